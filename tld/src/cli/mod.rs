@@ -1,0 +1,43 @@
+//! The command line: a file a verb.
+
+mod link;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Result;
+
+/// Relinks a program so that it records its own function calls.
+#[derive(Parser)]
+#[command(
+    name = "tld",
+    version,
+    args_conflicts_with_subcommands = true,
+    arg_required_else_help = true
+)]
+struct Command {
+    #[command(subcommand)]
+    verb: Option<Verb>,
+    #[command(flatten)]
+    link: link::Arguments,
+}
+
+#[derive(Subcommand)]
+enum Verb {}
+
+/// Runs the `tld` command.
+pub fn main() -> ExitCode {
+    run(Command::parse()).unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "{error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    match command.verb {
+        None => link::run(command.link),
+        Some(verb) => match verb {},
+    }
+}

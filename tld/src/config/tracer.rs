@@ -1,0 +1,128 @@
+//! The typed model of a tracer.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::error::{Placed, Warning};
+use crate::schema::Mode;
+use crate::select::{Levels, Pattern};
+
+/// Everything that the user asked for.
+#[derive(Debug, Default)]
+pub struct Tracer {
+    pub name: String,
+    pub options: Options,
+    /// Lines of C that come before everything else.
+    pub defines: Vec<Placed<String>>,
+    pub function_sets: Vec<FunctionSet>,
+    pub generator: Generator,
+    /// Every file that was read, for a build system to watch.
+    pub files: Vec<PathBuf>,
+    pub warnings: Vec<Warning>,
+}
+
+/// What both a flag and a configuration key can say.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub config: Option<PathBuf>,
+    pub search_path: Vec<PathBuf>,
+
+    pub traces: Vec<Selector>,
+    pub excludes: Vec<Selector>,
+    pub enables: Vec<Selector>,
+    pub triggers: Vec<Selector>,
+    pub stop_triggers: Vec<Selector>,
+    /// How many more records are made after a stop trigger's entry.
+    pub stop_after: Option<u32>,
+    pub levels: Option<Levels>,
+    pub script: Option<Placed<PathBuf>>,
+    /// Headers that declare functions which have no DWARF.
+    pub headers: Vec<Placed<String>>,
+    /// How many bytes to capture behind a `const char *`.
+    pub strings: Option<Placed<u32>>,
+
+    pub board: Option<Placed<String>>,
+    pub shim: Option<ShimLanguage>,
+    pub optimize: Option<Optimize>,
+    pub buffer_size: Option<Placed<u64>>,
+    pub mode: Option<Placed<Mode>>,
+    pub cpus: Option<Placed<u32>>,
+    /// The section that holds the rings, if they are to survive a reset.
+    pub noinit: Option<Placed<String>>,
+
+    pub compiler: Option<Placed<OsString>>,
+    pub linker: Option<Placed<OsString>>,
+    pub exec_prefix: Option<Placed<OsString>>,
+    pub cflags: Vec<OsString>,
+    pub rtems_path: Option<Placed<PathBuf>>,
+    pub rtems_bsp: Option<Placed<String>>,
+
+    /// Where to keep the shim, without an extension.
+    pub wrapper: Option<PathBuf>,
+    pub dependency_file: Option<PathBuf>,
+    pub keep: bool,
+    pub warn: bool,
+    pub verbose: u8,
+    pub dump_on_error: bool,
+    pub gen_names: Option<Generate>,
+    pub gen_sigs: Option<Generate>,
+    pub gen_enables: Option<Generate>,
+    pub gen_triggers: Option<Generate>,
+}
+
+/// One item of a `trace`, `exclude`, `enable` or `trigger` list.
+#[derive(Clone, Debug)]
+pub struct Selector {
+    pub pattern: Placed<Pattern>,
+    /// It came from a library set, so it is no error if the program lacks it.
+    pub optional: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ShimLanguage {
+    #[default]
+    C,
+    Rust,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Optimize {
+    /// Each shim writes its records itself.
+    #[default]
+    Speed,
+    /// The shims share one routine.
+    Size,
+}
+
+/// The value of a `gen-` option.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generate {
+    Enable,
+    Disable,
+    GlobalOn,
+}
+
+/// Written signatures, and the C that makes their types known.
+#[derive(Clone, Debug, Default)]
+pub struct FunctionSet {
+    pub name: String,
+    pub defines: Vec<Placed<String>>,
+    pub headers: Vec<Placed<String>>,
+    pub signatures: Vec<Placed<WrittenSignature>>,
+}
+
+/// A signature as C type names. `parameters` is empty for `void`, and may end in `...`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WrittenSignature {
+    pub function: String,
+    pub returns: String,
+    pub parameters: Vec<String>,
+}
+
+/// What the shims do.
+#[derive(Clone, Debug, Default)]
+pub enum Generator {
+    /// They record into `trace-buffer`.
+    #[default]
+    TraceBuffer,
+}

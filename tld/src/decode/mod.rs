@@ -1,0 +1,1 @@
+//! A trace file to events, and events to calls.

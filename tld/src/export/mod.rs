@@ -1,0 +1,1 @@
+//! Events and calls as text, and in the formats of other viewers.

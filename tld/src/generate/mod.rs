@@ -1,0 +1,1 @@
+//! A plan to C or Rust text.

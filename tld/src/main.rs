@@ -1,0 +1,5 @@
+//! The `tld` command.
+
+fn main() -> std::process::ExitCode {
+    tld::cli::main()
+}

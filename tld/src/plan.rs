@@ -1,0 +1,1 @@
+//! Which probes a link has, and what each records.

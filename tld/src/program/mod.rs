@@ -1,0 +1,1 @@
+//! Objects, archives and ELF images: their symbols and signatures.

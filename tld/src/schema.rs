@@ -1,0 +1,285 @@
+//! What the records of one traced image mean. It is stored as JSON in the ELF and in every trace.
+
+use std::ops::Index;
+
+use serde::{Deserialize, Serialize};
+use trace_buffer::pattern::Pattern;
+
+use crate::select::{Level, Point};
+
+/// The section of a traced ELF that holds the schema. It is never loaded.
+pub const SECTION: &str = ".tld.schema";
+
+/// The provider of functions that no other provider claims.
+pub const DEFAULT_PROVIDER: &str = "fbt";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    /// The version of the wire format.
+    pub format: u16,
+    /// A hash of the program and its probes, which every frame of its traces repeats.
+    pub identity: u32,
+    /// The tracer's name.
+    pub name: String,
+    pub big_endian: bool,
+    pub pointer_size: u8,
+    pub clock: Clock,
+    pub rings: Rings,
+    pub types: Types,
+    /// A record's code is an index into these.
+    pub probes: Vec<Probe>,
+}
+
+/// How to read the raw counter in a record. Its rate is in the time markers.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Clock {
+    /// How many low bits of the raw counter count, up to 32.
+    pub bits: u8,
+    pub counts_down: bool,
+    /// The longest gap between records that is measured correctly, if there is such a limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub longest_gap_ns: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rings {
+    pub mode: Mode,
+    /// How many rings a board has. Zero on Linux, where each thread has its own.
+    pub cpus: u32,
+    /// Blocks in each ring.
+    pub blocks: u32,
+    pub block_words: u32,
+}
+
+/// What a full ring does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// It keeps the oldest records.
+    Stop,
+    /// It keeps the newest records.
+    Overwrite,
+    /// It is emptied as it fills: into the trace file on Linux, by the drain call on a board.
+    Stream,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    pub kind: ProbeKind,
+    pub provider: String,
+    /// The function's own name (demangled, without parameters), or the static probe's.
+    pub name: String,
+    /// The linker's name for a function, where that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<Alias>,
+    #[serde(with = "level_number")]
+    pub level: Level,
+    pub args: Vec<Field>,
+    /// Whether more arguments follow that are not recorded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub variadic: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ret: Option<Field>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProbeKind {
+    /// A function whose entry and exit are recorded.
+    Function,
+    /// A function whose exit is never recorded: it does not return, or cannot be followed safely.
+    EntryOnly,
+    /// A static probe.
+    Static,
+}
+
+/// A provider's stable name for a function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alias {
+    pub name: String,
+    /// The alias's arguments, in order.
+    pub args: Vec<AliasArg>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AliasArg {
+    pub name: String,
+    /// Which of the function's arguments it is.
+    pub index: usize,
+}
+
+/// An argument or return value as it is recorded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    /// The parameter's name, which may be empty.
+    pub name: String,
+    #[serde(rename = "type")]
+    pub ty: TypeId,
+    /// How many of its bytes are recorded. Fewer than the type has means that it is cut.
+    pub kept: u32,
+    /// The most bytes that are captured of the string that it points to. Zero for none.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub text: u32,
+}
+
+impl Field {
+    /// The words that the value takes in a record, captured text aside.
+    pub fn words(&self) -> usize {
+        self.kept.div_ceil(4) as usize
+    }
+}
+
+impl Probe {
+    /// Whether the first two parts of `pattern` match this probe by any of its names.
+    pub fn matches(&self, pattern: &Pattern<'_>) -> bool {
+        let alias = self.alias.as_ref().map(|alias| &alias.name);
+        [Some(&self.name), self.symbol.as_ref(), alias]
+            .into_iter()
+            .flatten()
+            .any(|name| pattern.matches(self.provider.as_bytes(), name.as_bytes()))
+    }
+
+    /// Where this probe makes records.
+    pub fn points(&self) -> &'static [Point] {
+        match self.kind {
+            ProbeKind::Function => &[Point::Entry, Point::Return],
+            ProbeKind::EntryOnly => &[Point::Entry],
+            ProbeKind::Static => &[Point::Static],
+        }
+    }
+
+    /// The values that a record at `point` holds.
+    pub fn fields(&self, point: Point) -> &[Field] {
+        match point {
+            Point::Return => self.ret.as_slice(),
+            Point::Entry | Point::Static => &self.args,
+        }
+    }
+
+    /// `provider:function:entry` or `provider:name`, under the alias if there is one.
+    pub fn full_name(&self, point: Point) -> String {
+        let name = self.alias.as_ref().map_or(&self.name, |alias| &alias.name);
+        match point {
+            Point::Static => format!("{}:{name}", self.provider),
+            _ => format!("{}:{name}:{}", self.provider, point.name()),
+        }
+    }
+}
+
+/// An index into [`Types`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TypeId(pub u32);
+
+/// A table of types, in which a type refers only to earlier ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Types(pub Vec<Type>);
+
+impl Index<TypeId> for Types {
+    type Output = Type;
+
+    fn index(&self, id: TypeId) -> &Type {
+        &self.0[id.0 as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Type {
+    /// The type as C spells it, such as `const char*` or `rtems_id`.
+    pub name: String,
+    pub size: u32,
+    #[serde(flatten)]
+    pub kind: TypeKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum TypeKind {
+    Bool,
+    Integer {
+        signed: bool,
+    },
+    /// IEEE 754 binary16, 32, 64 or 128, by size.
+    Float,
+    /// The 80-bit format of x87, padded to the type's size.
+    ExtendedFloat,
+    /// Any pointer or reference. `text` is set for `const char *`.
+    Pointer {
+        text: bool,
+    },
+    Enum {
+        signed: bool,
+        values: Vec<Enumerator>,
+    },
+    Struct(Aggregate),
+    Union(Aggregate),
+    Array {
+        element: TypeId,
+        count: u32,
+    },
+    /// A real and an imaginary part.
+    Complex {
+        part: TypeId,
+    },
+    /// Bytes whose meaning is not known.
+    Opaque,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Enumerator {
+    pub name: String,
+    /// An unsigned value above `i64::MAX` wraps.
+    pub value: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Aggregate {
+    pub align: u32,
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Member {
+    /// Empty for an anonymous struct or union.
+    pub name: String,
+    #[serde(rename = "type")]
+    pub ty: TypeId,
+    /// Bits from the start of the aggregate, counted from a byte's most significant bit on a
+    /// big-endian target and from its least on a little-endian one.
+    pub bit_offset: u32,
+    /// The width of a bit-field.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bits: Option<u32>,
+}
+
+impl Type {
+    /// Whether a record holds the value widened to a word, and not as its bytes in memory.
+    pub fn is_widened(&self) -> bool {
+        self.size < 4
+            && matches!(
+                self.kind,
+                TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. }
+            )
+    }
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
+}
+
+mod level_number {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use crate::select::Level;
+
+    pub fn serialize<S: Serializer>(level: &Level, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u8(level.number())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Level, D::Error> {
+        Level::new(u8::deserialize(deserializer)?)
+            .ok_or_else(|| D::Error::custom("a level is 0 to 15"))
+    }
+}

@@ -1,0 +1,1 @@
+//! Boards, RTEMS BSPs, and the choice of compiler and Rust target.

@@ -1,0 +1,195 @@
+//! Version 1 of the wire format, as `docs/format.md` specifies it.
+//!
+//! Everything is counted in 32-bit words of the target's byte order. A block in a ring is laid out
+//! as it is in a trace file, so saving one only fills in its length and checksum.
+
+/// The version of the wire format and the trace file.
+pub const VERSION: u16 = 1;
+
+/// The first bytes of a trace file.
+pub const FILE_MAGIC: [u8; 8] = *b"\x89TLD\r\n\x1a\n";
+
+/// The size of the header that [`file_header`] makes.
+pub const FILE_HEADER_BYTES: usize = 16;
+
+/// The start of a trace file.
+pub const fn file_header(big_endian: bool, pointer_size: u8) -> [u8; FILE_HEADER_BYTES] {
+    let [a, b, c, d, e, f, g, h] = FILE_MAGIC;
+    let [low, high] = VERSION.to_le_bytes();
+    let order = if big_endian { b'B' } else { b'L' };
+    [
+        a,
+        b,
+        c,
+        d,
+        e,
+        f,
+        g,
+        h,
+        low,
+        high,
+        order,
+        pointer_size,
+        0,
+        0,
+        0,
+        0,
+    ]
+}
+
+/// What follows the file header: self-contained frames, each of which can be found and checked
+/// whatever happened to its neighbours.
+pub mod frame {
+    /// The first word of every frame.
+    pub const MAGIC: u32 = 0xF17D_1D01;
+
+    /// Word index of the CRC-32C of everything from [`SHAPE`] to the end of the frame.
+    pub const CHECK: usize = 1;
+    /// Word index of the kind, flags and length: see [`shape`].
+    pub const SHAPE: usize = 2;
+    /// Word index of the identity of the traced image.
+    pub const IDENTITY: usize = 3;
+    /// The words that every frame starts with.
+    pub const HEADER_WORDS: usize = 4;
+    /// The longest frame, header included.
+    pub const MAX_WORDS: usize = 16 * 1024;
+
+    /// Records: see [`block`](super::block).
+    pub const BLOCK: u8 = 1;
+    /// How a stream ends: see [`tail`](super::tail).
+    pub const TAIL: u8 = 2;
+    /// A [`chunk`](super::chunk) of the schema's JSON text.
+    pub const SCHEMA: u8 = 3;
+    /// A [`chunk`](super::chunk) of read-only data, at its address on the target.
+    pub const READ_ONLY: u8 = 4;
+    /// A [`chunk`](super::chunk) of a script's variables and tables.
+    pub const TABLES: u8 = 5;
+    /// A [`chunk`](super::chunk) of text that says how the run ended. It marks a finished file.
+    pub const END: u8 = 6;
+    /// Room that holds nothing. It has no checksum.
+    pub const UNUSED: u8 = 7;
+
+    /// Set in the shape of a frame that is still being written, and so has no checksum.
+    pub const OPEN: u32 = 0x00A5_0000;
+
+    /// The [`SHAPE`] word of a finished frame of `words` words, header included.
+    pub const fn shape(kind: u8, words: usize) -> u32 {
+        (kind as u32) << 24 | words as u32
+    }
+
+    /// The kind in a [`SHAPE`] word.
+    pub const fn kind(shape: u32) -> u8 {
+        (shape >> 24) as u8
+    }
+
+    /// The flags in a [`SHAPE`] word: zero or [`OPEN`].
+    pub const fn flags(shape: u32) -> u32 {
+        shape & 0x00FF_0000
+    }
+
+    /// The length in a [`SHAPE`] word.
+    pub const fn words(shape: u32) -> usize {
+        (shape & 0xFFFF) as usize
+    }
+}
+
+/// Word indices in a block. A 64-bit number is two words, the low one first.
+pub mod block {
+    /// The stream that the block belongs to.
+    pub const STREAM: usize = 4;
+    /// The block's number in its stream, from 0.
+    pub const SEQUENCE: usize = 5;
+    /// How many records the stream made before this block, kept or lost (64 bits).
+    pub const FIRST: usize = 6;
+    /// Where the records start.
+    pub const HEADER_WORDS: usize = 8;
+}
+
+/// Word indices in a tail.
+pub mod tail {
+    /// The stream that it ends.
+    pub const STREAM: usize = 4;
+    /// How many blocks the stream made.
+    pub const BLOCKS: usize = 5;
+    /// How many records the stream made, kept or lost (64 bits).
+    pub const MADE: usize = 6;
+    /// How many of those were lost after the last record of the last block (64 bits).
+    pub const LOST: usize = 8;
+    /// The length of a tail.
+    pub const WORDS: usize = 10;
+}
+
+/// Word indices in a chunk: a run of bytes out of something larger.
+pub mod chunk {
+    /// The offset or address of the first byte (64 bits).
+    pub const POSITION: usize = 4;
+    /// How many bytes this chunk holds.
+    pub const LENGTH: usize = 6;
+    /// How many bytes the whole has. Zero for read-only data.
+    pub const TOTAL: usize = 7;
+    /// Where the bytes start. They are padded with zeros to a whole word.
+    pub const HEADER_WORDS: usize = 8;
+    /// The most bytes that writers put in one chunk.
+    pub const MAX_BYTES: usize = 4096 - HEADER_WORDS * 4;
+}
+
+/// The contents of a block. Each item starts with a word whose low half is a code.
+pub mod record {
+    /// Nothing follows in this block.
+    pub const END: u16 = 0;
+    /// Marker: the raw counter, the ticks that it stands for (64 bits), ticks a second (64 bits).
+    pub const TIME: u16 = 1;
+    /// Marker: the task. The high half of the first word is the CPU and [`IN_INTERRUPT`].
+    pub const CONTEXT: u16 = 2;
+    /// Marker: as [`CONTEXT`], then the current priority, the real priority and the task's state.
+    pub const TASK_CONTEXT: u16 = 3;
+    /// Marker: how many records were lost here (32 bits).
+    pub const LOST: u16 = 4;
+    /// Marker: recording was off here, so calls began and ended unseen.
+    pub const PAUSE: u16 = 5;
+    /// Marker: the target was reset here. How long that took is not known.
+    pub const RESET: u16 = 6;
+    /// The code of probe 0's entry. Its exit is one more, and probe 1 follows.
+    pub const FIRST_PROBE: u16 = 16;
+
+    /// The most probes that one image can have.
+    pub const MAX_PROBES: usize = (0x1_0000 - FIRST_PROBE as usize) / 2;
+    /// The words of a record before its values: the code and the raw counter.
+    pub const HEADER_WORDS: usize = 2;
+    /// The length of a [`TIME`] marker.
+    pub const TIME_WORDS: usize = 6;
+    /// The length of a [`CONTEXT`] marker.
+    pub const CONTEXT_WORDS: usize = 2;
+    /// The length of a [`TASK_CONTEXT`] marker.
+    pub const TASK_CONTEXT_WORDS: usize = 5;
+    /// The length of a [`LOST`] marker.
+    pub const LOST_WORDS: usize = 2;
+
+    /// Set in the high half of a context marker's first word, above the CPU.
+    pub const IN_INTERRUPT: u16 = 0x8000;
+
+    /// Set in a captured string's length word if the string goes on.
+    pub const TEXT_CUT: u32 = 1 << 31;
+    /// A captured string's length word if the pointer was null.
+    pub const TEXT_NULL: u32 = 1 << 30;
+
+    /// The code of a probe's entry, or of a static probe.
+    pub const fn entry(probe: usize) -> u16 {
+        FIRST_PROBE + 2 * probe as u16
+    }
+
+    /// The code of a probe's exit.
+    pub const fn exit(probe: usize) -> u16 {
+        entry(probe) + 1
+    }
+
+    /// The probe behind a code that is not a marker's.
+    pub const fn probe(code: u16) -> usize {
+        ((code - FIRST_PROBE) / 2) as usize
+    }
+
+    /// Whether a code that is not a marker's stands for an exit.
+    pub const fn is_exit(code: u16) -> bool {
+        code % 2 == 1
+    }
+}
