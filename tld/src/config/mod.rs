@@ -1,7 +1,9 @@
 //! INI, TOML and the command line, all filling one typed [`Tracer`].
 
+mod text;
 mod tracer;
 
+pub use text::read_text;
 pub use tracer::*;
 
 use crate::error::{Error, Result};

@@ -1,1 +1,4 @@
 //! Boards, RTEMS BSPs, and the choice of compiler and Rust target.
+
+pub mod rtems;
+pub mod toolchain;
