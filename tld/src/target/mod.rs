@@ -2,3 +2,4 @@
 
 pub mod rtems;
 pub mod toolchain;
+pub mod board;
