@@ -1,0 +1,6 @@
+#ifndef ERRNO_H
+#define ERRNO_H
+
+extern int errno;
+
+#endif
