@@ -1,6 +1,5 @@
 //! A board: its clock, how to tell who is running, and its simulator. One TOML file describes it.
 
-use std::fs;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use crate::config::read_text;
 use crate::error::{Error, Place, Placed, Result, Source};
 
 /// The section of a traced ELF that holds its board's TOML text. It is never loaded.
@@ -162,10 +162,7 @@ impl Board {
                 .help("name one of them, or a TOML file that describes yours")
                 .suggest(&name.value, names));
         }
-        let text = fs::read_to_string(path)
-            .map_err(|reason| Error::io("read the board", path, reason).at(&name.place))?;
-        let name = name.value.clone();
-        Self::parse(Arc::new(Source { name, text }))
+        Self::parse(read_text(path).map_err(|error| error.at(&name.place))?)
     }
 
     pub fn built_in() -> impl Iterator<Item = Self> {

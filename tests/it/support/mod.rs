@@ -1,0 +1,27 @@
+//! Builds C programs for a target, links them plain or traced, runs them and reads their traces.
+//!
+//! ```ignore
+//! for target in Target::ALL {
+//!     let program = Program::new(target).source("topic/sum.c");
+//!     let run = program.trace(&["--trace", "add"]).run();
+//!     run.assert_same_as(&program.plain().run());
+//!     assert_eq!(run.calls(), ["> add(1, 2)", "< add = 3"]);
+//! }
+//! ```
+
+mod command;
+mod image;
+mod program;
+mod target;
+
+use std::path::{Path, PathBuf};
+
+pub use command::{Outcome, Running, tld};
+pub use image::{Image, Run, calls, events};
+pub use program::Program;
+pub use target::Target;
+
+/// A path in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}

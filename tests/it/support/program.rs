@@ -1,0 +1,167 @@
+//! Compiling and linking a test program in a folder of its own.
+
+use std::cell::Cell;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::rc::Rc;
+
+use tempfile::TempDir;
+
+use super::{Image, Running, Target, repository, tld};
+
+/// Objects and flags, ready to link. Every command runs in [`Self::directory`].
+pub struct Program {
+    target: Target,
+    directory: Rc<TempDir>,
+    compiler: String,
+    cflags: Vec<String>,
+    /// Objects, archives and linker flags, in order.
+    inputs: Vec<OsString>,
+    own_startup: bool,
+    links: Cell<u32>,
+}
+
+impl Program {
+    /// Sources get `-O2 -g`, and can include `<board.h>`.
+    pub fn new(target: Target) -> Self {
+        let include = format!("-I{}", repository("targets").display());
+        Self {
+            target,
+            directory: Rc::new(tempfile::tempdir().unwrap()),
+            compiler: target.compiler(),
+            cflags: vec!["-O2".into(), "-g".into(), include],
+            inputs: Vec::new(),
+            own_startup: false,
+            links: Cell::new(0),
+        }
+    }
+
+    /// Another compiler, such as `clang` or `g++`, for the sources that follow and for the link.
+    pub fn compiler(mut self, name: &str) -> Self {
+        self.compiler = name.into();
+        self
+    }
+
+    /// More flags for the sources that follow.
+    pub fn cflags(mut self, flags: &[&str]) -> Self {
+        self.cflags.extend(flags.iter().map(|&flag| flag.into()));
+        self
+    }
+
+    /// More linker arguments, after the objects so far.
+    pub fn ldflags(mut self, flags: &[&str]) -> Self {
+        self.inputs.extend(flags.iter().map(OsString::from));
+        self
+    }
+
+    /// Leaves out the start-up code and linker script of `targets/`.
+    pub fn own_startup(mut self) -> Self {
+        self.own_startup = true;
+        self
+    }
+
+    /// Compiles a file of `tests/programs/`, and adds it to the link.
+    #[track_caller]
+    pub fn source(self, path: &str) -> Self {
+        self.add(&repository("tests/programs").join(path))
+    }
+
+    /// Compiles `text` as the file `name`, and adds it to the link.
+    #[track_caller]
+    pub fn code(self, name: &str, text: &str) -> Self {
+        self.file(name, text).add(Path::new(name))
+    }
+
+    /// Writes a header, a configuration or any other file.
+    pub fn file(self, name: &str, text: &str) -> Self {
+        fs::write(self.directory().join(name), text).unwrap();
+        self
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
+    }
+
+    /// Compiles `source` to `STEM.o`, which it does not add to the link.
+    #[track_caller]
+    pub fn compile(&self, source: &Path) -> PathBuf {
+        let object = Path::new(source.file_name().unwrap()).with_extension("o");
+        let mut command = self.command(Command::new(&self.compiler));
+        command.args(self.target.cflags()).args(&self.cflags);
+        command
+            .arg("-c")
+            .arg(source)
+            .arg("-o")
+            .arg(&object)
+            .succeeds();
+        object
+    }
+
+    /// Links without tld.
+    #[track_caller]
+    pub fn plain(&self) -> Image {
+        let mut command = self.command(Command::new(&self.compiler));
+        command.args(self.link_arguments("plain.elf"));
+        self.image(command, "plain.elf", false)
+    }
+
+    /// Links with `tld FLAGS`. Each call makes a new file.
+    #[track_caller]
+    pub fn trace(&self, flags: &[&str]) -> Image {
+        let name = format!("traced-{}.elf", self.links.replace(self.links.get() + 1));
+        self.image(self.trace_command(flags, &name), &name, true)
+    }
+
+    /// The command behind [`Self::trace`], for a link that is to fail or needs more.
+    pub fn trace_command(&self, flags: &[&str], output: &str) -> Command {
+        let mut command = self.command(tld());
+        if self.target != Target::Linux {
+            let cflags = self.target.cflags();
+            command.args([
+                "-f",
+                &shlex::try_join(cflags.iter().map(String::as_str)).unwrap(),
+            ]);
+            if !flags.contains(&"--board") {
+                command.args(["--board", self.target.name()]);
+            }
+        }
+        command.args(["-c", &self.compiler]).args(flags);
+        command.arg("--").args(self.link_arguments(output));
+        command
+    }
+
+    /// What the compiler needs to link this.
+    pub fn link_arguments(&self, output: &str) -> Vec<OsString> {
+        let mut arguments: Vec<OsString> = vec!["-o".into(), output.into()];
+        arguments.extend(self.target.cflags().into_iter().map(OsString::from));
+        if !self.own_startup {
+            arguments.extend(self.target.ldflags().into_iter().map(OsString::from));
+            arguments.extend(self.target.startup().into_iter().map(OsString::from));
+        }
+        arguments.extend(self.inputs.iter().cloned());
+        arguments
+    }
+
+    #[track_caller]
+    fn add(mut self, source: &Path) -> Self {
+        self.inputs.push(self.compile(source).into());
+        self
+    }
+
+    fn command(&self, mut command: Command) -> Command {
+        command.current_dir(self.directory());
+        command
+    }
+
+    #[track_caller]
+    fn image(&self, mut link: Command, name: &str, traced: bool) -> Image {
+        Image {
+            warnings: link.succeeds().stderr,
+            path: self.directory().join(name),
+            untraced: (!traced).then_some(self.target),
+            directory: Rc::clone(&self.directory),
+        }
+    }
+}
