@@ -1,1 +1,2 @@
 //! A plan to C or Rust text.
+pub mod c_types;

@@ -1,1 +1,172 @@
-//! Objects, archives and ELF images: their symbols and signatures.
+//! What a program consists of: its symbols, its CPU, and the signatures in its DWARF.
+
+mod classes;
+mod cpu;
+mod dwarf;
+mod files;
+mod layout;
+mod refusal;
+mod signature;
+mod subprograms;
+mod symbols;
+mod table;
+mod type_names;
+mod types;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+pub use cpu::{Arch, Cpu};
+pub use files::{Input, ObjectFile};
+pub use layout::{Layout, Slot};
+pub use refusal::Refusal;
+pub use signature::{Parameter, Signature};
+pub use symbols::{Binding, Function, demangle};
+pub use table::TypeTable;
+
+use crate::error::{Error, Result};
+use subprograms::Evidence;
+use symbols::Symbols;
+
+/// For each symbol, its signature or the reason that it has none.
+pub type Signatures = BTreeMap<String, Result<Signature, Refusal>>;
+
+/// A linked image, the objects that it was made from, or both.
+pub struct Program {
+    pub cpu: Cpu,
+    image: Option<ObjectFile>,
+    objects: Vec<ObjectFile>,
+    symbols: Symbols,
+}
+
+impl Program {
+    /// Reads the symbol tables. DWARF is read only when it is asked for.
+    pub fn inspect(image: Option<&Path>, inputs: &[Input]) -> Result<Self> {
+        let image = image.map(ObjectFile::open).transpose()?;
+        let mut objects = Vec::new();
+        for input in inputs {
+            objects.extend(input.objects()?);
+        }
+        let cpu = Cpu::of(image.as_ref(), &objects)?.ok_or_else(|| {
+            Error::new("there is no ELF file to read")
+                .help("name an ELF image, an object, or an archive of objects")
+        })?;
+        let symbols = Symbols::read(image.as_ref(), &objects)?;
+        Ok(Self {
+            cpu,
+            image,
+            objects,
+            symbols,
+        })
+    }
+
+    /// Every function, in the order of their symbols. Several `static` ones may share a symbol.
+    pub fn functions(&self) -> &[Function] {
+        &self.symbols.functions
+    }
+
+    /// The function with this symbol: the global one, if there are `static` ones too.
+    pub fn function(&self, symbol: &str) -> Option<&Function> {
+        let functions = self.functions();
+        let first = functions.partition_point(|function| function.symbol.as_str() < symbol);
+        functions.get(first).filter(|found| found.symbol == symbol)
+    }
+
+    /// Whether the program itself, and not a shared library, has this global function or variable.
+    pub fn defines(&self, symbol: &str) -> bool {
+        self.symbols
+            .globals
+            .get(symbol)
+            .is_some_and(|global| global.defined)
+    }
+
+    /// Whether an input or the image leaves this symbol for another file to define, even weakly.
+    pub fn references(&self, symbol: &str) -> bool {
+        self.symbols
+            .globals
+            .get(symbol)
+            .is_some_and(|global| global.referenced)
+    }
+
+    /// The relocatable objects among the inputs, archive members included.
+    pub fn objects(&self) -> &[ObjectFile] {
+        &self.objects
+    }
+
+    /// Finds each wanted function's signature: in its definition, or else in a caller's declaration.
+    pub fn signatures<'a>(
+        &self,
+        wanted: impl IntoIterator<Item = &'a str>,
+        types: &mut TypeTable,
+    ) -> Result<Signatures> {
+        let unknown = |symbol: &str| match symbols::is_rust_mangled(symbol) {
+            true => Refusal::RustAbi,
+            false => Refusal::NoDwarf,
+        };
+        let mut found: Signatures = wanted
+            .into_iter()
+            .map(|symbol| (symbol.to_owned(), Err(unknown(symbol))))
+            .collect();
+        for evidence in [Evidence::Definition, Evidence::Declaration] {
+            // The image says best which definition won, but only an object finds a declaration fast.
+            if evidence == Evidence::Definition {
+                self.search_image(evidence, &mut found, types)?;
+            }
+            for (index, symbols) in self.objects_to_search(evidence, &found) {
+                let file = &self.objects[index];
+                subprograms::search(file, &self.cpu, evidence, &symbols, &mut found, types)?;
+            }
+        }
+        if self.objects.is_empty() || self.objects.iter().any(ObjectFile::is_lto) {
+            self.search_image(Evidence::Declaration, &mut found, types)?;
+        }
+        Ok(found)
+    }
+
+    fn search_image(
+        &self,
+        evidence: Evidence,
+        found: &mut Signatures,
+        types: &mut TypeTable,
+    ) -> Result<()> {
+        let symbols: Vec<String> = still_open(found, evidence).cloned().collect();
+        match &self.image {
+            Some(image) if !symbols.is_empty() => {
+                subprograms::search(image, &self.cpu, evidence, &symbols, found, types)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The objects that may hold `evidence`, each with the symbols to look for in it.
+    fn objects_to_search(
+        &self,
+        evidence: Evidence,
+        found: &Signatures,
+    ) -> Vec<(usize, Vec<String>)> {
+        let mut by_object: HashMap<usize, Vec<String>> = HashMap::new();
+        for symbol in still_open(found, evidence) {
+            let objects = match evidence {
+                Evidence::Definition => self.function(symbol).map(|found| found.object.as_slice()),
+                Evidence::Declaration => self
+                    .symbols
+                    .globals
+                    .get(symbol)
+                    .map(|global| &global.users[..]),
+            };
+            for &object in objects.unwrap_or_default() {
+                by_object.entry(object).or_default().push(symbol.clone());
+            }
+        }
+        let mut by_object: Vec<_> = by_object.into_iter().collect();
+        by_object.sort();
+        by_object
+    }
+}
+
+fn still_open(found: &Signatures, evidence: Evidence) -> impl Iterator<Item = &String> {
+    found
+        .iter()
+        .filter(move |(symbol, answer)| evidence.may_improve(symbol, answer))
+        .map(|(symbol, _)| symbol)
+}

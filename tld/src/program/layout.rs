@@ -1,0 +1,166 @@
+//! Works out a C declaration that has the layout which DWARF describes.
+//!
+//! DWARF gives offsets, but not the `packed` attributes and unnamed bit-fields that caused them.
+//! Registers are chosen by member, so a gap is explained by alignment wherever it can be.
+
+use super::{Arch, Cpu, TypeTable};
+use crate::schema::{Member, TypeId, TypeKind};
+
+/// How to declare a type so that it is laid out and passed as the original is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    pub align: u32,
+    /// The type itself, and not a member, asks for `align`. ARM passes the two differently.
+    pub over_aligned: bool,
+    pub packed: bool,
+    /// An array that is a SIMD vector.
+    pub vector: bool,
+    /// The contents of a struct or union.
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    /// The member with this index, and the `aligned` attribute that it needs.
+    Member { index: usize, align: Option<u32> },
+    /// Bits that alignment does not explain. In a union they start at its first bit.
+    Padding { start: u32, bits: u32 },
+}
+
+/// A member and the alignment that was asked for it.
+pub struct Placed {
+    pub member: Member,
+    pub align: Option<u32>,
+}
+
+impl Layout {
+    pub fn scalar(align: u32) -> Self {
+        Self {
+            align,
+            over_aligned: false,
+            packed: false,
+            vector: false,
+            slots: Vec::new(),
+        }
+    }
+}
+
+/// `members` are in the order of their offsets. `declared` is the alignment that DWARF gives.
+pub fn rebuild(
+    table: &TypeTable,
+    members: &[Placed],
+    size: u32,
+    declared: Option<u32>,
+    is_union: bool,
+) -> Option<Layout> {
+    [false, true].into_iter().find_map(|packed| {
+        let mut layout = Layout {
+            packed,
+            ..Layout::scalar(1)
+        };
+        let mut end = 0;
+        for (index, placed) in members.iter().enumerate() {
+            let from = if is_union { 0 } else { end };
+            end = end.max(place(table, &mut layout, index, placed, from)?);
+        }
+        if let Some(declared) = declared {
+            if declared < layout.align {
+                return None;
+            }
+            layout.over_aligned = declared > layout.align;
+            layout.align = declared;
+        }
+        let bits = size * 8;
+        if end > bits || !size.is_multiple_of(layout.align) {
+            return None;
+        }
+        if end.next_multiple_of(layout.align * 8) < bits {
+            let start = if is_union { 0 } else { end };
+            layout.slots.push(Slot::Padding {
+                start,
+                bits: bits - start,
+            });
+        }
+        Some(layout)
+    })
+}
+
+/// Adds a member after bit `from`, and gives the bit at which it ends.
+fn place(
+    table: &TypeTable,
+    layout: &mut Layout,
+    index: usize,
+    placed: &Placed,
+    from: u32,
+) -> Option<u32> {
+    let Member {
+        ty,
+        bit_offset,
+        bits,
+        ..
+    } = placed.member;
+    let (size, natural) = (table[ty].size, table.layout(ty).align);
+    let least = if layout.packed { 1 } else { natural };
+    let mut align = placed.align.unwrap_or(1).max(least);
+    let first_fit = |from: u32, align: u32| match bits {
+        Some(bits) if layout.packed || from % (natural * 8) + bits <= size * 8 => from,
+        Some(_) => from.next_multiple_of(natural * 8),
+        None => from.next_multiple_of(align * 8),
+    };
+    if layout.packed && bits.is_none() {
+        // `#pragma pack` aligns a member to less than its type asks, but to more than a byte.
+        let mut choices = (0..=natural.max(align).ilog2()).map(|power| 1 << power);
+        let asked = Some(align).filter(|&align| first_fit(from, align) == bit_offset);
+        align = asked
+            .or(choices.find(|&align| first_fit(from, align) == bit_offset))
+            .unwrap_or(1);
+    }
+    let is_valid = bits.is_none_or(|bits| (1..=size * 8).contains(&bits));
+    if !is_valid || bit_offset < from || first_fit(bit_offset, align) != bit_offset {
+        return None;
+    }
+    if first_fit(from, align) != bit_offset {
+        layout.slots.push(Slot::Padding {
+            start: from,
+            bits: bit_offset - from,
+        });
+    }
+    if bits.is_some() {
+        align = least;
+    }
+    layout.align = layout.align.max(align);
+    layout.slots.push(Slot::Member {
+        index,
+        align: (align > least).then_some(align),
+    });
+    bit_offset.checked_add(bits.unwrap_or(size * 8))
+}
+
+/// Whether what fills a gap in this type could change the registers in which it is passed.
+pub fn padding_may_matter(table: &TypeTable, id: TypeId, cpu: &Cpu) -> bool {
+    const LARGEST_IN_REGISTERS: u32 = 16;
+    let (mut has_float, mut widest_gap) = (false, 0);
+    if table[id].size > LARGEST_IN_REGISTERS || cpu.arch == Arch::Sparc {
+        return false;
+    }
+    let mut pending = vec![id];
+    while let Some(id) = pending.pop() {
+        match &table[id].kind {
+            TypeKind::Float | TypeKind::ExtendedFloat | TypeKind::Complex { .. } => {
+                has_float = true
+            }
+            TypeKind::Array { element, .. } => pending.push(*element),
+            TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => {
+                pending.extend(aggregate.members.iter().map(|member| member.ty));
+            }
+            _ => {}
+        }
+        for slot in &table.layout(id).slots {
+            if let Slot::Padding { bits, .. } = *slot {
+                widest_gap = widest_gap.max(bits);
+            }
+        }
+    }
+    // On x86-64, eight bytes of mere padding take no register.
+    has_float && widest_gap > 0 || cpu.arch == Arch::X86_64 && widest_gap >= 64
+}

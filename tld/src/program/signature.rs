@@ -1,0 +1,308 @@
+//! A function's signature as its ABI sees it, read from its DWARF entry.
+
+use gimli::{AttributeValue, Operation};
+
+use super::dwarf::{Die, Language};
+use super::types::TypeReader;
+use super::{Arch, Refusal, TypeTable, classes, type_names};
+use crate::schema::{TypeId, TypeKind};
+
+/// The name of the hidden parameter that says where to build a C++ object that is returned.
+const RESULT: &str = "return";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    /// What the caller passes, C++'s hidden parameters included. A class that goes by invisible
+    /// reference is a pointer here.
+    pub parameters: Vec<Parameter>,
+    /// `None` for `void`.
+    pub returns: Option<TypeId>,
+    pub variadic: bool,
+    pub noreturn: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    /// Empty if it has none, as in most declarations.
+    pub name: String,
+    pub ty: TypeId,
+}
+
+impl Signature {
+    /// As C would declare it.
+    pub fn declaration(&self, name: &str, types: &TypeTable) -> String {
+        let mut parameters: Vec<String> = (self.parameters.iter())
+            .map(|parameter| type_names::declare(&types[parameter.ty].name, &parameter.name))
+            .collect();
+        if self.variadic {
+            parameters.push("...".into());
+        } else if parameters.is_empty() {
+            parameters.push("void".into());
+        }
+        let returns = self.returns.map_or("void", |ty| &types[ty].name);
+        type_names::declare(returns, &format!("{name}({})", parameters.join(", ")))
+    }
+}
+
+/// A parameter's entry in the function's own code, if it has one, and those that describe it.
+struct Formal<'d> {
+    concrete: Option<Die<'d>>,
+    lineage: Vec<Die<'d>>,
+}
+
+pub fn read(
+    entry: &Die<'_>,
+    symbol: &str,
+    reader: &mut TypeReader<'_>,
+) -> Result<Signature, Refusal> {
+    let lineage = entry.lineage()?;
+    let has = |name| lineage.iter().any(|entry| entry.has(name));
+    let source = lineage.last().unwrap_or(entry);
+    let language = source.language();
+    let prototyped = language != Language::C || has(gimli::DW_AT_prototyped);
+    // GCC declares the library functions that it calls of its own accord, without their types.
+    let is_builtin = source
+        .name()
+        .is_some_and(|name| name.starts_with("__builtin_"));
+    if language == Language::Other
+        || is_builtin
+        || !has(gimli::DW_AT_prototyped) && is_terse(source)?
+    {
+        return Err(Refusal::NoDwarf);
+    }
+    if !prototyped && entry.has(gimli::DW_AT_declaration) {
+        return Err(Refusal::NoPrototype);
+    }
+    let convention = lineage
+        .iter()
+        .find_map(|entry| entry.number(gimli::DW_AT_calling_convention));
+    if convention.is_some_and(|convention| convention != u64::from(gimli::DW_CC_normal.0)) {
+        return Err(Refusal::CallingConvention);
+    }
+
+    let (formals, variadic) = formals(&lineage)?;
+    let mut signature = Signature {
+        parameters: Vec::new(),
+        returns: None,
+        variadic: variadic && prototyped,
+        noreturn: has(gimli::DW_AT_noreturn),
+    };
+    if let Some(ty) = type_of(&lineage)?.filter(|ty| !matches!(ty.stripped(), Ok(None))) {
+        read_return(&ty, language, reader, &mut signature)?;
+    } else if reader.cpu.arch == Arch::Arm && classes::returns_this_on_arm(symbol, &lineage) {
+        signature.returns = Some(reader.pointer("void*".into(), false));
+    }
+    for formal in &formals {
+        let ty = type_of(&formal.lineage)?.ok_or(Refusal::NoDwarf)?;
+        let mut ty = read_parameter(&ty, formal, language, reader)?;
+        if !prototyped {
+            ty = reader.promoted(ty);
+        }
+        let name = formal
+            .lineage
+            .iter()
+            .find_map(Die::name)
+            .unwrap_or_default();
+        signature.parameters.push(Parameter { name, ty });
+    }
+    Ok(signature)
+}
+
+fn type_of<'d>(lineage: &[Die<'d>]) -> gimli::Result<Option<Die<'d>>> {
+    let typed = lineage.iter().find(|entry| entry.has(gimli::DW_AT_type));
+    typed.map_or(Ok(None), Die::ty)
+}
+
+/// Whether the unit was compiled for backtraces only, so that every function looks like `void f()`.
+fn is_terse(entry: &Die<'_>) -> gimli::Result<bool> {
+    if entry.has(gimli::DW_AT_type) {
+        return Ok(false);
+    }
+    let producer = entry
+        .debug
+        .root(entry.unit_index)?
+        .text(gimli::DW_AT_producer)
+        .unwrap_or_default();
+    let mut levels = producer
+        .split(' ')
+        .filter_map(|word| word.strip_prefix("-ggdb").or(word.strip_prefix("-g")));
+    if let Some(level) = levels.rfind(|level| matches!(*level, "" | "1" | "2" | "3")) {
+        return Ok(level == "1");
+    }
+    let mut has_types = false;
+    entry.scan_unit(|tag, _| {
+        has_types |= matches!(
+            tag,
+            gimli::DW_TAG_base_type | gimli::DW_TAG_pointer_type | gimli::DW_TAG_formal_parameter
+        );
+    })?;
+    Ok(!has_types)
+}
+
+/// The parameters in order, and whether `...` follows them.
+fn formals<'d>(lineage: &[Die<'d>]) -> Result<(Vec<Formal<'d>>, bool), Refusal> {
+    // A concrete instance may reorder or omit parameters, so its abstract one gives the list.
+    let is_abstract = |entry: &&Die<'d>| !entry.has(gimli::DW_AT_abstract_origin);
+    let listing = lineage.iter().find(is_abstract).ok_or(Refusal::NoDwarf)?;
+    let (listed, variadic) = parameters_of(listing)?;
+    let mut concrete = Vec::new();
+    for parameter in parameters_of(&lineage[0])?.0 {
+        concrete.push(parameter.lineage()?);
+    }
+    let mut formals = Vec::new();
+    for parameter in listed {
+        let describes =
+            |lineage: &&Vec<Die<'d>>| lineage.iter().any(|entry| entry.key() == parameter.key());
+        let concrete = concrete
+            .iter()
+            .find(describes)
+            .map(|lineage| lineage[0].clone());
+        // GCC describes all variants of a constructor at once, and only some take these.
+        if matches!(
+            parameter.name().as_deref(),
+            Some("__in_chrg" | "__vtt_parm")
+        ) {
+            if listing.key() == lineage[0].key() && lineage[0].starts()?.is_empty() {
+                return Err(Refusal::NoDwarf);
+            } else if concrete.is_none() {
+                continue;
+            }
+        }
+        formals.push(Formal {
+            concrete,
+            lineage: parameter.lineage()?,
+        });
+    }
+    Ok((formals, variadic))
+}
+
+fn parameters_of<'d>(function: &Die<'d>) -> gimli::Result<(Vec<Die<'d>>, bool)> {
+    let (mut parameters, mut variadic) = (Vec::new(), false);
+    for child in function.children()? {
+        match child.tag() {
+            gimli::DW_TAG_formal_parameter => parameters.push(child),
+            gimli::DW_TAG_GNU_formal_parameter_pack => parameters.extend(child.children()?),
+            gimli::DW_TAG_unspecified_parameters => variadic = true,
+            _ => {}
+        }
+    }
+    Ok((parameters, variadic))
+}
+
+fn read_return(
+    ty: &Die<'_>,
+    language: Language,
+    reader: &mut TypeReader<'_>,
+    signature: &mut Signature,
+) -> Result<(), Refusal> {
+    if language == Language::Rust && matches!(ty.name().as_deref(), Some("!" | "()")) {
+        return Ok(());
+    }
+    if language != Language::Cpp || !classes::goes_by_reference(ty)? {
+        signature.returns = Some(read_value(ty, language, reader)?);
+        return Ok(());
+    }
+    // C would copy the object, which may point into itself. So its address is passed on instead.
+    let name = type_names::of(ty)?;
+    if !matches!(reader.cpu.arch, Arch::X86_64 | Arch::Arm | Arch::RiscV) {
+        let why = "which is returned in a way that C cannot express on this CPU";
+        return Err(Refusal::Type { name, why });
+    }
+    let ty = reader.pointer(name + "*", false);
+    signature.parameters.push(Parameter {
+        name: RESULT.into(),
+        ty,
+    });
+    signature.returns = (reader.cpu.arch == Arch::X86_64).then_some(ty);
+    Ok(())
+}
+
+fn read_parameter(
+    ty: &Die<'_>,
+    formal: &Formal<'_>,
+    language: Language,
+    reader: &mut TypeReader<'_>,
+) -> Result<TypeId, Refusal> {
+    if language == Language::Cpp && classes::goes_by_reference(ty)? {
+        return Ok(reader.pointer(type_names::of(ty)? + "&", false));
+    }
+    let id = read_value(ty, language, reader)?;
+    let union = reader.table[id].clone();
+    let TypeKind::Union(aggregate) = &union.kind else {
+        return Ok(id);
+    };
+    // DWARF does not mark a transparent union, which is passed as its first member is. That
+    // differs only on SPARC, where other unions go by address.
+    let first = aggregate
+        .members
+        .first()
+        .map(|member| member.ty)
+        .filter(|&first| {
+            let first = &reader.table[first];
+            first.size == union.size
+                && matches!(
+                    first.kind,
+                    TypeKind::Bool
+                        | TypeKind::Integer { .. }
+                        | TypeKind::Enum { .. }
+                        | TypeKind::Pointer { .. }
+                )
+        });
+    let (Some(first), Arch::Sparc) = (first, reader.cpu.arch) else {
+        return Ok(id);
+    };
+    match formal.concrete.as_ref().and_then(arrives_by_address) {
+        Some(true) => Ok(id),
+        Some(false) => Ok(first),
+        None => Err(Refusal::Type {
+            name: union.name,
+            why: "which may or may not be a transparent union",
+        }),
+    }
+}
+
+fn read_value(
+    ty: &Die<'_>,
+    language: Language,
+    reader: &mut TypeReader<'_>,
+) -> Result<TypeId, Refusal> {
+    if language != Language::Rust {
+        return reader.passed(ty);
+    }
+    // DWARF does not tell `extern "C"` from Rust's ABI. The two agree on scalars.
+    let scalar = reader.passed(ty).ok().filter(|&id| {
+        let ty = &reader.table[id];
+        (1..=8).contains(&ty.size)
+            && !matches!(
+                ty.kind,
+                TypeKind::Struct(_) | TypeKind::Union(_) | TypeKind::Array { .. }
+            )
+    });
+    scalar.ok_or(Refusal::MaybeRustAbi)
+}
+
+/// Whether a SPARC parameter's first location shows that the caller passed its address.
+fn arrives_by_address(parameter: &Die<'_>) -> Option<bool> {
+    let expression = match parameter.value(gimli::DW_AT_location)? {
+        AttributeValue::Exprloc(expression) => expression,
+        list => {
+            parameter
+                .debug
+                .dwarf
+                .attr_locations(parameter.unit, list)
+                .ok()??
+                .next()
+                .ok()??
+                .data
+        }
+    };
+    let mut operations = expression.operations(parameter.unit.encoding());
+    match (operations.next().ok()??, operations.next().ok()?) {
+        (Operation::Register { .. }, _) => Some(false),
+        (Operation::RegisterOffset { offset: 0, .. }, None)
+        | (_, Some(Operation::Deref { .. })) => Some(true),
+        // The caller's frame, where arguments lie or are stored as they came.
+        (Operation::FrameOffset { offset: 68.. }, None) => Some(false),
+        _ => None,
+    }
+}

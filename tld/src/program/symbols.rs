@@ -1,0 +1,220 @@
+//! The symbols of an image and of its objects, merged.
+
+use std::collections::{HashMap, HashSet};
+
+use cpp_demangle::DemangleOptions;
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind, elf};
+
+use super::ObjectFile;
+use crate::error::Result;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    /// The linker's name.
+    pub symbol: String,
+    /// The name that users type: demangled, without parameters.
+    pub name: String,
+    /// It is not defined here: a shared library has it or, if there is no image, some other file.
+    pub imported: bool,
+    pub binding: Binding,
+    /// Which of the program's objects defines it.
+    pub object: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Binding {
+    Global,
+    Weak,
+    /// `static`, a compiler's clone, or made local by link-time optimisation.
+    Local,
+}
+
+/// What is known of a global symbol of any type.
+#[derive(Default)]
+pub struct Global {
+    pub defined: bool,
+    pub referenced: bool,
+    /// The objects in which it is undefined.
+    pub users: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Symbols {
+    pub functions: Vec<Function>,
+    pub globals: HashMap<String, Global>,
+}
+
+impl Symbols {
+    pub fn read(image: Option<&ObjectFile>, objects: &[ObjectFile]) -> Result<Self> {
+        let mut symbols = Self::default();
+        let image = image.map(ObjectFile::parse).transpose()?;
+        let has_table = (image.as_ref())
+            .is_some_and(|image| image.symbols().any(|symbol| is_function(&symbol)));
+        let mut defined: HashMap<&str, (Binding, usize)> = HashMap::new();
+        let mut statics: HashMap<&str, usize> = HashMap::new();
+        for (index, object) in objects.iter().enumerate().filter(|(_, file)| file.is_elf()) {
+            let file = object.parse()?;
+            for (name, symbol) in named(file.symbols()) {
+                if symbol.is_local() {
+                    if is_function(&symbol) {
+                        statics.entry(name).or_insert(index);
+                        if !has_table {
+                            symbols.add(name, false, Binding::Local, Some(index));
+                        }
+                    }
+                    continue;
+                }
+                let global = symbols.globals.entry(name.to_owned()).or_default();
+                if symbol.is_undefined() {
+                    global.referenced = true;
+                    global.users.push(index);
+                    continue;
+                }
+                global.defined |= !has_table;
+                if is_function(&symbol) || is_code_label(&file, &symbol) {
+                    let this = (binding(&symbol), index);
+                    let winner = defined.entry(name).or_insert(this);
+                    *winner = this.min(*winner);
+                }
+            }
+        }
+        match &image {
+            Some(image) if has_table => symbols.add_from_image(image, &defined, &statics),
+            _ => {
+                for (name, (binding, object)) in defined {
+                    symbols.add(name, false, binding, Some(object));
+                }
+            }
+        }
+        if let Some(image) = &image {
+            symbols.add_dynamic(image, has_table || !objects.is_empty());
+        }
+        (symbols.functions).sort_by(|a, b| (&a.symbol, a.binding).cmp(&(&b.symbol, b.binding)));
+        Ok(symbols)
+    }
+
+    fn add_from_image(
+        &mut self,
+        image: &object::File<'_>,
+        defined: &HashMap<&str, (Binding, usize)>,
+        statics: &HashMap<&str, usize>,
+    ) {
+        let mut seen = HashSet::new();
+        let mut table: Vec<_> = named(image.symbols())
+            .filter(|(_, symbol)| !symbol.is_undefined())
+            .collect();
+        table.sort_by_key(|(_, symbol)| symbol.is_local());
+        for (name, symbol) in table {
+            // The linker makes a hidden symbol local, but objects still reach it by name.
+            let was_global = self.globals.contains_key(name) && !statics.contains_key(name);
+            let is_global = (!symbol.is_local() || was_global) && seen.insert(name);
+            let source = defined.get(name).filter(|_| is_global);
+            if is_global {
+                self.globals.entry(name.to_owned()).or_default().defined = true;
+            }
+            match source {
+                Some(&(binding, object)) => self.add(name, false, binding, Some(object)),
+                None if !is_function(&symbol) => {}
+                None if is_global && !symbol.is_local() => {
+                    self.add(name, false, binding(&symbol), None)
+                }
+                None => self.add(name, false, Binding::Local, statics.get(name).copied()),
+            }
+        }
+    }
+
+    fn add_dynamic(&mut self, image: &object::File<'_>, have_definitions: bool) {
+        for (name, symbol) in named(image.dynamic_symbols()) {
+            let global = self.globals.entry(name.to_owned()).or_default();
+            if symbol.is_undefined() {
+                global.referenced = true;
+                // An undefined weak symbol that no library has is left without a type.
+                if is_typed_as_function(&symbol) {
+                    self.add(name, true, binding(&symbol), None);
+                }
+            } else if !have_definitions && is_function(&symbol) {
+                global.defined = true;
+                self.add(name, false, binding(&symbol), None);
+            }
+        }
+    }
+
+    fn add(&mut self, symbol: &str, imported: bool, binding: Binding, object: Option<usize>) {
+        self.functions.push(Function {
+            symbol: symbol.to_owned(),
+            name: demangle(symbol),
+            imported,
+            binding,
+            object,
+        });
+    }
+}
+
+/// The symbols that have a name, with it.
+pub fn named<'data, S: ObjectSymbol<'data>>(
+    symbols: impl Iterator<Item = S>,
+) -> impl Iterator<Item = (&'data str, S)> {
+    symbols.filter_map(|symbol| Some((symbol.name().ok().filter(|name| !name.is_empty())?, symbol)))
+}
+
+fn binding(symbol: &object::Symbol<'_, '_>) -> Binding {
+    if symbol.is_weak() {
+        Binding::Weak
+    } else {
+        Binding::Global
+    }
+}
+
+fn is_typed_as_function(symbol: &object::Symbol<'_, '_>) -> bool {
+    matches!(symbol.flags(), SymbolFlags::Elf { st_info, .. }
+        if matches!(st_info.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC))
+}
+
+pub fn is_function(symbol: &object::Symbol<'_, '_>) -> bool {
+    !symbol.is_undefined() && is_typed_as_function(symbol)
+}
+
+/// Whether the symbol's address is that of a resolver, which picks the function at load time.
+pub fn is_indirect(symbol: &object::Symbol<'_, '_>) -> bool {
+    matches!(symbol.flags(), SymbolFlags::Elf { st_info, .. } if st_info.st_type() == elf::STT_GNU_IFUNC)
+}
+
+/// Assembly often leaves out `.type`.
+fn is_code_label(file: &object::File<'_>, symbol: &object::Symbol<'_, '_>) -> bool {
+    let section = symbol
+        .section_index()
+        .and_then(|index| file.section_by_index(index).ok());
+    symbol.kind() != SymbolKind::Data
+        && section.is_some_and(|section| section.kind() == SectionKind::Text)
+}
+
+/// Rust's older mangling is that of a C++ variable, with a hash for its last part.
+pub fn is_rust_mangled(symbol: &str) -> bool {
+    let hashed = || {
+        symbol.rsplit_once("17h").is_some_and(|(_, hash)| {
+            let digits = hash.bytes().take_while(u8::is_ascii_hexdigit).count();
+            digits == 17 && hash.as_bytes()[16] == b'E'
+        })
+    };
+    (symbol.starts_with("_R") || symbol.starts_with("_ZN") && hashed())
+        && rustc_demangle::try_demangle(symbol).is_ok()
+}
+
+/// The name in the source, without parameters. A clone keeps its suffix, such as `.part.0`.
+pub fn demangle(symbol: &str) -> String {
+    if is_rust_mangled(symbol) {
+        return format!("{:#}", rustc_demangle::demangle(symbol));
+    }
+    let (base, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let parsed = base
+        .starts_with("_Z")
+        .then(|| cpp_demangle::Symbol::new(base).ok());
+    match parsed
+        .flatten()
+        .and_then(|parsed| parsed.demangle_with_options(&options).ok())
+    {
+        Some(name) => name + suffix,
+        None => symbol.to_owned(),
+    }
+}

@@ -1,0 +1,503 @@
+//! Turns DWARF types into those of the schema, refusing any that a shim might pass wrongly.
+
+use std::collections::HashMap;
+
+use gimli::AttributeValue;
+
+use super::dwarf::{DEEPEST, Die, Language};
+use super::layout::{self, Placed};
+use super::{Arch, Cpu, Layout, Refusal, TypeTable, type_names};
+use crate::schema::{Aggregate, Enumerator, Member, Type, TypeId, TypeKind};
+
+/// The most bytes of a value that is passed. Offsets are counted in bits, in 32 of them.
+const LARGEST: u64 = 1 << 28;
+
+/// Reads the types of one file.
+pub struct TypeReader<'a> {
+    pub cpu: &'a Cpu,
+    pub table: &'a mut TypeTable,
+    known: HashMap<(usize, usize), Result<TypeId, Refusal>>,
+    depth: usize,
+}
+
+/// Why a type is refused. The caller knows its name.
+enum Problem {
+    Here(&'static str),
+    Inside(Refusal),
+}
+
+impl<T: Into<Refusal>> From<T> for Problem {
+    fn from(refusal: T) -> Self {
+        Self::Inside(refusal.into())
+    }
+}
+
+const UNSUPPORTED: Problem = Problem::Here("a kind of type that shims cannot pass");
+
+impl<'a> TypeReader<'a> {
+    pub fn new(cpu: &'a Cpu, table: &'a mut TypeTable) -> Self {
+        Self {
+            cpu,
+            table,
+            known: HashMap::new(),
+            depth: 0,
+        }
+    }
+
+    /// The type of an argument or result.
+    pub fn passed(&mut self, ty: &Die<'_>) -> Result<TypeId, Refusal> {
+        let id = self.read(ty)?;
+        let Type { name, size, kind } = self.table[id].clone();
+        let refuse = |why| {
+            Err(Refusal::Type {
+                name: name.clone(),
+                why,
+            })
+        };
+        match kind {
+            TypeKind::Struct(aggregate) | TypeKind::Union(aggregate)
+                if aggregate.members.is_empty() && size > 0 =>
+            {
+                match (ty.language(), self.cpu.arch) {
+                    // GCC lists no members for a typedef that makes a union transparent.
+                    (Language::C, _) if size == self.cpu.pointer_size() && is_union(ty) => {
+                        Ok(self.pointer(name, false))
+                    }
+                    (Language::Cpp, Arch::X86_64) if size == 1 => {
+                        let empty = Type {
+                            name,
+                            size: 0,
+                            kind: TypeKind::Struct(aggregate),
+                        };
+                        Ok(self.table.intern_with(empty, Layout::scalar(1)))
+                    }
+                    _ => refuse("an empty type, on which compilers disagree"),
+                }
+            }
+            _ if layout::padding_may_matter(self.table, id, self.cpu) => {
+                refuse("whose unnamed members may decide which registers hold it")
+            }
+            _ => Ok(id),
+        }
+    }
+
+    pub fn pointer(&mut self, name: String, text: bool) -> TypeId {
+        self.table.intern(Type {
+            name,
+            size: self.cpu.pointer_size(),
+            kind: TypeKind::Pointer { text },
+        })
+    }
+
+    /// What an argument becomes where there is no prototype.
+    pub fn promoted(&mut self, id: TypeId) -> TypeId {
+        let (name, size, kind) = match &self.table[id] {
+            ty if ty.is_widened() => ("int", 4, TypeKind::Integer { signed: true }),
+            Type {
+                size: 4,
+                kind: TypeKind::Float,
+                ..
+            } => ("double", 8, TypeKind::Float),
+            _ => return id,
+        };
+        self.table.intern(Type {
+            name: name.into(),
+            size,
+            kind,
+        })
+    }
+
+    fn read(&mut self, ty: &Die<'_>) -> Result<TypeId, Refusal> {
+        if let Some(known) = self.known.get(&ty.key()) {
+            return known.clone();
+        }
+        if self.depth > DEEPEST {
+            return Err(gimli::Error::TooManyIterations.into());
+        }
+        let name = type_names::of(ty)?;
+        self.depth += 1;
+        let read = match self.describe(ty) {
+            Ok((size, kind, layout)) => {
+                Ok(self.table.intern_with(Type { name, size, kind }, layout))
+            }
+            Err(Problem::Here(why)) => Err(Refusal::Type { name, why }),
+            Err(Problem::Inside(refusal)) => Err(refusal),
+        };
+        self.depth -= 1;
+        self.known.insert(ty.key(), read.clone());
+        read
+    }
+
+    fn describe(&mut self, ty: &Die<'_>) -> Result<(u32, TypeKind, Layout), Problem> {
+        let bare = ty.stripped()?.ok_or(UNSUPPORTED)?;
+        let word = self.cpu.pointer_size();
+        let size = bare
+            .number(gimli::DW_AT_byte_size)
+            .filter(|&size| size < LARGEST)
+            .map(|size| size as u32);
+        let (size, kind) = match bare.tag() {
+            gimli::DW_TAG_pointer_type => (
+                word,
+                TypeKind::Pointer {
+                    text: points_to_text(&bare)?,
+                },
+            ),
+            gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type => {
+                (word, TypeKind::Pointer { text: false })
+            }
+            gimli::DW_TAG_unspecified_type
+                if bare.name().is_some_and(|name| name.contains("nullptr")) =>
+            {
+                (word, TypeKind::Pointer { text: false })
+            }
+            gimli::DW_TAG_ptr_to_member_type => return self.pointer_to_member(&bare),
+            gimli::DW_TAG_base_type => {
+                let size = size.ok_or(UNSUPPORTED)?;
+                (size, self.base(&bare, size)?)
+            }
+            gimli::DW_TAG_enumeration_type => {
+                let size = size
+                    .filter(|&size| self.is_integer_size(size))
+                    .ok_or(UNSUPPORTED)?;
+                (size, enumeration(&bare)?)
+            }
+            gimli::DW_TAG_array_type => return self.array(&bare),
+            gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
+                if ty.tag() == gimli::DW_TAG_atomic_type {
+                    return Err(UNSUPPORTED);
+                }
+                return self.aggregate(
+                    &bare,
+                    size.ok_or(Problem::Here("which its DWARF only declares"))?,
+                );
+            }
+            _ => return Err(UNSUPPORTED),
+        };
+        let unit = if matches!(kind, TypeKind::Complex { .. }) {
+            size / 2
+        } else {
+            size
+        };
+        let widest = if matches!(self.cpu.arch, Arch::Arm | Arch::Sparc) {
+            8
+        } else {
+            16
+        };
+        Ok((size, kind, Layout::scalar(unit.min(widest))))
+    }
+
+    fn is_integer_size(&self, size: u32) -> bool {
+        size.is_power_of_two() && size <= 2 * self.cpu.pointer_size()
+    }
+
+    fn base(&mut self, ty: &Die<'_>, size: u32) -> Result<TypeKind, Problem> {
+        let name = ty.name().unwrap_or_default();
+        let is_integer =
+            self.is_integer_size(size) && !name.contains("BitInt") && !name.contains("ExtInt");
+        match gimli::DwAte(ty.number(gimli::DW_AT_encoding).unwrap_or(0) as u8) {
+            gimli::DW_ATE_boolean if size == 1 => Ok(TypeKind::Bool),
+            gimli::DW_ATE_signed | gimli::DW_ATE_signed_char if is_integer => {
+                Ok(TypeKind::Integer { signed: true })
+            }
+            gimli::DW_ATE_unsigned | gimli::DW_ATE_unsigned_char | gimli::DW_ATE_UTF
+                if is_integer =>
+            {
+                Ok(TypeKind::Integer { signed: false })
+            }
+            gimli::DW_ATE_float => self.float(&name, size),
+            gimli::DW_ATE_complex_float => {
+                let size = size / 2;
+                let kind = self.float(&name, size)?;
+                let name = match size {
+                    4 => "float",
+                    8 => "double",
+                    _ if kind == TypeKind::ExtendedFloat
+                        || self.cpu.arch != Arch::X86_64 && size == 16 =>
+                    {
+                        "long double"
+                    }
+                    _ => return Err(UNSUPPORTED),
+                };
+                let part = self.table.intern(Type {
+                    name: name.into(),
+                    size,
+                    kind,
+                });
+                Ok(TypeKind::Complex { part })
+            }
+            _ => Err(UNSUPPORTED),
+        }
+    }
+
+    fn float(&self, name: &str, size: u32) -> Result<TypeKind, Problem> {
+        match (size, self.cpu.arch) {
+            (2, _) if name == "_Float16" => Ok(TypeKind::Float),
+            (16, Arch::X86_64) if !name.contains("128") => Ok(TypeKind::ExtendedFloat),
+            (16, Arch::Other) => Err(UNSUPPORTED),
+            (4 | 8 | 16, _) => Ok(TypeKind::Float),
+            _ => Err(UNSUPPORTED),
+        }
+    }
+
+    /// An offset for a data member; an address and an adjustment of `this` for a function.
+    fn pointer_to_member(&mut self, ty: &Die<'_>) -> Result<(u32, TypeKind, Layout), Problem> {
+        let size = self.cpu.pointer_size();
+        let kind = TypeKind::Integer { signed: true };
+        let target = ty.ty()?.map_or(Ok(None), |target| target.stripped())?;
+        if target.is_none_or(|target| target.tag() != gimli::DW_TAG_subroutine_type) {
+            return Ok((size, kind, Layout::scalar(size)));
+        }
+        let function = self.pointer("void*".into(), false);
+        let adjustment = self.table.intern(Type {
+            name: "ptrdiff_t".into(),
+            size,
+            kind,
+        });
+        let members = [
+            ("function", function, 0),
+            ("adjustment", adjustment, size * 8),
+        ]
+        .map(|(name, ty, bit_offset)| Placed {
+            member: Member {
+                name: name.into(),
+                ty,
+                bit_offset,
+                bits: None,
+            },
+            align: None,
+        });
+        self.assemble(members.into(), 2 * size, None, false)
+    }
+
+    fn array(&mut self, ty: &Die<'_>) -> Result<(u32, TypeKind, Layout), Problem> {
+        let mut element = self.read(&ty.ty()?.ok_or(UNSUPPORTED)?)?;
+        let mut layout = Layout::scalar(self.table.layout(element).align);
+        let mut array: Option<Type> = None;
+        for count in type_names::dimensions(ty)?.into_iter().rev() {
+            if let Some(inner) = array {
+                element = self.table.intern_with(inner, layout.clone());
+            }
+            let count = count.filter(|&count| count > 0).ok_or(Problem::Here(
+                "a flexible array, on which compilers disagree",
+            ))?;
+            let size = count
+                .checked_mul(self.table[element].size.into())
+                .filter(|&size| size.max(count) < LARGEST);
+            array = Some(Type {
+                name: format!("{}[{count}]", self.table[element].name),
+                size: size.ok_or(UNSUPPORTED)? as u32,
+                kind: TypeKind::Array {
+                    element,
+                    count: count as u32,
+                },
+            });
+        }
+        let array = array.ok_or(UNSUPPORTED)?;
+        if ty.has(gimli::DW_AT_GNU_vector) {
+            // Where other vectors go depends on flags that DWARF need not record.
+            if !matches!(
+                (self.cpu.arch, array.size),
+                (Arch::X86_64 | Arch::AArch64, 8 | 16)
+            ) {
+                return Err(UNSUPPORTED);
+            }
+            layout = Layout {
+                vector: true,
+                ..Layout::scalar(array.size)
+            };
+        }
+        Ok((array.size, array.kind, layout))
+    }
+
+    fn aggregate(&mut self, ty: &Die<'_>, size: u32) -> Result<(u32, TypeKind, Layout), Problem> {
+        let mut members = Vec::new();
+        self.collect_members(ty, 0, &mut members, 0)?;
+        members.sort_by_key(|placed| placed.member.bit_offset);
+        self.assemble(
+            members,
+            size,
+            alignment(ty),
+            ty.tag() == gimli::DW_TAG_union_type,
+        )
+    }
+
+    fn assemble(
+        &self,
+        members: Vec<Placed>,
+        size: u32,
+        align: Option<u32>,
+        is_union: bool,
+    ) -> Result<(u32, TypeKind, Layout), Problem> {
+        let layout = layout::rebuild(self.table, &members, size, align, is_union)
+            .ok_or(Problem::Here("whose layout C cannot express"))?;
+        let aggregate = Aggregate {
+            align: layout.align,
+            members: members.into_iter().map(|placed| placed.member).collect(),
+        };
+        let kind = if is_union {
+            TypeKind::Union(aggregate)
+        } else {
+            TypeKind::Struct(aggregate)
+        };
+        Ok((size, kind, layout))
+    }
+
+    /// Adds the data members of `ty` and of its base classes. It starts `base` bits into the whole.
+    fn collect_members(
+        &mut self,
+        ty: &Die<'_>,
+        base: u64,
+        members: &mut Vec<Placed>,
+        depth: usize,
+    ) -> Result<(), Problem> {
+        if depth > DEEPEST || ty.has(gimli::DW_AT_declaration) {
+            return Err(Problem::Here("which its DWARF only declares"));
+        }
+        for child in ty.children()? {
+            match child.tag() {
+                gimli::DW_TAG_member if !child.has(gimli::DW_AT_declaration) => {}
+                gimli::DW_TAG_inheritance => {}
+                gimli::DW_TAG_variant_part => return Err(UNSUPPORTED),
+                _ => continue,
+            }
+            let child_type = child.ty()?.ok_or(UNSUPPORTED)?;
+            let start = byte_offset(&child)
+                .filter(|&offset| offset < LARGEST)
+                .ok_or(UNSUPPORTED)?
+                * 8
+                + base;
+            if child.tag() == gimli::DW_TAG_inheritance {
+                self.collect_members(
+                    &child_type.stripped()?.ok_or(UNSUPPORTED)?,
+                    start,
+                    members,
+                    depth + 1,
+                )?;
+                continue;
+            }
+            let id = self.read(&child_type)?;
+            let member_type = &self.table[id];
+            // An empty C++ member is padding.
+            if matches!(&member_type.kind, TypeKind::Struct(inner) if inner.members.is_empty() && member_type.size > 0)
+            {
+                continue;
+            }
+            let bits = child.number(gimli::DW_AT_bit_size);
+            let bit_offset = self
+                .bit_offset(&child, member_type.size)
+                .and_then(|within| start.checked_add_signed(within));
+            let narrow = |number: u64| {
+                u32::try_from(number)
+                    .ok()
+                    .filter(|&bits| u64::from(bits) < 8 * LARGEST)
+                    .ok_or(UNSUPPORTED)
+            };
+            members.push(Placed {
+                member: Member {
+                    name: child.name().unwrap_or_default(),
+                    ty: id,
+                    bit_offset: narrow(bit_offset.ok_or(UNSUPPORTED)?)?,
+                    bits: bits.map(narrow).transpose()?,
+                },
+                align: alignment(&child).or(alignment(&child_type)),
+            });
+        }
+        Ok(())
+    }
+
+    /// Bits from a member's byte offset to its first bit.
+    fn bit_offset(&self, member: &Die<'_>, type_size: u32) -> Option<i64> {
+        if let Some(offset) = member.number(gimli::DW_AT_data_bit_offset) {
+            return offset.try_into().ok();
+        }
+        // Before DWARF 5 it counts from the top of a storage unit, and is negative if it sticks out.
+        let Some(from_top) = member.value(gimli::DW_AT_bit_offset) else {
+            return Some(0);
+        };
+        let from_top = constant(from_top)?;
+        if self.cpu.big_endian {
+            return Some(from_top);
+        }
+        let unit = member
+            .number(gimli::DW_AT_byte_size)
+            .unwrap_or(type_size.into());
+        let bits = member.number(gimli::DW_AT_bit_size)?;
+        (unit as i64)
+            .checked_mul(8)?
+            .checked_sub(from_top)?
+            .checked_sub(bits as i64)
+    }
+}
+
+fn is_union(ty: &Die<'_>) -> bool {
+    matches!(ty.stripped(), Ok(Some(bare)) if bare.tag() == gimli::DW_TAG_union_type)
+}
+
+fn alignment(entry: &Die<'_>) -> Option<u32> {
+    let align = entry.number(gimli::DW_AT_alignment)?;
+    (align.is_power_of_two() && align < LARGEST).then_some(align as u32)
+}
+
+fn constant(value: AttributeValue<super::dwarf::Slice<'_>>) -> Option<i64> {
+    match value {
+        AttributeValue::Sdata(value) => Some(value),
+        _ => value.udata_value().map(|value| value as i64),
+    }
+}
+
+fn byte_offset(member: &Die<'_>) -> Option<u64> {
+    match member.value(gimli::DW_AT_data_member_location) {
+        None => Some(0),
+        Some(AttributeValue::Exprloc(expression)) => {
+            match expression.operations(member.unit.encoding()).next() {
+                Ok(Some(gimli::Operation::PlusConstant { value })) => Some(value),
+                _ => None,
+            }
+        }
+        Some(value) => value.udata_value(),
+    }
+}
+
+fn points_to_text(pointer: &Die<'_>) -> gimli::Result<bool> {
+    let (mut target, mut is_const) = (pointer.ty()?, false);
+    for _ in 0..DEEPEST {
+        let Some(ty) = target else { break };
+        match ty.tag() {
+            gimli::DW_TAG_const_type => is_const = true,
+            gimli::DW_TAG_typedef => {}
+            _ => {
+                return Ok(is_const
+                    && ty.tag() == gimli::DW_TAG_base_type
+                    && ty.name().as_deref() == Some("char"));
+            }
+        }
+        target = ty.ty()?;
+    }
+    Ok(false)
+}
+
+fn enumeration(ty: &Die<'_>) -> gimli::Result<TypeKind> {
+    let values: Vec<_> = (ty.children()?.iter())
+        .filter_map(|child| {
+            Some(Enumerator {
+                name: child.name()?,
+                value: constant(child.value(gimli::DW_AT_const_value)?)?,
+            })
+        })
+        .collect();
+    let underlying = ty
+        .ty()?
+        .map_or(Ok(None), |underlying| underlying.stripped())?;
+    let signed = match underlying
+        .as_ref()
+        .unwrap_or(ty)
+        .number(gimli::DW_AT_encoding)
+    {
+        Some(encoding) => matches!(
+            gimli::DwAte(encoding as u8),
+            gimli::DW_ATE_signed | gimli::DW_ATE_signed_char
+        ),
+        None => values.iter().any(|enumerator| enumerator.value < 0),
+    };
+    Ok(TypeKind::Enum { signed, values })
+}
