@@ -1,0 +1,77 @@
+/* The tld function tracer, from inside the traced program.
+ *
+ * A program that is linked without tld still links, and these calls then do nothing.
+ *
+ * SPDX-License-Identifier: BSD-2-Clause
+ */
+#ifndef TLD_H
+#define TLD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Receives `length` bytes of text, which do not end in a zero byte. */
+typedef void tld_writer(void *context, const char *text, size_t length);
+
+#define TLD_OPTIONAL __attribute__((weak))
+void __tld_start(void) TLD_OPTIONAL;
+void __tld_stop(void) TLD_OPTIONAL;
+void __tld_resume(void) TLD_OPTIONAL;
+void __tld_restart(void) TLD_OPTIONAL;
+bool __tld_is_recording(void) TLD_OPTIONAL;
+void __tld_tick(void) TLD_OPTIONAL;
+size_t __tld_drain(char *text, size_t size) TLD_OPTIONAL;
+void __tld_dump(tld_writer *write, void *context) TLD_OPTIONAL;
+#undef TLD_OPTIONAL
+
+/* Records from now on, without waiting for a trigger. Earlier records stay. */
+static __inline__ void tld_start(void) {
+  if (__tld_start) __tld_start();
+}
+
+/* Stops recording. The records stay. */
+static __inline__ void tld_stop(void) {
+  if (__tld_stop) __tld_stop();
+}
+
+/* Undoes tld_stop(): records again, or goes on waiting for a trigger. */
+static __inline__ void tld_resume(void) {
+  if (__tld_resume) __tld_resume();
+}
+
+/* Forgets all records and begins again, waiting for a trigger if there is one. */
+static __inline__ void tld_restart(void) {
+  if (__tld_restart) __tld_restart();
+}
+
+static __inline__ bool tld_is_recording(void) {
+  return __tld_is_recording && __tld_is_recording();
+}
+
+/* Keeps the time right over long gaps between records. Call it on each CPU, at least twice for
+ * every wrap of the board's counter. */
+static __inline__ void tld_tick(void) {
+  if (__tld_tick) __tld_tick();
+}
+
+/* Moves up to `size` bytes of trace, as text for `tld dump --log`, into `text`. Returns how many,
+ * which is 0 when there is nothing to send. It never waits. Call it from one CPU only. */
+static __inline__ size_t tld_drain(char *text, size_t size) {
+  return __tld_drain ? __tld_drain(text, size) : 0;
+}
+
+/* Gives `write` the whole buffer as text for `tld dump --log`, a line at a time. Recording pauses
+ * meanwhile, and the records stay. */
+static __inline__ void tld_dump(tld_writer *write, void *context) {
+  if (__tld_dump) __tld_dump(write, context);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

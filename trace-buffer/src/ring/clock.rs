@@ -1,0 +1,60 @@
+//! Extends a narrow counter to 64 bits, and knows when a reader could not do the same.
+
+use core::cell::Cell;
+
+use super::{Layout, Sample};
+
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Clock {
+    ticks: Cell<u64>,
+    /// Added to a port's own ticks, so that time goes on rising over a reset.
+    origin: Cell<u64>,
+    /// The time and rate at the last record that came through the runtime.
+    told_ticks: Cell<u64>,
+    told_rate: Cell<u64>,
+    /// The counter, turned to count up, at `ticks` and at `told_ticks`.
+    counter: Cell<u32>,
+    told_counter: Cell<u32>,
+}
+
+impl Clock {
+    pub fn start_at(&self, ticks: u64) {
+        self.ticks.set(ticks);
+        self.origin.set(ticks);
+        self.counter.set(0);
+    }
+
+    /// Starts again after a reset, later than any record that the fast path can have written.
+    pub fn restart(&self, layout: &Layout) {
+        self.start_at(self.ticks.get().wrapping_add(layout.unkeyed_mask.into()));
+    }
+
+    pub fn advance(&self, layout: &Layout, sample: &Sample) {
+        let counter = sample.counter ^ layout.counter_flip;
+        let elapsed = counter.wrapping_sub(self.counter.replace(counter)) & layout.counter_mask;
+        self.ticks.set(match sample.flags & Sample::HAS_TICKS {
+            0 => self.ticks.get().wrapping_add(elapsed.into()),
+            _ => self.origin.get().wrapping_add(sample.ticks),
+        });
+    }
+
+    pub fn ticks(&self) -> u64 {
+        self.ticks.get()
+    }
+
+    /// Ticks since the last record that came through the runtime.
+    pub fn untold(&self) -> u64 {
+        self.ticks.get().wrapping_sub(self.told_ticks.get())
+    }
+
+    /// Notes that a record is made now. Returns whether a reader needs a marker to get its time right.
+    pub fn tell(&self, layout: &Layout, rate: u64) -> bool {
+        let counter = self.counter.get();
+        let inferred =
+            counter.wrapping_sub(self.told_counter.replace(counter)) & layout.counter_mask;
+        let wrong = self.untold() != u64::from(inferred);
+        self.told_ticks.set(self.ticks.get());
+        (self.told_rate.replace(rate) != rate) | wrong
+    }
+}

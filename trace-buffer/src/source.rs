@@ -1,0 +1,3 @@
+//! This crate's own text, for `tld` to compile for a target and to write out as headers.
+
+include!(concat!(env!("OUT_DIR"), "/files.rs"));
