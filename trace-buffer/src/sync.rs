@@ -13,16 +13,19 @@ pub use loom::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, fence};
 pub struct Word(pub AtomicU32);
 
 impl Word {
+    /// Loads it.
     #[inline(always)]
     pub fn get(&self) -> u32 {
         self.0.load(Relaxed)
     }
 
+    /// Stores it.
     #[inline(always)]
     pub fn set(&self, value: u32) {
         self.0.store(value, Relaxed);
     }
 
+    /// Adds one. This is a load and a store, so only its writer may call it.
     #[inline(always)]
     pub fn increment(&self) {
         self.set(self.get().wrapping_add(1));
