@@ -1,6 +1,8 @@
 //! The command line: a file a verb.
 
 mod link;
+mod reading;
+mod report;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -25,7 +27,9 @@ struct Command {
 }
 
 #[derive(Subcommand)]
-enum Verb {}
+enum Verb {
+    Report(report::Arguments),
+}
 
 /// Runs the `tld` command.
 pub fn main() -> ExitCode {
@@ -38,6 +42,6 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<ExitCode> {
     match command.verb {
         None => link::run(command.link),
-        Some(verb) => match verb {},
+        Some(Verb::Report(arguments)) => report::run(arguments),
     }
 }

@@ -1,1 +1,166 @@
 //! A trace file to events, and events to calls.
+//!
+//! ```text
+//! input -> frames -> index -> stream -> events -> calls
+//!       -> stock ---------------------^
+//! ```
+//!
+//! Opening a trace checks every frame and notes where the blocks lie. Reading it goes back for
+//! them, a window at a time, so memory does not grow with the number of records.
+
+#[cfg(test)]
+pub mod builder;
+mod calls;
+mod chunks;
+mod events;
+pub mod frames;
+mod index;
+pub mod input;
+mod record;
+mod stock;
+mod stream;
+mod validate;
+mod value;
+
+use std::cell::Cell;
+use std::path::Path;
+
+pub use calls::{Call, Calls, Lane, Pairing};
+pub use events::{Context, Event, EventKind, Events, TaskState};
+pub use record::{Argument, Record, Text};
+pub use value::{Decoded, Value};
+
+use crate::error::{Result, Warning};
+use crate::schema::Schema;
+use chunks::ReadOnly;
+use index::Stream;
+use input::Input;
+use record::Layouts;
+
+/// An open trace file. Its schema has been validated, so every index in it holds.
+pub struct Trace {
+    pub schema: Schema,
+    pub ending: Ending,
+    /// The bytes of a script's variables and tables, if the trace has all of them.
+    pub tables: Option<Vec<u8>>,
+    input: Input,
+    layouts: Layouts,
+    read_only: ReadOnly,
+    body: Body,
+    warnings: Vec<Warning>,
+    /// What the latest reading could not make sense of, though no checksum spoke against it.
+    malformed: Cell<Malformed>,
+}
+
+enum Body {
+    Streams(Vec<Stream>),
+    /// A stock `RTEMS-TRACE` file, whose records start at this offset.
+    Stock(u64),
+}
+
+/// How the run that made a trace ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Normal,
+    /// A fault, a signal, a timeout or a dump, in the words of whatever saved the trace.
+    Told(String),
+    /// The file was cut, or its writer was killed.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Malformed {
+    stretches: u64,
+    bytes: u64,
+    first_offset: u64,
+}
+
+impl Trace {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::read(Input::open(path)?)
+    }
+
+    pub fn read(input: Input) -> Result<Self> {
+        if stock::is_stock(&input)? {
+            stock::open(input)
+        } else {
+            index::open(input)
+        }
+    }
+
+    /// Everything that happened, in time order. It can be read more than once.
+    pub fn events(&self) -> Events<'_> {
+        self.malformed.take();
+        Events::new(self)
+    }
+
+    /// Whether RTEMS's own `rtrace save` wrote the file.
+    pub fn is_stock(&self) -> bool {
+        matches!(self.body, Body::Stock(_))
+    }
+
+    /// The size of the file, which [`Events::bytes_read`] approaches.
+    pub fn size(&self) -> u64 {
+        self.input.size()
+    }
+
+    /// The string at `address` among the program's constants.
+    pub fn constant_string(&self, address: u64) -> Option<Text<'_>> {
+        self.read_only.string(address)
+    }
+
+    /// What was skipped, as text. Ask after reading the events, which may find more.
+    pub fn warnings(&self) -> Vec<String> {
+        let Malformed {
+            stretches,
+            bytes,
+            first_offset,
+        } = self.malformed.get();
+        let malformed = (stretches > 0).then(|| {
+            Warning::new(format!(
+                "`{}` is damaged: skipped {bytes} bytes that are not whole records",
+                self.input.name()
+            ))
+            .note(format!(
+                "they lie in {}, the first at byte {first_offset}",
+                counted(stretches, "place")
+            ))
+        });
+        let all = self.warnings.iter().chain(&malformed);
+        all.map(Warning::as_warning).collect()
+    }
+
+    fn note_malformed(&self, offset: u64, bytes: u64) {
+        let mut malformed = self.malformed.get();
+        if malformed.stretches == 0 {
+            malformed.first_offset = offset;
+        }
+        malformed.stretches += 1;
+        malformed.bytes += bytes;
+        self.malformed.set(malformed);
+    }
+}
+
+/// "1 record", "2 records".
+pub fn counted(count: u64, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{plural}")
+}
+
+/// The word at `index`, which `bytes` must hold.
+#[inline]
+fn word(bytes: &[u8], index: usize, big_endian: bool) -> u32 {
+    let mut word = [0; 4];
+    word.copy_from_slice(&bytes[index * 4..index * 4 + 4]);
+    if big_endian {
+        u32::from_be_bytes(word)
+    } else {
+        u32::from_le_bytes(word)
+    }
+}
+
+/// The 64-bit number in the two words from `index`, the low one first.
+#[inline]
+fn double_word(bytes: &[u8], index: usize, big_endian: bool) -> u64 {
+    u64::from(word(bytes, index, big_endian)) | u64::from(word(bytes, index + 1, big_endian)) << 32
+}

@@ -1,1 +1,20 @@
-//! Events and calls as text, and in the formats of other viewers.
+//! Views of a trace, for people and for other tools.
+
+pub mod filter;
+pub mod json;
+mod line;
+pub mod notes;
+pub mod text;
+mod values;
+
+use std::io;
+
+use crate::decode::Event;
+
+/// Something made from the events of a trace, as they go by.
+pub trait View {
+    /// Gets every event, so that calls pair up whatever the view's filter hides.
+    fn event(&mut self, event: &Event<'_>) -> io::Result<()>;
+
+    fn finish(&mut self) -> io::Result<()>;
+}

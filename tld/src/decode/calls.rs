@@ -1,0 +1,342 @@
+//! Pairs entries with exits, for every view and for queries.
+//!
+//! A call gets a duration only if its own exit was seen. Wherever the exit could belong to another
+//! call, as after a loss, the call is abandoned instead.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::mem;
+
+use trace_buffer::format::record;
+
+use super::{Context, Event, EventKind, Record, Trace};
+use crate::schema::{Probe, ProbeKind};
+use crate::select::Point;
+
+/// The most open calls in one lane. Beyond it they are all abandoned.
+const MAX_DEPTH: usize = 1 << 16;
+
+/// The most calls that one `longjmp` or exception is taken to unwind.
+const MAX_UNWOUND: usize = 4096;
+
+/// How far down an entry looks for an earlier call whose stack frame it reuses.
+const MAX_REUSED: usize = 16;
+
+/// A line of execution in which calls nest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Lane {
+    /// What a CPU runs where there are no tasks.
+    Cpu(u16),
+    /// A task, on whichever CPU.
+    Task(u32),
+    /// A CPU's interrupts.
+    Interrupts(u16),
+}
+
+impl Lane {
+    #[inline]
+    pub fn of(context: &Context) -> Self {
+        if context.irq {
+            Self::Interrupts(context.cpu)
+        } else {
+            Self::running(context.task, context.cpu)
+        }
+    }
+
+    #[inline]
+    fn running(task: u32, cpu: u16) -> Self {
+        match task {
+            0 => Self::Cpu(cpu),
+            _ => Self::Task(task),
+        }
+    }
+}
+
+impl fmt::Display for Lane {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu(cpu) => write!(formatter, "cpu {cpu}"),
+            Self::Task(task) => write!(formatter, "task {task:08x}"),
+            Self::Interrupts(cpu) => write!(formatter, "cpu {cpu} interrupts"),
+        }
+    }
+}
+
+/// A call whose entry was seen.
+pub struct Call<'t> {
+    trace: &'t Trace,
+    pub probe_index: usize,
+    /// The number, time and context of its entry.
+    pub number: u64,
+    pub time_ns: u64,
+    pub context: Context,
+    /// How many open calls of its lane are around it.
+    pub depth: usize,
+    /// Its time outside traced calls and traced interrupts, while its task was not switched out.
+    pub self_ns: u64,
+    tag: u16,
+    values: Vec<u8>,
+}
+
+impl Call<'_> {
+    /// Its entry, with the arguments.
+    pub fn entry(&self) -> Record<'_> {
+        Record::new(
+            self.trace,
+            record::entry(self.probe_index),
+            self.tag,
+            &self.values,
+        )
+    }
+
+    pub fn lane(&self) -> Lane {
+        Lane::of(&self.context)
+    }
+}
+
+/// What an event did to the open calls.
+pub struct Pairing<'a, 't> {
+    /// Calls that are now known to have no exit in the trace, the innermost first in each lane.
+    pub abandoned: &'a [Call<'t>],
+    /// The call that this exit ends. There is none if its entry was not seen.
+    pub returned: Option<&'a Call<'t>>,
+    /// How many open calls of its lane are around this record.
+    pub depth: usize,
+}
+
+#[derive(Default)]
+struct Stack<'t> {
+    calls: Vec<Call<'t>>,
+    stream: u32,
+    billed_to_ns: u64,
+    is_interrupted: bool,
+    is_switched_out: bool,
+}
+
+impl Stack<'_> {
+    /// Gives the innermost call the time since the last change, if it was running.
+    #[inline]
+    fn bill(&mut self, time_ns: u64) {
+        if let Some(call) = self.calls.last_mut()
+            && !(self.is_interrupted || self.is_switched_out)
+        {
+            let elapsed = time_ns.saturating_sub(self.billed_to_ns);
+            call.self_ns = call.self_ns.saturating_add(elapsed);
+        }
+        self.billed_to_ns = time_ns;
+    }
+}
+
+/// The open calls of a trace. Give it every event, whatever is filtered afterwards.
+pub struct Calls<'t> {
+    trace: &'t Trace,
+    /// The lane of the latest record, kept out of the map because the next is likely to share it.
+    lane: Lane,
+    stack: Stack<'t>,
+    /// Only lanes with open calls, so that tasks which have ended cost nothing.
+    others: BTreeMap<Lane, Stack<'t>>,
+    /// For each CPU that is in a traced interrupt, the lane that waits for it.
+    interrupted: BTreeMap<u16, Lane>,
+    abandoned: Vec<Call<'t>>,
+    returned: Option<Call<'t>>,
+    spare_values: Vec<Vec<u8>>,
+}
+
+impl<'t> Calls<'t> {
+    pub fn new(trace: &'t Trace) -> Self {
+        Self {
+            trace,
+            lane: Lane::Cpu(0),
+            stack: Stack::default(),
+            others: BTreeMap::new(),
+            interrupted: BTreeMap::new(),
+            abandoned: Vec::new(),
+            returned: None,
+            spare_values: Vec::new(),
+        }
+    }
+
+    pub fn pair(&mut self, event: &Event<'_>) -> Pairing<'_, 't> {
+        self.abandoned.clear();
+        self.spare_values
+            .extend(self.returned.take().map(|call| call.values));
+        let depth = match event.kind {
+            EventKind::Record(record) => self.record(event, &record),
+            EventKind::Lost(_) | EventKind::Pause | EventKind::Reset => {
+                self.break_off(event);
+                0
+            }
+        };
+        Pairing {
+            abandoned: &self.abandoned,
+            returned: self.returned.as_ref(),
+            depth,
+        }
+    }
+
+    /// The calls that are open now, by lane and the outermost first.
+    pub fn open(&self) -> impl Iterator<Item = (Lane, &[Call<'t>])> {
+        let before = self.others.range(..self.lane);
+        let after = self.others.range(self.lane..);
+        before
+            .chain([(&self.lane, &self.stack)])
+            .chain(after)
+            .map(|(lane, stack)| (*lane, &stack.calls[..]))
+            .filter(|(_, calls)| !calls.is_empty())
+    }
+
+    fn record(&mut self, event: &Event<'_>, record: &Record<'_>) -> usize {
+        self.move_to(Lane::of(&event.context));
+        let stack = &mut self.stack;
+        stack.bill(event.time_ns);
+        (stack.stream, stack.is_interrupted, stack.is_switched_out) = (event.stream, false, false);
+        let depth = match (record.probe.kind, record.point) {
+            (ProbeKind::Function, Point::Entry) => self.enter(event, record),
+            (ProbeKind::Function, _) => self.leave(record),
+            _ => stack.calls.len(),
+        };
+        let Context { cpu, task, irq, .. } = event.context;
+        if irq {
+            let waiting = (!self.stack.calls.is_empty()).then(|| Lane::running(task, cpu));
+            self.interrupt(cpu, waiting, event.time_ns);
+        }
+        if is_switch(record.probe) {
+            self.switch(event, record);
+        }
+        depth
+    }
+
+    #[inline]
+    fn move_to(&mut self, lane: Lane) {
+        if lane != self.lane {
+            let next = self.others.remove(&lane);
+            if self.stack.calls.is_empty() {
+                self.stack = next.unwrap_or_else(|| mem::take(&mut self.stack));
+            } else {
+                let left = mem::replace(&mut self.stack, next.unwrap_or_default());
+                self.others.insert(self.lane, left);
+            }
+            self.lane = lane;
+        }
+    }
+
+    fn enter(&mut self, event: &Event<'_>, record: &Record<'_>) -> usize {
+        if self.stack.calls.len() == MAX_DEPTH {
+            self.unwind_to(0);
+        }
+        // Two live calls cannot have one stack frame, so the earlier was left by a jump.
+        if record.tag != 0
+            && let Some(depth) = self.find(record, MAX_REUSED)
+        {
+            self.unwind_to(depth);
+        }
+        let mut values = self.spare_values.pop().unwrap_or_default();
+        values.clear();
+        values.extend_from_slice(record.bytes);
+        let depth = self.stack.calls.len();
+        self.stack.calls.push(Call {
+            trace: self.trace,
+            probe_index: record.probe_index,
+            number: event.number,
+            time_ns: event.time_ns,
+            context: event.context,
+            depth,
+            self_ns: 0,
+            tag: record.tag,
+            values,
+        });
+        depth
+    }
+
+    fn leave(&mut self, record: &Record<'_>) -> usize {
+        if let Some(depth) = self.find(record, MAX_UNWOUND) {
+            self.unwind_to(depth + 1);
+            self.returned = self.stack.calls.pop();
+        }
+        self.stack.calls.len()
+    }
+
+    /// The depth of the innermost open call with this record's function and frame tag.
+    #[inline]
+    fn find(&self, record: &Record<'_>, limit: usize) -> Option<usize> {
+        let mut innermost = self.stack.calls.iter().rev().take(limit);
+        let is_same =
+            |call: &&Call<'_>| call.probe_index == record.probe_index && call.tag == record.tag;
+        innermost.find(is_same).map(|call| call.depth)
+    }
+
+    #[inline]
+    fn unwind_to(&mut self, depth: usize) {
+        if depth < self.stack.calls.len() {
+            self.abandoned.extend(self.stack.calls.drain(depth..).rev());
+        }
+    }
+
+    /// Notes which lane now waits for the interrupts of `cpu`, if any does.
+    fn interrupt(&mut self, cpu: u16, waiting: Option<Lane>, time_ns: u64) {
+        let resumed = match waiting {
+            Some(lane) => self.interrupted.insert(cpu, lane),
+            None => self.interrupted.remove(&cpu),
+        };
+        for (lane, is_interrupted) in [(resumed, false), (waiting, true)] {
+            if let Some(stack) = lane.and_then(|lane| self.billed(lane, time_ns)) {
+                stack.is_interrupted = is_interrupted;
+            }
+        }
+    }
+
+    fn switch(&mut self, event: &Event<'_>, record: &Record<'_>) {
+        let cpu = event.context.cpu;
+        for argument in record.arguments() {
+            let lane = Lane::running(argument.value.bits() as u32, cpu);
+            let is_switched_out = match argument.field.name.as_str() {
+                "from" => true,
+                "to" => false,
+                _ => continue,
+            };
+            if !is_switched_out && event.context.irq && !self.stack.calls.is_empty() {
+                self.interrupt(cpu, Some(lane), event.time_ns);
+            }
+            if let Some(stack) = self.billed(lane, event.time_ns) {
+                stack.is_switched_out = is_switched_out;
+            }
+        }
+    }
+
+    /// The stack of `lane`, billed up to now and so ready for a change of state.
+    fn billed(&mut self, lane: Lane, time_ns: u64) -> Option<&mut Stack<'t>> {
+        let stack = if lane == self.lane {
+            &mut self.stack
+        } else {
+            self.others.get_mut(&lane)?
+        };
+        stack.bill(time_ns);
+        Some(stack)
+    }
+
+    /// Abandons every call whose exit could be among records that are missing here.
+    fn break_off(&mut self, event: &Event<'_>) {
+        let is_reset = matches!(event.kind, EventKind::Reset);
+        // On a board a stream is a CPU, to which any task may have moved meanwhile.
+        let tasks_move = self.trace.schema.rings.cpus > 0;
+        let is_affected = |lane: Lane, stack: &Stack<'_>| {
+            is_reset
+                || stack.stream == event.stream
+                || (tasks_move && matches!(lane, Lane::Task(_)))
+        };
+        if is_affected(self.lane, &self.stack) {
+            self.unwind_to(0);
+        }
+        self.others.retain(|lane, stack| {
+            if is_affected(*lane, stack) {
+                self.abandoned.extend(stack.calls.drain(..).rev());
+            }
+            !stack.calls.is_empty()
+        });
+    }
+}
+
+#[inline]
+fn is_switch(probe: &Probe) -> bool {
+    probe.kind == ProbeKind::Static && probe.provider == "sched" && probe.name == "switch"
+}

@@ -1,0 +1,119 @@
+//! Random access to a file's bytes in bounded memory.
+//!
+//! The file is read, not mapped: a mapping would count against the reader's memory, and would kill
+//! it if the file were cut meanwhile.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use crate::error::{Error, Result};
+
+pub struct Input {
+    name: String,
+    size: u64,
+    source: Source,
+}
+
+enum Source {
+    File(File),
+    #[cfg(any(test, feature = "fuzzing"))]
+    Memory(Vec<u8>),
+}
+
+impl Input {
+    /// Opens a file. A pipe is first copied to a temporary one, since it is read more than once.
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            let mut file = File::open(path)?;
+            if !file.metadata()?.is_file() {
+                let mut copy = tempfile::tempfile()?;
+                io::copy(&mut file, &mut copy)?;
+                file = copy;
+            }
+            Ok(Self {
+                name: path.display().to_string(),
+                size: file.metadata()?.len(),
+                source: Source::File(file),
+            })
+        };
+        open().map_err(|reason| Error::io("read", path, reason))
+    }
+
+    #[cfg(any(test, feature = "fuzzing"))]
+    pub fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self {
+            name: "trace.tld".into(),
+            size: bytes.len() as u64,
+            source: Source::Memory(bytes),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn fill(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        match &self.source {
+            Source::File(file) => file
+                .read_exact_at(buffer, offset)
+                .map_err(|reason| Error::io("read", Path::new(&self.name), reason)),
+            #[cfg(any(test, feature = "fuzzing"))]
+            Source::Memory(bytes) => {
+                buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// A stretch of an [`Input`] that is held in memory.
+pub struct Window<'a> {
+    input: &'a Input,
+    read_ahead: usize,
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+impl<'a> Window<'a> {
+    pub fn new(input: &'a Input, read_ahead: usize) -> Self {
+        Self {
+            input,
+            read_ahead,
+            start: 0,
+            bytes: Vec::new(),
+        }
+    }
+
+    /// The `length` bytes at `offset`, or as many of them as the file has.
+    #[inline]
+    pub fn get(&mut self, offset: u64, length: usize) -> Result<&[u8]> {
+        let offset = offset.min(self.input.size);
+        let length = (length as u64).min(self.input.size - offset) as usize;
+        if offset < self.start || offset + length as u64 > self.start + self.bytes.len() as u64 {
+            self.move_to(offset, length)?;
+        }
+        Ok(self.held(offset, length))
+    }
+
+    /// Bytes that the last call of [`Self::get`] covered.
+    #[inline]
+    pub fn held(&self, offset: u64, length: usize) -> &[u8] {
+        &self.bytes[(offset - self.start) as usize..][..length]
+    }
+
+    #[cold]
+    fn move_to(&mut self, offset: u64, length: usize) -> Result<()> {
+        let length = (length.max(self.read_ahead) as u64).min(self.input.size - offset) as usize;
+        self.bytes.resize(length, 0);
+        self.bytes.shrink_to(self.read_ahead);
+        self.start = offset;
+        let filled = self.input.fill(&mut self.bytes, offset);
+        filled.inspect_err(|_| self.bytes.clear())
+    }
+}

@@ -1,0 +1,147 @@
+//! A record, and the way to its values.
+
+use trace_buffer::format::record;
+
+use super::{Decoded, Trace, Value, word};
+use crate::schema::{Field, Probe, ProbeKind, Schema, TypeKind};
+use crate::select::Point;
+
+/// The size of the records that have some code.
+pub(super) struct Layout {
+    /// The words of their values.
+    pub words: usize,
+    /// The longest that each of their strings can be.
+    pub texts: Vec<u32>,
+}
+
+/// A layout for each code that a probe can write.
+pub(super) struct Layouts(Vec<Option<Layout>>);
+
+impl Layouts {
+    pub fn new(schema: &Schema) -> Self {
+        let layout = |fields: &[Field]| Layout {
+            words: fields.iter().map(Field::words).sum(),
+            texts: fields
+                .iter()
+                .map(|field| field.text)
+                .filter(|&most| most > 0)
+                .collect(),
+        };
+        let both = |probe: &Probe| {
+            let returns = probe.kind == ProbeKind::Function;
+            [
+                Some(layout(&probe.args)),
+                returns.then(|| layout(probe.ret.as_slice())),
+            ]
+        };
+        Self(schema.probes.iter().flat_map(both).collect())
+    }
+
+    #[inline]
+    pub fn of(&self, code: u16) -> Option<&Layout> {
+        let index = code.checked_sub(record::FIRST_PROBE)?;
+        self.0.get(usize::from(index))?.as_ref()
+    }
+}
+
+/// An entry, an exit or a static probe. Its values are decoded only when asked for.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub probe: &'a Probe,
+    /// The probe's place in the schema.
+    pub probe_index: usize,
+    pub point: Point,
+    pub(super) tag: u16,
+    pub(super) bytes: &'a [u8],
+    trace: &'a Trace,
+}
+
+/// An argument or a return value.
+#[derive(Clone, Copy)]
+pub struct Argument<'a> {
+    pub field: &'a Field,
+    pub value: Value<'a>,
+    /// The string that the target copied into the record.
+    pub captured: Option<Text<'a>>,
+    trace: &'a Trace,
+}
+
+/// A string of the traced program, in no particular encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Text<'a> {
+    pub bytes: &'a [u8],
+    /// Whether it goes on.
+    pub cut: bool,
+}
+
+impl<'a> Record<'a> {
+    /// `bytes` are those after the header of a record that has been measured.
+    #[inline]
+    pub(super) fn new(trace: &'a Trace, code: u16, tag: u16, bytes: &'a [u8]) -> Self {
+        let probe_index = record::probe(code);
+        let probe = &trace.schema.probes[probe_index];
+        let point = match probe.kind {
+            ProbeKind::Static => Point::Static,
+            _ if record::is_exit(code) => Point::Return,
+            _ => Point::Entry,
+        };
+        Self {
+            probe,
+            probe_index,
+            point,
+            tag,
+            bytes,
+            trace,
+        }
+    }
+
+    /// The arguments of an entry or a static probe, or what an exit returned, if anything.
+    #[inline]
+    pub fn arguments(&self) -> impl Iterator<Item = Argument<'a>> + use<'a> {
+        let trace = self.trace;
+        let fields = self.probe.fields(self.point);
+        let words: usize = fields.iter().map(Field::words).sum();
+        let (mut values, mut texts) = self.bytes.split_at(words * 4);
+        fields.iter().map(move |field| {
+            let bytes;
+            (bytes, values) = values.split_at(field.words() * 4);
+            let captured = match field.text {
+                0 => None,
+                _ => take_text(&mut texts, trace.schema.big_endian),
+            };
+            Argument {
+                field,
+                value: Value::of_field(&trace.schema, field, bytes),
+                captured,
+                trace,
+            }
+        })
+    }
+}
+
+fn take_text<'a>(texts: &mut &'a [u8], big_endian: bool) -> Option<Text<'a>> {
+    let header = word(texts, 0, big_endian);
+    let length = (header & !(record::TEXT_CUT | record::TEXT_NULL)) as usize;
+    let padded;
+    (padded, *texts) = texts[4..].split_at(length.next_multiple_of(4));
+    (header & record::TEXT_NULL == 0).then_some(Text {
+        bytes: &padded[..length],
+        cut: header & record::TEXT_CUT != 0,
+    })
+}
+
+impl<'a> Argument<'a> {
+    /// The string that it points to: as captured, or else from the program's constants.
+    #[inline]
+    pub fn text(&self) -> Option<Text<'a>> {
+        if self.captured.is_some()
+            || !matches!(self.value.ty.kind, TypeKind::Pointer { text: true })
+        {
+            return self.captured;
+        }
+        match self.value.decode() {
+            Decoded::Pointer(address) => self.trace.constant_string(address),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! A trace is not trusted. Its schema is checked here once, so that the rest can index freely.
+
+use serde::Deserialize;
+use trace_buffer::format::{VERSION, frame, record};
+
+use crate::error::{Error, Result};
+use crate::schema::{Probe, Schema, Type, TypeId, TypeKind};
+
+/// The most arguments of one probe.
+pub const MAX_ARGUMENTS: usize = 1024;
+
+/// No value is longer than the frame that holds it.
+pub const MAX_VALUE_BYTES: u32 = frame::MAX_WORDS as u32 * 4;
+
+/// A type that nests deeper is shown as bytes.
+const MAX_NESTING: u32 = 32;
+
+/// A type with more parts is shown as bytes. Unions of unions multiply theirs at no cost in size.
+const MAX_PARTS: u64 = 1 << 17;
+
+pub fn version(version: u64, name: &str) -> Result<()> {
+    if version <= VERSION.into() {
+        return Ok(());
+    }
+    Err(Error::new(format!(
+        "`{name}` is in trace format version {version}, and tld {} reads up to version {VERSION}",
+        env!("CARGO_PKG_VERSION")
+    ))
+    .help("install a newer tld, such as the one that linked the program"))
+}
+
+pub fn schema(json: &[u8], name: &str) -> Result<Schema> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u64,
+    }
+
+    let invalid = |reason: String| {
+        // The reason may quote the file.
+        Error::new(format!("the schema in `{name}` is not valid"))
+            .note(reason.chars().take(200).collect::<String>())
+            .help("link the program and save its trace again")
+    };
+    let unreadable = |reason: serde_json::Error| invalid(reason.to_string());
+    let versioned: Versioned = serde_json::from_slice(json).map_err(unreadable)?;
+    version(versioned.format, name)?;
+    let mut schema = serde_json::from_slice(json).map_err(unreadable)?;
+    check(&mut schema).map_err(invalid)?;
+    Ok(schema)
+}
+
+fn check(schema: &mut Schema) -> Result<(), String> {
+    if !(1..=32).contains(&schema.clock.bits) {
+        return Err(format!("its clock has {} bits", schema.clock.bits));
+    }
+    if schema.probes.len() > record::MAX_PROBES {
+        return Err(format!("it has more than {} probes", record::MAX_PROBES));
+    }
+    let mut extents = Vec::new();
+    for (index, ty) in schema.types.0.iter_mut().enumerate() {
+        let extent = Extent::of(ty, &extents)
+            .ok_or_else(|| format!("type {index} refers to one that is not before it"))?;
+        if extent.depth <= MAX_NESTING && extent.parts <= MAX_PARTS && has_known_size(ty) {
+            extents.push(extent);
+        } else {
+            ty.kind = TypeKind::Opaque;
+            extents.push(Extent::scalar(ty));
+        }
+    }
+    for (index, probe) in schema.probes.iter().enumerate() {
+        check_probe(probe, extents.len()).map_err(|fault| format!("probe {index} {fault}"))?;
+    }
+    Ok(())
+}
+
+fn check_probe(probe: &Probe, types: usize) -> Result<(), String> {
+    if probe.args.len() > MAX_ARGUMENTS {
+        return Err(format!("has more than {MAX_ARGUMENTS} arguments"));
+    }
+    for field in probe.args.iter().chain(&probe.ret) {
+        if field.ty.0 as usize >= types {
+            return Err(format!("refers to type {}, which is not there", field.ty.0));
+        }
+        if field.kept > MAX_VALUE_BYTES {
+            return Err(format!("has a value of more than {MAX_VALUE_BYTES} bytes"));
+        }
+    }
+    let mut mapped = probe.alias.iter().flat_map(|alias| &alias.args);
+    if mapped.any(|arg| arg.index >= probe.args.len()) {
+        return Err("has an alias for an argument that is not there".into());
+    }
+    Ok(())
+}
+
+fn has_known_size(ty: &Type) -> bool {
+    match ty.kind {
+        TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. } => {
+            (1..=16).contains(&ty.size)
+        }
+        TypeKind::Pointer { .. } => (1..=8).contains(&ty.size),
+        TypeKind::Float => matches!(ty.size, 2 | 4 | 8 | 16),
+        TypeKind::ExtendedFloat => (10..=16).contains(&ty.size),
+        _ => true,
+    }
+}
+
+/// How much work it is to show a value of a type.
+#[derive(Clone, Copy)]
+struct Extent {
+    size: u32,
+    depth: u32,
+    parts: u64,
+}
+
+impl Extent {
+    fn scalar(ty: &Type) -> Self {
+        Self {
+            size: ty.size,
+            depth: 0,
+            parts: 1,
+        }
+    }
+
+    fn of(ty: &Type, earlier: &[Self]) -> Option<Self> {
+        let mut extent = Self::scalar(ty);
+        let mut include = |id: TypeId, count: u32| {
+            let part = earlier.get(id.0 as usize)?;
+            let shown = count.min(MAX_VALUE_BYTES / part.size.max(1) + 1);
+            extent.depth = extent.depth.max(part.depth + 1);
+            extent.parts += part.parts * u64::from(shown);
+            Some(())
+        };
+        match &ty.kind {
+            TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => {
+                for member in &aggregate.members {
+                    include(member.ty, 1)?;
+                }
+            }
+            TypeKind::Array { element, count } => include(*element, *count)?,
+            TypeKind::Complex { part } => include(*part, 2)?,
+            _ => {}
+        }
+        Some(extent)
+    }
+}

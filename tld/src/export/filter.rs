@@ -1,0 +1,120 @@
+//! Which records a view shows.
+
+use std::ops::RangeInclusive;
+
+use crate::decode::{Event, EventKind};
+use crate::error::{Error, Result};
+use crate::schema::Schema;
+use crate::select::{Levels, Pattern, Point};
+
+/// What the user asked for. An empty list takes everything.
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub patterns: Vec<Pattern>,
+    pub levels: Levels,
+    pub tasks: Vec<u32>,
+    pub cpus: Vec<u16>,
+    pub from_ns: Option<u64>,
+    pub to_ns: Option<u64>,
+    pub records: Option<RangeInclusive<u64>>,
+}
+
+/// A [`Selection`] made ready for one trace.
+pub struct Filter {
+    /// By probe: whether its entry (or the static probe) and its exit are taken.
+    points: Vec<[bool; 2]>,
+    tasks: Vec<u32>,
+    cpus: Vec<u16>,
+    /// On a board, loss belongs to a CPU. On Linux it belongs to a thread that may have moved.
+    gaps_have_cpu: bool,
+    times: RangeInclusive<u64>,
+    records: RangeInclusive<u64>,
+}
+
+impl Selection {
+    /// Refuses a pattern that matches no probe of any of the schemas.
+    pub fn check(&self, schemas: &[&Schema]) -> Result<()> {
+        let probes = || schemas.iter().flat_map(|schema| &schema.probes);
+        for pattern in &self.patterns {
+            let parts = pattern.parts();
+            let has_point =
+                |points: &[Point]| points.iter().any(|&point| parts.matches_point(point));
+            if !probes().any(|probe| probe.matches(&parts) && has_point(probe.points())) {
+                let typed = pattern.as_str();
+                return Err(Error::new(format!("no probe in this trace matches `{typed}`"))
+                    .help("a pattern is NAME, PROVIDER:NAME or PROVIDER:FUNCTION:entry, with * and ?")
+                    .suggest(typed, probes().map(|probe| probe.name.as_str())));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn filter(&self, schema: &Schema) -> Filter {
+        let patterns: Vec<_> = self.patterns.iter().map(Pattern::parts).collect();
+        let points = schema.probes.iter().map(|probe| {
+            [probe.points()[0], Point::Return].map(|point| {
+                let mut matching = patterns.iter().filter(|parts| parts.matches_point(point));
+                self.levels.contains(probe.level)
+                    && probe.points().contains(&point)
+                    && (patterns.is_empty() || matching.any(|parts| probe.matches(parts)))
+            })
+        });
+        Filter {
+            points: points.collect(),
+            tasks: self.tasks.clone(),
+            cpus: self.cpus.clone(),
+            gaps_have_cpu: schema.rings.cpus > 0,
+            times: self.from_ns.unwrap_or(0)..=self.to_ns.unwrap_or(u64::MAX),
+            records: self.records.clone().unwrap_or(0..=u64::MAX),
+        }
+    }
+}
+
+impl Filter {
+    /// Loss is taken whatever the pattern or task, as nobody knows what the lost records were.
+    #[inline]
+    pub fn takes(&self, event: &Event<'_>) -> bool {
+        let is_wanted = match event.kind {
+            EventKind::Record(record) => {
+                self.points[record.probe_index][usize::from(record.point == Point::Return)]
+                    && self.takes_context(event)
+            }
+            _ => !self.gaps_have_cpu || allows(&self.cpus, &event.context.cpu),
+        };
+        is_wanted && self.spans(event)
+    }
+
+    /// For views of whole calls, where a pattern that takes either end takes both.
+    #[inline]
+    pub fn takes_call(&self, event: &Event<'_>) -> bool {
+        match event.kind {
+            EventKind::Record(record) => {
+                self.points[record.probe_index] != [false; 2]
+                    && self.takes_context(event)
+                    && self.spans(event)
+            }
+            _ => self.takes(event),
+        }
+    }
+
+    /// Whether nothing from `event` on is in the range of records.
+    #[inline]
+    pub fn is_past(&self, event: &Event<'_>) -> bool {
+        event.number > *self.records.end()
+    }
+
+    #[inline]
+    fn spans(&self, event: &Event<'_>) -> bool {
+        self.times.contains(&event.time_ns) && self.records.contains(&event.number)
+    }
+
+    #[inline]
+    fn takes_context(&self, event: &Event<'_>) -> bool {
+        allows(&self.tasks, &event.context.task) && allows(&self.cpus, &event.context.cpu)
+    }
+}
+
+#[inline]
+fn allows<T: PartialEq>(list: &[T], item: &T) -> bool {
+    list.is_empty() || list.contains(item)
+}

@@ -1,0 +1,177 @@
+//! One JSON object a line.
+
+use std::io::{self, Write};
+
+use super::View;
+use super::filter::Filter;
+use super::line::Line;
+use crate::decode::{Argument, Decoded, Event, EventKind, Record, Trace, Value};
+use crate::schema::Probe;
+use crate::select::Point;
+
+pub struct JsonLines<'a> {
+    out: &'a mut dyn Write,
+    filter: &'a Filter,
+    /// By probe, the keys that never change: for its entry and for its exit.
+    names: Vec<[String; 2]>,
+    line: Line,
+}
+
+impl<'a> JsonLines<'a> {
+    pub fn new(trace: &Trace, filter: &'a Filter, out: &'a mut dyn Write) -> Self {
+        let both =
+            |probe: &Probe| [probe.points()[0], Point::Return].map(|point| names(probe, point));
+        Self {
+            out,
+            filter,
+            names: trace.schema.probes.iter().map(both).collect(),
+            line: Line::default(),
+        }
+    }
+
+    fn record(&mut self, record: &Record<'_>) {
+        let line = &mut self.line;
+        let is_exit = record.point == Point::Return;
+        line.put(&self.names[record.probe_index][usize::from(is_exit)]);
+        let (open, close) = match is_exit {
+            true if record.probe.ret.is_none() => return,
+            true => (",\"ret\":", ""),
+            false => (",\"args\":[", "]"),
+        };
+        let (mut has_text, mut has_cut) = (false, false);
+        line.put(open).list(record.arguments(), |line, argument| {
+            has_text |= argument.field.text > 0;
+            has_cut |= is_cut(&argument);
+            line.json_value(&argument.value);
+        });
+        line.put(close);
+        if has_text {
+            line.put(",\"strings\":[")
+                .list(record.arguments(), |line, argument| {
+                    match argument.captured {
+                        Some(text) => line.json_string(&String::from_utf8_lossy(text.bytes)),
+                        None => line.put("null"),
+                    };
+                });
+            line.put("]");
+        }
+        if has_cut {
+            let cut = record
+                .arguments()
+                .enumerate()
+                .filter(|(_, argument)| is_cut(argument));
+            line.put(",\"cut\":[")
+                .list(cut, |line, (index, _)| _ = line.integer(index));
+            line.put("]");
+        }
+    }
+}
+
+fn is_cut(argument: &Argument<'_>) -> bool {
+    argument.value.is_cut() || argument.captured.is_some_and(|text| text.cut)
+}
+
+fn names(probe: &Probe, point: Point) -> String {
+    let kind = match point {
+        Point::Entry => "entry",
+        Point::Return => "exit",
+        Point::Static => "probe",
+    };
+    Line::make(|line| {
+        line.put(",\"kind\":").json_string(kind);
+        line.put(",\"provider\":").json_string(&probe.provider);
+        line.put(",\"name\":").json_string(&probe.name);
+        if probe.alias.is_some() {
+            line.put(",\"probe\":").json_string(&probe.full_name(point));
+        }
+    })
+}
+
+impl View for JsonLines<'_> {
+    fn event(&mut self, event: &Event<'_>) -> io::Result<()> {
+        if matches!(event.kind, EventKind::Pause | EventKind::Reset) || !self.filter.takes(event) {
+            return Ok(());
+        }
+        let (line, context) = (&mut self.line, &event.context);
+        line.put("{\"time_ns\":").integer(event.time_ns);
+        line.put(",\"cpu\":").integer(context.cpu);
+        line.put(",\"task\":").integer(context.task);
+        line.put(if context.irq {
+            ",\"irq\":true"
+        } else {
+            ",\"irq\":false"
+        });
+        if let Some(task) = context.state {
+            line.put(",\"priority\":").integer(task.priority);
+            line.put(",\"real_priority\":").integer(task.real_priority);
+            line.put(",\"state\":").integer(task.state);
+        }
+        match event.kind {
+            EventKind::Record(record) => self.record(&record),
+            EventKind::Lost(count) => _ = line.put(",\"kind\":\"lost\",\"count\":").integer(count),
+            EventKind::Pause | EventKind::Reset => {}
+        }
+        self.line.put("}").end(self.out)
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.line.flush(self.out)
+    }
+}
+
+impl Line {
+    #[inline]
+    fn list<T>(&mut self, items: impl Iterator<Item = T>, mut put: impl FnMut(&mut Self, T)) {
+        for (index, item) in items.enumerate() {
+            if index > 0 {
+                self.put(",");
+            }
+            put(self, item);
+        }
+    }
+
+    fn json_value(&mut self, value: &Value<'_>) {
+        match value.decode() {
+            Decoded::Bool(truth) => self.put(if truth { "true" } else { "false" }),
+            Decoded::Enum {
+                name: Some(name), ..
+            } => self.json_string(name),
+            Decoded::Signed(number) | Decoded::Enum { number, .. } => match i64::try_from(number) {
+                Ok(narrow) => self.integer(narrow),
+                Err(_) => self.integer(number),
+            },
+            Decoded::Unsigned(number) => match u64::try_from(number) {
+                Ok(narrow) => self.integer(narrow),
+                Err(_) => self.integer(number),
+            },
+            Decoded::Float(number) if number.is_nan() => self.json_string("NaN"),
+            Decoded::Float(f64::INFINITY) => self.json_string("Infinity"),
+            Decoded::Float(f64::NEG_INFINITY) => self.json_string("-Infinity"),
+            Decoded::Float(number) => self.display(format_args!("{number:?}")),
+            Decoded::Pointer(address) => self.put("\"").pointer(address).put("\""),
+            Decoded::Bytes(bytes) => self.put("\"").hex_bytes(bytes).put("\""),
+            Decoded::Missing => self.put("null"),
+            Decoded::Members => {
+                self.put("{").json_members(value, &mut "");
+                self.put("}")
+            }
+            Decoded::Elements => {
+                self.put("[")
+                    .list(value.elements(), |line, part| line.json_value(&part));
+                self.put("]")
+            }
+        };
+    }
+
+    /// The members of an anonymous struct or union belong to the one around it, as in C.
+    fn json_members(&mut self, value: &Value<'_>, separator: &mut &str) {
+        for (member, part) in value.members() {
+            if member.name.is_empty() {
+                self.json_members(&part, separator);
+            } else {
+                self.put(std::mem::replace(separator, ","));
+                self.json_string(&member.name).put(":").json_value(&part);
+            }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! What a reader must know about a trace, whichever view it asked for.
+
+use super::line::{Line, printable};
+use crate::decode::{Call, Calls, Ending, Event, EventKind, Trace, counted};
+
+/// The most open calls that are listed for one task: the innermost.
+const LISTED_CALLS: usize = 64;
+
+/// Gathers the notes while the events go by.
+pub struct Notes<'t> {
+    trace: &'t Trace,
+    /// Only where the run did not end well, since pairing takes time.
+    calls: Option<Calls<'t>>,
+    lost: u64,
+    resets: u64,
+    latest_reset: u64,
+}
+
+impl<'t> Notes<'t> {
+    pub fn new(trace: &'t Trace) -> Self {
+        Self {
+            trace,
+            calls: (trace.ending != Ending::Normal).then(|| Calls::new(trace)),
+            lost: 0,
+            resets: 0,
+            latest_reset: 0,
+        }
+    }
+
+    #[inline]
+    pub fn event(&mut self, event: &Event<'_>) {
+        if let Some(calls) = &mut self.calls {
+            calls.pair(event);
+        }
+        match event.kind {
+            EventKind::Lost(count) => self.lost = self.lost.saturating_add(count),
+            EventKind::Reset => (self.resets, self.latest_reset) = (self.resets + 1, event.number),
+            EventKind::Record(_) | EventKind::Pause => {}
+        }
+    }
+
+    /// The text for standard error. Totals and open calls are known only if every event was read.
+    pub fn text(&self, read_all: bool) -> String {
+        let mut notes = self.trace.warnings();
+        if let Some(gap_ns) = self.trace.schema.clock.longest_gap_ns {
+            notes.push(format!(
+                "note: the longest gap between records that this clock can measure is {}; \
+                 call tld_tick() more often than that to measure any",
+                duration(gap_ns)
+            ));
+        }
+        if self.lost > 0 && read_all {
+            notes.push(format!(
+                "note: {} lost in all",
+                counted(self.lost, "record")
+            ));
+        }
+        if self.resets > 0 {
+            notes.push(format!(
+                "note: {} of the target, the latest before record {}; how long a reset took is not known",
+                counted(self.resets, "reset"),
+                self.latest_reset
+            ));
+        }
+        if let Ending::Told(how) = &self.trace.ending {
+            notes.push(format!(
+                "note: the run ended: {}",
+                printable(how.trim_end())
+            ));
+        }
+        if let (Some(calls), true) = (&self.calls, read_all) {
+            for (lane, open) in calls.open() {
+                notes.push(format!(
+                    "note: calls still open in {lane}, the innermost first:"
+                ));
+                notes.extend(open.iter().rev().take(LISTED_CALLS).map(describe_call));
+                if open.len() > LISTED_CALLS {
+                    notes.push(format!("    and {} more", open.len() - LISTED_CALLS));
+                }
+            }
+        }
+        notes.into_iter().map(|note| note + "\n").collect()
+    }
+}
+
+fn describe_call(call: &Call<'_>) -> String {
+    let entry = call.entry();
+    Line::make(|line| {
+        line.put("    ")
+            .name(&entry.probe.name)
+            .readable_arguments(&entry);
+        line.put(", record ").integer(call.number);
+    })
+}
+
+/// Words for an event that is not a record.
+pub fn describe_gap(event: &Event<'_>) -> String {
+    match event.kind {
+        EventKind::Lost(count) => format!("{} lost", counted(count, "record")),
+        EventKind::Reset => "the target was reset".into(),
+        EventKind::Pause | EventKind::Record(_) => "a pause in the recording".into(),
+    }
+}
+
+/// A duration in the largest unit that it fills, with three decimals: `1.500 ms`.
+pub fn duration(ns: u64) -> String {
+    Line::make(|line| _ = line.duration(ns)).trim().into()
+}
+
+impl Line {
+    /// A duration in ten columns, unless it is 1000 seconds or more.
+    pub fn duration(&mut self, ns: u64) -> &mut Self {
+        let (thousandth, unit) = match ns {
+            ..1_000 => return self.padded::<7>(ns, b' ').put(" ns"),
+            1_000..1_000_000 => (1, " us"),
+            1_000_000..1_000_000_000 => (1_000, " ms"),
+            _ => (1_000_000, " s "),
+        };
+        let thousandths = ns / thousandth;
+        self.padded::<3>(thousandths / 1000, b' ').put(".");
+        self.padded::<3>(thousandths % 1000, b'0').put(unit)
+    }
+}

@@ -1,0 +1,123 @@
+//! Values and calls as people read them.
+
+use super::line::Line;
+use crate::decode::{Argument, Decoded, Record, Value};
+use crate::schema::{Probe, ProbeKind, TypeKind};
+use crate::select::Point;
+
+/// How numbers are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// In decimal, and by name where they have one.
+    Readable,
+    /// Integers in hexadecimal, to the width of their type, as RTEMS lists them.
+    Hex,
+    /// Floats as well, since that is how RTEMS lists its own files.
+    Stock,
+}
+
+/// A function's name, or a static probe's with its provider. It is not yet escaped.
+pub fn title(probe: &Probe) -> String {
+    match probe.kind {
+        ProbeKind::Static => probe.full_name(Point::Static),
+        _ => probe.name.clone(),
+    }
+}
+
+impl Line {
+    /// `(path="boot.log", flags=258)`.
+    pub fn readable_arguments(&mut self, record: &Record<'_>) -> &mut Self {
+        self.put("(");
+        let mut separator = "";
+        for argument in record.arguments() {
+            self.put(std::mem::replace(&mut separator, ", "));
+            if !argument.field.name.is_empty() {
+                self.name(&argument.field.name).put("=");
+            }
+            self.argument(&argument, Style::Readable);
+        }
+        if record.probe.variadic {
+            self.put(separator).put("...");
+        }
+        self.put(")")
+    }
+
+    /// A string stands for its pointer where it is read, and follows it in a listing.
+    #[inline]
+    pub fn argument(&mut self, argument: &Argument<'_>, style: Style) -> &mut Self {
+        let Some(text) = argument.text() else {
+            return self.value(&argument.value, style);
+        };
+        if style != Style::Readable {
+            self.value(&argument.value, style).put(" ");
+        }
+        self.quoted(text.bytes)
+            .put(if text.cut { "..." } else { "" })
+    }
+
+    pub fn value(&mut self, value: &Value<'_>, style: Style) -> &mut Self {
+        let size = value.ty.size as usize;
+        let is_hex = match value.ty.kind {
+            TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. } => {
+                style != Style::Readable
+            }
+            TypeKind::Float => style == Style::Stock,
+            _ => false,
+        };
+        if is_hex && !value.is_cut() {
+            let bits = value.bits();
+            self.hex((bits >> 64) as u64, 2 * size.saturating_sub(8));
+            return self.hex(bits as u64, 2 * size.min(8));
+        }
+        match value.decode() {
+            Decoded::Bool(truth) => self.display(truth),
+            Decoded::Enum {
+                name: Some(name), ..
+            } => self.name(name),
+            Decoded::Signed(number) | Decoded::Enum { number, .. } => self.integer(number),
+            Decoded::Unsigned(number) => self.integer(number),
+            Decoded::Float(number) if size <= 4 => {
+                self.display(format_args!("{:?}", number as f32))
+            }
+            Decoded::Float(number) => self.display(format_args!("{number:?}")),
+            Decoded::Pointer(address) => self.pointer(address),
+            Decoded::Bytes(bytes) => {
+                self.hex_bytes(bytes)
+                    .put(if value.is_cut() { "..." } else { "" })
+            }
+            Decoded::Missing => self.put("..."),
+            Decoded::Members => {
+                let members = value
+                    .members()
+                    .map(|(member, part)| (member.name.as_str(), part));
+                self.put("{").parts(members, value.is_cut(), style).put("}")
+            }
+            Decoded::Elements => {
+                let elements = value.elements().map(|part| ("", part));
+                self.put("[")
+                    .parts(elements, value.is_cut(), style)
+                    .put("]")
+            }
+        }
+    }
+
+    fn parts<'a>(
+        &mut self,
+        parts: impl Iterator<Item = (&'a str, Value<'a>)>,
+        is_cut: bool,
+        style: Style,
+    ) -> &mut Self {
+        let mut separator = "";
+        for (name, part) in parts.filter(|(_, part)| part.decode() != Decoded::Missing) {
+            self.put(std::mem::replace(&mut separator, ", "));
+            if !name.is_empty() {
+                self.name(name).put("=");
+            }
+            self.value(&part, style);
+        }
+        if is_cut {
+            self.put(separator).put("...");
+        }
+        self
+    }
+}
