@@ -84,6 +84,14 @@ impl Error {
         self
     }
 
+    /// As [`Self::at`], unless the error has a place already.
+    pub(crate) fn or_at<'a>(self, place: impl Into<Option<&'a Place>>) -> Self {
+        match self.0.place {
+            Some(_) => self,
+            None => self.at(place),
+        }
+    }
+
     pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
         self.0.notes.push(note.into());
         self

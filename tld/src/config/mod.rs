@@ -1,20 +1,36 @@
 //! INI, TOML and the command line, all filling one typed [`Tracer`].
+//!
+//! ```text
+//! text -> ini, toml -> section, value -> library -> load -> tracer
+//! ```
 
+mod generator;
+mod ini;
+mod keys;
+mod library;
+mod load;
+mod provider;
+mod section;
+mod signature;
+#[cfg(test)]
+mod tests;
 mod text;
+mod toml;
 mod tracer;
+mod unused;
+mod value;
 
+use std::path::Path;
+
+pub use generator::*;
+pub use load::load;
+pub use provider::*;
 pub use text::read_text;
 pub use tracer::*;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 
-/// Reads the configuration file that `options` names, if any, and lays `options` over it.
-pub fn load(options: Options) -> Result<Tracer> {
-    if options.config.is_some() {
-        return Err(Error::new("configuration files are not read yet"));
-    }
-    Ok(Tracer {
-        options,
-        ..Tracer::default()
-    })
+/// Whether a Cargo manifest has `[package.metadata.tld]`, and so can be given as the configuration.
+pub fn has_metadata(manifest: &Path) -> Result<bool> {
+    Ok(toml::parse_manifest(&read_text(manifest)?, 0)?.is_some())
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::{Generator, Provider};
 use crate::error::{Placed, Warning};
 use crate::schema::Mode;
 use crate::select::{Levels, Pattern};
@@ -16,6 +17,8 @@ pub struct Tracer {
     pub defines: Vec<Placed<String>>,
     pub function_sets: Vec<FunctionSet>,
     pub generator: Generator,
+    /// The user's, then the standard ones.
+    pub providers: Vec<Provider>,
     /// Every file that was read, for a build system to watch.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<Warning>,
@@ -109,6 +112,8 @@ pub struct FunctionSet {
     pub defines: Vec<Placed<String>>,
     pub headers: Vec<Placed<String>>,
     pub signatures: Vec<Placed<WrittenSignature>>,
+    /// It comes with `tld` or rtems-tld, so the program's own DWARF overrules it in silence.
+    pub is_library: bool,
 }
 
 /// A signature as C type names. `parameters` is empty for `void`, and may end in `...`.
@@ -117,12 +122,4 @@ pub struct WrittenSignature {
     pub function: String,
     pub returns: String,
     pub parameters: Vec<String>,
-}
-
-/// What the shims do.
-#[derive(Clone, Debug, Default)]
-pub enum Generator {
-    /// They record into `trace-buffer`.
-    #[default]
-    TraceBuffer,
 }

@@ -1,0 +1,332 @@
+//! The files of a configuration: finding them, following includes, and looking sections up.
+
+use std::collections::{HashMap, HashSet};
+use std::env;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::section::{Content, Section};
+use super::value::{Text, Value};
+use super::{ini, read_text, toml};
+use crate::error::{Error, Placed, Result, Source};
+
+/// How deep includes may nest, and sections that refer to sections.
+pub const MAX_DEPTH: usize = 64;
+/// How many files one configuration may read.
+pub const MAX_FILES: usize = 1024;
+/// How many bytes those may hold in all.
+pub const MAX_TOTAL_BYTES: usize = 16 << 20;
+
+macro_rules! built_in {
+    ($($folder:literal: $($name:literal),+;)+) => {
+        &[$($(($name, include_str!(concat!("../../../", $folder, "/", $name)))),+),+]
+    };
+}
+
+const BUILT_IN: &[(&str, &str)] = built_in! {
+    "configs": "libc.ini", "libc-heap.ini", "providers.ini", "rtems.ini", "rtems-api.ini",
+        "rtems-posix.ini", "rtems-score.ini", "rtems-score-heap.ini", "rtems-score-object.ini",
+        "rtems-score-thread.ini", "rtems-score-threadq.ini";
+    "generators": "rtld-base.ini", "rtld-print.ini", "rtld-trace-buffer.ini";
+};
+
+#[derive(Default)]
+pub struct Library {
+    pub files: Vec<File>,
+    /// Of the sections with one name, the first that was read.
+    sections: HashMap<String, Rc<Section>>,
+    pub search_path: Vec<PathBuf>,
+    total_bytes: usize,
+}
+
+pub struct File {
+    /// A built-in file has none.
+    pub path: Option<PathBuf>,
+    pub sections: Vec<Rc<Section>>,
+    /// It is built in, or stands in for a file that is.
+    pub is_library: bool,
+    pub is_toml: bool,
+    pub included_by: Option<usize>,
+    name: String,
+    /// The same for every path to the file.
+    identity: PathBuf,
+}
+
+enum Found {
+    OnDisk(PathBuf),
+    BuiltIn(&'static str, &'static str),
+}
+
+impl Library {
+    /// Reads a file, unless it has been read, and what it includes at once. Returns its index.
+    pub fn load(&mut self, name: &Placed<PathBuf>, from: Option<usize>) -> Result<usize> {
+        let found = self.find(name, from)?;
+        self.add(found, from)
+            .map_err(|error| error.or_at(&name.place))
+    }
+
+    fn add(&mut self, found: Found, from: Option<usize>) -> Result<usize> {
+        let identity = match &found {
+            Found::OnDisk(path) => path.canonicalize().unwrap_or_else(|_| path.clone()),
+            Found::BuiltIn(name, _) => name.into(),
+        };
+        if let Some(known) = self.files.iter().position(|file| file.identity == identity) {
+            return self.refuse_cycle(known, from).map(|()| known);
+        }
+        let (source, path) = match found {
+            Found::OnDisk(path) => (read_text(&path)?, Some(path)),
+            Found::BuiltIn(name, text) => (built_in_source(name, text), None),
+        };
+        self.total_bytes += source.text.len();
+        self.check_limits(from)?;
+
+        let index = self.files.len();
+        let is_toml = identity
+            .extension()
+            .is_some_and(|end| end.eq_ignore_ascii_case("toml"));
+        let sections = match is_toml {
+            false => ini::parse(&source, index)?,
+            true if identity.ends_with("Cargo.toml") => manifest_sections(&source, index)?,
+            true => toml::parse(&source, index)?,
+        };
+        for section in &sections {
+            let name = section.name.value.to_lowercase();
+            self.sections.entry(name).or_insert_with(|| section.clone());
+        }
+        self.files.push(File {
+            is_library: from.is_some() && BUILT_IN.iter().any(|(name, _)| identity.ends_with(name)),
+            path,
+            sections: sections.clone(),
+            is_toml,
+            included_by: from,
+            name: source.name.clone(),
+            identity,
+        });
+        // The first file's `[tracer]` waits for its options, which may add to the search path.
+        let is_eager = |name: &str| name == "includes" || (name == "tracer" && from.is_some());
+        let eager = sections.iter();
+        for section in eager.filter(|section| is_eager(&section.name.value.to_lowercase())) {
+            self.enter(section)?;
+        }
+        Ok(index)
+    }
+
+    /// Marks a section as used, and reads the files that it includes.
+    pub fn enter(&mut self, section: &Section) -> Result<()> {
+        if !section.used.replace(true) {
+            for name in section.items("include", Value::list)? {
+                self.load(&name.with(name.value.clone().into()), Some(section.file))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The section with this name, in the files read so far.
+    pub fn get(&self, name: &str) -> Option<Rc<Section>> {
+        self.sections.get(&name.to_lowercase()).cloned()
+    }
+
+    /// The section that `name` refers to. A built-in one needs no include.
+    pub fn section(&mut self, name: &Text, key: &str) -> Result<Rc<Section>> {
+        let heading = format!("\n[{}]\n", name.value.to_lowercase());
+        let home = BUILT_IN.iter().find(|(_, text)| text.contains(&heading));
+        if let (None, Some((file, text))) = (self.get(&name.value), home) {
+            let index = self.add(Found::BuiltIn(file, text), None)?;
+            self.files[index].is_library = true;
+        }
+        self.get(&name.value)
+            .ok_or_else(|| self.missing_section(name, key))
+    }
+
+    /// The sections that `key` in `section` names or, in TOML, holds.
+    pub fn named_by(&mut self, section: &Section, key: &str) -> Result<Vec<(Text, Rc<Section>)>> {
+        let mut named = Vec::new();
+        for entry in section.take(key) {
+            match &entry.content {
+                Content::Tables(tables) => {
+                    named.extend(
+                        tables
+                            .iter()
+                            .map(|table| (table.name.clone(), table.clone())),
+                    );
+                }
+                Content::Value(value) => {
+                    for name in value.names()? {
+                        let section = self.section(&name, key)?;
+                        named.push((name, section));
+                    }
+                }
+            }
+        }
+        Ok(named)
+    }
+
+    /// `start`, and every section that `key` leads to from it, each once and in the order written.
+    pub fn follow(&mut self, start: &Rc<Section>, key: &str) -> Result<Vec<Rc<Section>>> {
+        let mut walk = Walk::default();
+        self.visit(start, key, &mut walk)?;
+        Ok(walk.found)
+    }
+
+    fn visit(&mut self, section: &Rc<Section>, key: &str, walk: &mut Walk) -> Result<()> {
+        if !walk.seen.insert(Rc::as_ptr(section)) {
+            return Ok(());
+        }
+        // Options come before includes, as they may say where those are.
+        if !(key == "options" && walk.open.is_empty()) {
+            self.enter(section)?;
+        }
+        walk.found.push(section.clone());
+        walk.open.push(section.clone());
+        for (name, next) in self.named_by(section, key)? {
+            walk.check(&name, &next, key)?;
+            self.visit(&next, key, walk)?;
+        }
+        walk.open.pop();
+        Ok(())
+    }
+
+    pub fn is_library(&self, section: &Section) -> bool {
+        self.files[section.file].is_library
+    }
+
+    fn find(&self, name: &Placed<PathBuf>, from: Option<usize>) -> Result<Found> {
+        let beside = from.and_then(|file| self.files[file].path.as_ref()?.parent());
+        let searched = self
+            .search_path
+            .iter()
+            .flat_map(|folder| match folder.is_dir() {
+                true => vec![folder.clone()],
+                false => env::split_paths(folder).collect(),
+            });
+        let folders = beside.into_iter().chain([Path::new("")]).map(PathBuf::from);
+        let mut folders: Vec<_> = folders.chain(searched).collect();
+        folders.dedup();
+        let typed = name.value.to_string_lossy();
+        let spellings = [name.value.clone(), typed.replace('\\', "/").into()];
+        let paths = folders.iter();
+        let mut paths = paths.flat_map(|folder| spellings.iter().map(|name| folder.join(name)));
+        if let Some(path) = paths.find(|path| path.exists() && !path.is_dir()) {
+            return Ok(Found::OnDisk(path));
+        }
+        let built_in = BUILT_IN
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(&typed));
+        built_in
+            .map(|(name, text)| Found::BuiltIn(name, text))
+            .ok_or_else(|| {
+                let shown = folders
+                    .iter()
+                    .map(|folder| match folder.as_os_str().is_empty() {
+                        true => "the current folder".into(),
+                        false => format!("`{}`", folder.display()),
+                    });
+                let shown = shown.collect::<Vec<_>>().join(", ");
+                Error::new(format!("cannot find the configuration file `{typed}`"))
+                    .at(&name.place)
+                    .note(format!("looked in {shown} and the built-in files"))
+                    .help("correct the name, or add its folder with -P")
+                    .suggest(&typed, BUILT_IN.iter().map(|(name, _)| *name))
+            })
+    }
+
+    fn includers(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
+        std::iter::successors(from, |&file| self.files[file].included_by)
+    }
+
+    fn refuse_cycle(&self, file: usize, from: Option<usize>) -> Result<()> {
+        let includers: Vec<_> = self.includers(from).collect();
+        let Some(start) = includers.iter().position(|&includer| includer == file) else {
+            return Ok(());
+        };
+        let cycle = includers[..=start].iter().rev().chain([&file]);
+        let names: Vec<_> = cycle.map(|&file| self.files[file].name.as_str()).collect();
+        Err(Error::new(format!("include cycle: {}", names.join(" -> ")))
+            .help("remove this include"))
+    }
+
+    fn check_limits(&self, from: Option<usize>) -> Result<()> {
+        let excess = if self.includers(from).count() > MAX_DEPTH {
+            format!("includes nest deeper than the limit of {MAX_DEPTH}")
+        } else if self.files.len() >= MAX_FILES {
+            format!("the configuration is over the limit of {MAX_FILES} files")
+        } else if self.total_bytes > MAX_TOTAL_BYTES {
+            format!(
+                "the configuration is over the limit of {} MiB",
+                MAX_TOTAL_BYTES >> 20
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(excess).help("include fewer files"))
+    }
+
+    fn missing_section(&self, name: &Text, key: &str) -> Error {
+        let help = match key {
+            "traces" | "excludes" | "enables" | "triggers" | "stop-triggers" | "headers"
+            | "defines" => format!(
+                "`{key}` lists sections: did you mean the key `{}`?",
+                &key[..key.len() - 1]
+            ),
+            _ => "write the section, or include the file that has it".into(),
+        };
+        let lines = BUILT_IN.iter().flat_map(|(_, text)| text.lines());
+        let built_in = lines.filter_map(|line| line.strip_prefix('[')?.strip_suffix(']'));
+        let known = self.sections.keys().map(String::as_str);
+        let message = match key {
+            "generator" => format!(
+                "unknown generator `{0}`: there is no section `[{0}]`",
+                name.value
+            ),
+            _ => format!("no section `[{}]`", name.value),
+        };
+        Error::new(message).at(&name.place).help(help).suggest(
+            &name.value,
+            known.chain(built_in.map(|name| -> &str { name })),
+        )
+    }
+}
+
+#[derive(Default)]
+struct Walk {
+    found: Vec<Rc<Section>>,
+    seen: HashSet<*const Section>,
+    /// The way from the start to the section being read.
+    open: Vec<Rc<Section>>,
+}
+
+impl Walk {
+    fn check(&self, name: &Text, next: &Rc<Section>, key: &str) -> Result<()> {
+        // A section that names itself means its own keys, which count anyway.
+        let above = &self.open[..self.open.len() - 1];
+        let message = match above.iter().position(|open| Rc::ptr_eq(open, next)) {
+            Some(start) => {
+                let cycle = self.open[start..].iter().chain([next]);
+                let names: Vec<_> = cycle.map(|section| section.name.value.as_str()).collect();
+                format!("`{key}` forms a cycle: {}", names.join(" -> "))
+            }
+            None if self.open.len() > MAX_DEPTH => {
+                format!("sections nest deeper than the limit of {MAX_DEPTH}")
+            }
+            None => return Ok(()),
+        };
+        Err(Error::new(message)
+            .at(&name.place)
+            .help("remove this reference"))
+    }
+}
+
+fn built_in_source(name: &str, text: &str) -> Arc<Source> {
+    Arc::new(Source {
+        name: format!("<built-in>/{name}"),
+        text: text.into(),
+    })
+}
+
+fn manifest_sections(source: &Arc<Source>, file: usize) -> Result<Vec<Rc<Section>>> {
+    toml::parse_manifest(source, file)?.ok_or_else(|| {
+        Error::new(format!("`{}` has no `[package.metadata.tld]`", source.name))
+            .help("add that table, with a line such as `trace = [\"my_function\"]`")
+    })
+}

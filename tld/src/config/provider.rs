@@ -1,0 +1,231 @@
+//! Providers, which group functions under a name and a level, and give them stable probe names.
+
+use std::collections::HashMap;
+
+use super::keys;
+use super::section::Section;
+use super::tracer::Tracer;
+use super::value::{Text, Value, split_at_commas};
+use crate::error::{Error, Result, Warning};
+use crate::schema::{Alias, AliasArg};
+use crate::select::{Level, Pattern};
+
+/// Names that are kept for providers to come.
+const RESERVED: [&str; 3] = ["profile", "syscall", "proc"];
+
+#[derive(Clone, Debug)]
+pub struct Provider {
+    pub name: Text,
+    level: Option<Level>,
+    /// Symbols that the program must define or, after `!`, must not.
+    requires: Vec<String>,
+    functions: Vec<Pattern>,
+    probes: Vec<StableProbe>,
+    is_library: bool,
+}
+
+/// `name: function(argument, _, argument)`
+#[derive(Clone, Debug)]
+struct StableProbe {
+    name: Text,
+    function: String,
+    /// A name for each of the function's parameters, if they are listed. `_` leaves one out.
+    arguments: Option<Vec<String>>,
+}
+
+/// What a provider says of one function.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub provider: String,
+    pub level: Level,
+    pub alias: Option<Alias>,
+}
+
+/// The providers that apply to one program.
+pub struct Claims<'a> {
+    providers: Vec<&'a Provider>,
+    /// For each stable name, the provider section that has it.
+    owners: HashMap<(&'a str, &'a str), usize>,
+}
+
+impl Tracer {
+    pub fn claims(&self, is_in_program: impl Fn(&str) -> bool) -> Claims<'_> {
+        let holds = |symbol: &String| match symbol.strip_prefix('!') {
+            Some(absent) => !is_in_program(absent.trim()),
+            None => is_in_program(symbol),
+        };
+        let providers = self.providers.iter();
+        let providers: Vec<_> = providers
+            .filter(|provider| provider.requires.iter().all(holds))
+            .collect();
+        let mut owners = HashMap::new();
+        for (index, provider) in providers.iter().enumerate() {
+            for probe in &provider.probes {
+                let name = (provider.name.value.as_str(), probe.name.value.as_str());
+                owners.entry(name).or_insert(index);
+            }
+        }
+        Claims { providers, owners }
+    }
+}
+
+impl Claims<'_> {
+    /// The first claim on a function. `parameters` names its parameters, if they are known.
+    pub fn of(&self, function: &str, parameters: Option<&[&str]>) -> Result<Option<Claim>> {
+        for (index, provider) in self.providers.iter().enumerate() {
+            let name = provider.name.value.as_str();
+            let claim = |alias| Claim {
+                provider: name.into(),
+                level: provider.level.unwrap_or(Level::FUNCTION),
+                alias,
+            };
+            let mut probes = provider
+                .probes
+                .iter()
+                .filter(|probe| probe.function == function);
+            if let Some(probe) =
+                probes.find(|probe| self.owners[&(name, probe.name.value.as_str())] == index)
+            {
+                match probe.alias(parameters) {
+                    Ok(alias) => return Ok(Some(claim(Some(alias)))),
+                    // The program's own `read` is not the C library's.
+                    Err(_) if provider.is_library => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            let matches = |pattern: &Pattern| {
+                pattern
+                    .parts()
+                    .matches(name.as_bytes(), function.as_bytes())
+            };
+            if provider.functions.iter().any(matches) {
+                return Ok(Some(claim(None)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Provider {
+    pub(super) fn read(section: &Section, is_library: bool) -> Result<Self> {
+        let name = section.single("provider", Value::one)?;
+        let name = name.unwrap_or_else(|| section.name.clone());
+        check_name(&name)?;
+        if RESERVED.contains(&name.value.as_str()) {
+            return Err(
+                Error::new(format!("the provider name `{}` is reserved", name.value))
+                    .at(&name.place)
+                    .help("choose another"),
+            );
+        }
+        let level = section.single("level", Value::one)?;
+        let names = |key| -> Result<_> {
+            let names = section.items(key, Value::names)?.into_iter();
+            Ok(names.map(|name| name.value))
+        };
+        let probes = section.items("probe", Value::names)?;
+        Ok(Self {
+            name,
+            level: level.as_ref().map(keys::level).transpose()?,
+            requires: names("requires")?.collect(),
+            functions: names("function")?.map(Pattern::new).collect(),
+            probes: probes
+                .iter()
+                .map(StableProbe::parse)
+                .collect::<Result<_>>()?,
+            is_library,
+        })
+    }
+}
+
+/// A warning, if a provider's name breaks a convention that a program can check.
+pub fn unconventional(name: &Text) -> Option<Warning> {
+    let typed = name.value.as_str();
+    let words: Vec<_> = typed.split(['-', '_']).collect();
+    let help = if typed.contains(char::is_uppercase) {
+        "use lower case"
+    } else if words.contains(&"provider") || words[0] == "my" {
+        "use just the common name of what is traced, such as `http`"
+    } else if words.len() > 1 && words.ends_with(&["server"]) {
+        "a server takes the bare name, and its client adds `-client`"
+    } else if ["httpd", "sshd", "ftpd", "nfsd", "telnetd"].contains(&typed) {
+        "name the protocol, not the process"
+    } else {
+        return None;
+    };
+    let message = format!("the provider name `{typed}` is unconventional");
+    Some(Error::new(message).at(&name.place).help(help))
+}
+
+fn check_name(name: &Text) -> Result<()> {
+    let allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
+    if name.value.is_empty() || !name.value.chars().all(allowed) {
+        return Err(
+            Error::new(format!("`{}` cannot be part of a probe's name", name.value))
+                .at(&name.place)
+                .help("use letters, digits, `-` and `_`"),
+        );
+    }
+    Ok(())
+}
+
+impl StableProbe {
+    fn parse(text: &Text) -> Result<Self> {
+        let malformed = || {
+            Error::new("expected a probe's name and its function")
+                .at(&text.place)
+                .help("write it as `alloc: my_malloc(_, size)`")
+        };
+        let (name, call) = text.value.split_once(':').ok_or_else(malformed)?;
+        let name = text.part(name.trim());
+        check_name(&name)?;
+        let (function, arguments) = match call.split_once('(') {
+            Some((function, rest)) => (
+                function,
+                Some(rest.strip_suffix(')').ok_or_else(malformed)?),
+            ),
+            None => (call, None),
+        };
+        if function.trim().is_empty() {
+            return Err(malformed());
+        }
+        let names = |list| {
+            split_at_commas(list)
+                .into_iter()
+                .filter(|name| !name.is_empty())
+        };
+        Ok(Self {
+            name,
+            function: function.trim().into(),
+            arguments: arguments.map(|list| names(list).map(String::from).collect()),
+        })
+    }
+
+    fn alias(&self, parameters: Option<&[&str]>) -> Result<Alias> {
+        let names: Vec<&str> = match (&self.arguments, parameters) {
+            (Some(listed), Some(real)) if listed.len() != real.len() => {
+                let (function, count) = (&self.function, real.len());
+                return Err(Error::new(format!(
+                    "`{function}` has {count} parameters, not {}",
+                    listed.len()
+                ))
+                .at(&self.name.place)
+                .help("name each one, with `_` for those that the probe leaves out"));
+            }
+            (Some(listed), _) => listed.iter().map(String::as_str).collect(),
+            (None, real) => real.unwrap_or_default().into(),
+        };
+        let kept = names
+            .into_iter()
+            .enumerate()
+            .filter(|(_, name)| *name != "_");
+        let args = kept.map(|(index, name)| AliasArg {
+            name: name.into(),
+            index,
+        });
+        Ok(Alias {
+            name: self.name.value.clone(),
+            args: args.collect(),
+        })
+    }
+}
