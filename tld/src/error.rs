@@ -86,10 +86,15 @@ impl Error {
 
     /// As [`Self::at`], unless the error has a place already.
     pub(crate) fn or_at<'a>(self, place: impl Into<Option<&'a Place>>) -> Self {
-        match self.0.place {
-            Some(_) => self,
-            None => self.at(place),
+        if self.has_place() {
+            self
+        } else {
+            self.at(place)
         }
+    }
+
+    pub(crate) fn has_place(&self) -> bool {
+        self.0.place.is_some()
     }
 
     pub(crate) fn note(mut self, note: impl Into<String>) -> Self {

@@ -12,6 +12,8 @@ mod symbols;
 mod table;
 mod type_names;
 mod types;
+pub mod users_c;
+pub mod written;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
