@@ -108,6 +108,7 @@ fn spell(ty: Option<Die<'_>>, declarator: String, depth: usize) -> gimli::Result
 /// GCC has its own order for these words.
 fn usual_spelling(name: &str) -> &str {
     match name {
+        "_Bool" => "bool",
         "short int" => "short",
         "short unsigned int" => "unsigned short",
         "long int" => "long",
