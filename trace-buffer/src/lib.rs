@@ -38,3 +38,5 @@ pub mod snapshot;
 #[doc(hidden)]
 pub mod source;
 mod sync;
+#[doc(hidden)]
+pub mod table;

@@ -1,6 +1,7 @@
 //! The command line: a file a verb.
 
 mod link;
+mod query;
 mod reading;
 mod report;
 
@@ -29,6 +30,7 @@ struct Command {
 #[derive(Subcommand)]
 enum Verb {
     Report(report::Arguments),
+    Query(query::Arguments),
 }
 
 /// Runs the `tld` command.
@@ -43,5 +45,6 @@ fn run(command: Command) -> Result<ExitCode> {
     match command.verb {
         None => link::run(command.link),
         Some(Verb::Report(arguments)) => report::run(arguments),
+        Some(Verb::Query(arguments)) => query::run(arguments),
     }
 }

@@ -143,7 +143,7 @@ impl Pass<'_> {
         let mut written = Ok(());
         let mut read_all = true;
         while let Some(event) = events.next_event()? {
-            if self.filter.is_past(&event) {
+            if self.filter.is_past(&event) || view.is_satisfied() {
                 read_all = false;
                 break;
             }

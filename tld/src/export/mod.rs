@@ -16,5 +16,10 @@ pub trait View {
     /// Gets every event, so that calls pair up whatever the view's filter hides.
     fn event(&mut self, event: &Event<'_>) -> io::Result<()>;
 
+    /// Whether it wants no more events.
+    fn is_satisfied(&self) -> bool {
+        false
+    }
+
     fn finish(&mut self) -> io::Result<()>;
 }

@@ -1,1 +1,18 @@
-//! The tracing language.
+//! The tracing language of `docs/language.md`.
+//!
+//! ```text
+//! parse -> syntax -> check -> script -> host          over a trace, or over what a target saved
+//!                                    -> plan::script  as C in the shims
+//! ```
+
+pub mod arithmetic;
+mod check;
+#[cfg(feature = "cli")]
+pub mod host;
+mod parse;
+pub mod printf;
+pub mod script;
+pub mod syntax;
+
+pub use check::{Image, check};
+pub use parse::parse;

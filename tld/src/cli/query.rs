@@ -1,0 +1,73 @@
+//! `tld query TRACE PROGRAM`
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use super::reading::{FilterOptions, Pass};
+use crate::config::read_text;
+use crate::decode::Trace;
+use crate::error::{Error, Result, Source};
+use crate::query::host::{Format, Replay, check_for};
+use crate::query::parse;
+
+const EXAMPLES: &str = r#"A program is a list of clauses: PROBE, ... [if PREDICATE] { ACTION; ... }
+
+Examples:
+  tld query boot.tld '::entry { @calls[probe] = count() }'
+  tld query boot.tld ':malloc:return if retval == 0 { print time, arg0 }'
+  tld query boot.tld ':lfs_file_write:return { @ns = hist(duration) }'
+  tld query boot.tld -f leaks.d --format json"#;
+
+/// Answers a question about a trace, asked in the tracing language
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// A .tld file, or a file from RTEMS's `rtrace save`
+    trace: PathBuf,
+    /// The program
+    #[arg(required_unless_present = "file")]
+    program: Option<String>,
+    /// Read the program from a file
+    #[arg(short, long, value_name = "FILE", conflicts_with = "program")]
+    file: Option<PathBuf>,
+    /// How to print the answer
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    filter: FilterOptions,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let source = match (arguments.program, &arguments.file) {
+        (_, Some(file)) => read_text(file)?,
+        (Some(text), _) if !text.contains('{') && Path::new(&text).is_file() => {
+            let error = Error::new(format!("`{text}` is a file, not a program"));
+            return Err(error.help(format!("write `-f {text}`")));
+        }
+        (text, _) => Arc::new(Source {
+            name: "<program>".into(),
+            text: text.unwrap_or_default(),
+        }),
+    };
+    let syntax = parse(source)?;
+    let selection = arguments.filter.selection()?;
+    let trace = &Trace::open(&arguments.trace)?;
+    selection.check(&[&trace.schema])?;
+    let filter = &selection.filter(&trace.schema);
+    let script = &check_for(&syntax, &trace.schema)?;
+    script.warnings.iter().for_each(Error::warn);
+
+    let pass = Pass {
+        trace,
+        filter,
+        destination: "the answer",
+        shows_progress: script.prints.is_empty(),
+    };
+    let out = &mut io::stdout().lock();
+    let mut replay = Replay::new(trace, filter, script, arguments.format, out);
+    pass.run(&mut replay)?;
+    replay.warnings().iter().for_each(Error::warn);
+    Ok(ExitCode::SUCCESS)
+}

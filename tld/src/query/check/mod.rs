@@ -1,0 +1,110 @@
+//! A syntax tree and the probes of an image to a checked script.
+
+mod expression;
+mod names;
+mod sites;
+mod statement;
+mod tables;
+
+use self::tables::Tables;
+use super::script::{Clause, Print, Script, Statement};
+use super::syntax::{self, Span, Syntax, error_at};
+use crate::error::{Error, Result, Warning};
+use crate::schema::{Probe, Types};
+
+/// What a script is checked against.
+#[derive(Clone, Copy)]
+pub struct Image<'a> {
+    pub probes: &'a [Probe],
+    pub types: &'a Types,
+    /// The most bytes that `(string)` reads.
+    pub longest_text: u32,
+}
+
+pub fn check(syntax: &Syntax, image: Image<'_>) -> Result<Script> {
+    let sites = syntax.clauses.iter();
+    let sites = sites.map(|clause| sites::find(syntax, clause, image.probes));
+    let sites = sites.collect::<Result<Vec<_>>>()?;
+    let mut tables = Tables::declare(syntax)?;
+
+    // A variable may be read above the assignment that gives it its type. Types only ever widen,
+    // so this ends, and the errors of the last pass are the real ones.
+    loop {
+        let before = tables.list.clone();
+        let mut checker = Checker {
+            syntax,
+            image,
+            tables: &mut tables,
+            clause: Clause::default(),
+            clause_number: 0,
+            has_state: false,
+            prints: Vec::new(),
+            waits: false,
+            warnings: Vec::new(),
+            error: None,
+        };
+        let mut clauses = Vec::new();
+        for (written, sites) in syntax.clauses.iter().zip(&sites) {
+            checker.clause.sites = sites.clone();
+            clauses.push(checker.clause(written));
+        }
+        if checker.tables.list != before {
+            continue;
+        }
+        if let Some(error) = checker.error {
+            return Err(error);
+        }
+        return Ok(Script {
+            source: syntax.source.clone(),
+            clauses,
+            tables: before,
+            prints: checker.prints,
+            waits: checker.waits,
+            warnings: checker.warnings,
+        });
+    }
+}
+
+struct Checker<'a> {
+    syntax: &'a Syntax,
+    image: Image<'a>,
+    tables: &'a mut Tables,
+    /// The clause that is being checked.
+    clause: Clause,
+    clause_number: usize,
+    /// Whether a table has been used since this was last cleared.
+    has_state: bool,
+    prints: Vec<Print>,
+    waits: bool,
+    warnings: Vec<Warning>,
+    /// The first error. Checking goes on past it, to learn the types of variables.
+    error: Option<Error>,
+}
+
+impl Checker<'_> {
+    fn error(&self, span: &Span, message: impl Into<String>) -> Error {
+        error_at(&self.syntax.source, span, message)
+    }
+
+    fn recover<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.error.get_or_insert(error)).ok()
+    }
+
+    fn clause(&mut self, written: &syntax::Clause) -> Clause {
+        self.clause.begin = written.begin;
+        self.clause.end = written.end;
+        self.has_state = false;
+        if let Some(predicate) = &written.predicate {
+            let predicate = self.predicate(predicate);
+            self.clause.predicate = self.recover(predicate);
+        }
+        self.clause.predicate_has_state = self.has_state;
+
+        let locals = self.tables.locals(self.clause_number);
+        let mut body: Vec<_> = locals.map(Statement::Delete).collect();
+        body.extend(self.block(&written.body));
+        self.clause.body = body;
+        self.clause_number += 1;
+        std::mem::take(&mut self.clause)
+    }
+}
