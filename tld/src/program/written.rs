@@ -200,7 +200,7 @@ impl WrittenSignature {
             .zip(1..)
             .map(|(ty, number)| match ty.as_str() {
                 "..." => ty.clone(),
-                _ => format!("__typeof__({ty}) a{number}"),
+                _ => format!("{} a{number}", as_specifier(ty)),
             });
         let parameters = parameters.collect::<Vec<_>>().join(", ");
         let parameters = if parameters.is_empty() {
@@ -208,7 +208,15 @@ impl WrittenSignature {
         } else {
             &parameters
         };
-        format!("__typeof__({}) {name}({parameters})", self.returns)
+        format!("{} {name}({parameters})", as_specifier(&self.returns))
+    }
+}
+
+/// A type in a form that a name can follow, which `void (*)(int)` is not.
+pub fn as_specifier(ty: &str) -> String {
+    match ty.contains(['(', '[']) {
+        true => format!("__typeof__({ty})"),
+        false => ty.into(),
     }
 }
 
