@@ -337,7 +337,14 @@ fn compile(
 ) -> Result<PathBuf> {
     let mut origins = Origins::default();
     let (preamble, body) = (preamble(tracer, sets, &mut origins), body(&mut origins));
-    let flags = ["-O0", "-g2", "-gno-split-dwarf", "-fno-common"];
+    // Without the last, clang would declare `malloc` for a header that does not.
+    let flags = [
+        "-O0",
+        "-g2",
+        "-gno-split-dwarf",
+        "-fno-common",
+        "-fno-builtin",
+    ];
     let source = compiler.folder.join(name);
     let attempt = |text: String| compiler.compile(tracer, (&text, &origins), &source, &flags);
     attempt(format!("{preamble}\n{body}")).or_else(|plain| {
