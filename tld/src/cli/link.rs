@@ -1,12 +1,198 @@
 //! `tld [OPTIONS] -- LINK-ARGS...`
 
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use clap::{Arg, ArgAction, ArgMatches, value_parser};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::config::{self, Options};
 use crate::error::{Error, Result};
+use crate::link;
+
+/// A flag that sets the configuration key of the same name.
+struct Flag {
+    long: &'static str,
+    short: Option<char>,
+    value: &'static str,
+    help: &'static str,
+}
+
+const fn long(long: &'static str, value: &'static str, help: &'static str) -> Flag {
+    Flag {
+        long,
+        short: None,
+        value,
+        help,
+    }
+}
+
+const fn short(letter: char, name: &'static str, value: &'static str, help: &'static str) -> Flag {
+    Flag {
+        short: Some(letter),
+        ..long(name, value, help)
+    }
+}
+
+#[rustfmt::skip]
+const FLAGS: &[(&str, &[Flag])] = &[
+    ("What to trace", &[
+        long("trace", "PATTERN", "Trace the functions and probes that match"),
+        long("exclude", "PATTERN", "Leave these out"),
+        long("loglevel", "LEVEL", "Take only this level and more severe ones"),
+        long("loglevel-only", "LEVEL", "Take exactly this level"),
+        long("enable", "PATTERN", "Record only these at first"),
+        long("trigger", "PATTERN", "Start recording at the first of these"),
+        long("stop-trigger", "PATTERN", "Stop recording at the first of these"),
+        long("stop-after", "RECORDS", "Make this many more records after a stop trigger"),
+        long("script", "FILE", "Run this program of the tracing language in the shims"),
+        long("header", "FILE", "Take signatures that DWARF lacks from this header"),
+        long("strings", "BYTES", "Record this much behind each `const char *`"),
+    ]),
+    ("The recorder", &[
+        long("board", "BOARD", "linux, mps2-an385, riscv32-virt, leon3 or FILE.toml"),
+        long("buffer-size", "BYTES", "The size of each ring, such as 64K"),
+        long("mode", "MODE", "What a full ring does: stop, overwrite or stream"),
+        long("cpus", "N", "How many CPUs record"),
+        long("noinit", "SECTION", "Put the rings in this section, to survive a warm reset"),
+        long("shim", "LANGUAGE", "c or rust"),
+        long("optimize", "GOAL", "speed or size"),
+    ]),
+    ("Tools and files", &[
+        short('P', "path", "DIR", "Look for configuration files here too"),
+        short('c', "compiler", "CC", "The C compiler, and the linker unless -l names one"),
+        short('l', "linker", "LD", "The linker"),
+        short('f', "cflags", "CFLAGS", "More flags for compiling the shims"),
+        short('E', "exec-prefix", "PREFIX", "The tools' folder, or the start of their names"),
+        short('r', "rtems", "DIR", "Where RTEMS is installed"),
+        short('B', "rtems-bsp", "ARCH/BSP", "The RTEMS BSP"),
+        short('W', "wrapper", "NAME", "Keep the shims as NAME.c and NAME.o"),
+        long("dependency-file", "FILE", "Write a Make rule that names the configuration's files"),
+    ]),
+];
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+#[command(next_help_heading = "Tools and files")]
+struct Fixed {
+    /// The tracer's configuration: INI or TOML
+    #[arg(short = 'C', long, value_name = "FILE", overrides_with = "config")]
+    config: Option<PathBuf>,
+    /// Keep temporary files
+    #[arg(short, long, overrides_with = "keep")]
+    keep: bool,
+    /// Say what cannot be traced, function by function
+    #[arg(short, long, overrides_with = "warn")]
+    warn: bool,
+    /// Print each command that is run
+    #[arg(short, long, action = ArgAction::Count)]
+    verbose: u8,
+    /// The linker's arguments, as in a link without tld
+    #[arg(last = true, value_name = "LINK-ARGS", help_heading = None::<&str>)]
+    link: Vec<OsString>,
+}
 
-pub fn run(_: Arguments) -> Result<ExitCode> {
-    Err(Error::new("linking is not built yet"))
+pub struct Arguments {
+    fixed: Fixed,
+    /// Keys and values, the last given first: the first to be set is the one that stays.
+    keys: Vec<(&'static str, OsString)>,
+}
+
+impl clap::Args for Arguments {
+    fn augment_args(mut command: clap::Command) -> clap::Command {
+        for (heading, flags) in FLAGS {
+            command = command.args(flags.iter().map(|flag| {
+                let arg = Arg::new(flag.long)
+                    .long(flag.long)
+                    .short(flag.short)
+                    .value_name(flag.value);
+                let arg = arg
+                    .value_parser(value_parser!(OsString))
+                    .allow_hyphen_values(flag.long == "cflags");
+                arg.action(ArgAction::Append)
+                    .help(flag.help)
+                    .help_heading(heading)
+            }));
+        }
+        Fixed::augment_args(command).next_help_heading(None::<&str>)
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for Arguments {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut keys = Vec::new();
+        for flag in FLAGS.iter().flat_map(|(_, flags)| *flags) {
+            let mut values: Vec<_> = matches
+                .get_many::<OsString>(flag.long)
+                .into_iter()
+                .flatten()
+                .collect();
+            if !config::is_list(flag.long) {
+                values.reverse();
+            }
+            keys.extend(values.into_iter().map(|value| (flag.long, value.clone())));
+        }
+        Ok(Self {
+            fixed: Fixed::from_arg_matches(matches)?,
+            keys,
+        })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|new| *self = new)
+    }
+}
+
+pub fn run(Arguments { fixed, keys }: Arguments) -> Result<ExitCode> {
+    let Fixed {
+        config,
+        keep,
+        warn,
+        verbose,
+        link,
+    } = fixed;
+    let mut options = Options {
+        config,
+        keep,
+        warn,
+        verbose,
+        ..Options::default()
+    };
+    for (key, value) in keys {
+        let text = value.to_str().ok_or_else(|| {
+            Error::new(format!("the value of --{key} is not UTF-8")).help("rename the file")
+        })?;
+        options
+            .set(key, text)
+            .map_err(|error| error.note(format!("it was given to --{key}")))?;
+    }
+    if link.is_empty() {
+        return Err(Error::new("there is nothing to link").help(
+            "give the linker's arguments after `--`, as in `tld --trace 'lfs_*' -- -o app app.o`",
+        ));
+    }
+    trace_link(options, link)
+}
+
+/// Links, and gives the linker's own exit code.
+pub fn trace_link(options: Options, arguments: Vec<OsString>) -> Result<ExitCode> {
+    // Outliving the compiler or linker that a signal kills lets us remove what they leave.
+    let signal = Arc::new(AtomicUsize::new(0));
+    for number in [SIGHUP, SIGINT, SIGTERM] {
+        let _ = signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize);
+    }
+    let status = config::load(options).and_then(|tracer| link::run(&tracer, arguments));
+    if let number @ 1.. = signal.load(Ordering::Relaxed) {
+        let _ = signal_hook::low_level::emulate_default_handler(number as i32);
+    }
+    let status = status?;
+    let code = status.code().or(status.signal().map(|number| 128 + number));
+    Ok(ExitCode::from(code.unwrap_or(1) as u8))
 }

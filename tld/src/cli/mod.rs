@@ -1,5 +1,6 @@
 //! The command line: a file a verb.
 
+mod headers;
 mod link;
 mod query;
 mod reading;
@@ -31,6 +32,7 @@ struct Command {
 enum Verb {
     Report(report::Arguments),
     Query(query::Arguments),
+    Headers(headers::Arguments),
 }
 
 /// Runs the `tld` command.
@@ -46,5 +48,6 @@ fn run(command: Command) -> Result<ExitCode> {
         None => link::run(command.link),
         Some(Verb::Report(arguments)) => report::run(arguments),
         Some(Verb::Query(arguments)) => query::run(arguments),
+        Some(Verb::Headers(arguments)) => headers::run(arguments),
     }
 }

@@ -23,6 +23,7 @@ mod value;
 use std::path::Path;
 
 pub use generator::*;
+pub use keys::is_list;
 pub use load::load;
 pub use provider::*;
 pub use text::read_text;

@@ -1,6 +1,7 @@
 //! What a program consists of: its symbols, its CPU, and the signatures in its DWARF.
 
 mod classes;
+mod contents;
 mod cpu;
 mod dwarf;
 mod files;

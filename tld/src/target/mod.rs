@@ -1,5 +1,68 @@
 //! Boards, RTEMS BSPs, and the choice of compiler and Rust target.
 
 pub mod board;
+pub mod flags;
 pub mod rtems;
+pub mod rust;
 pub mod toolchain;
+
+use self::board::Board;
+use crate::config::Options;
+use crate::error::{Error, Result};
+use crate::program::{Arch, Cpu, Program};
+
+/// What the traced program runs on.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub system: System,
+    pub cpu: Cpu,
+    /// An RTEMS BSP that no simulator is known for has none.
+    pub board: Option<Board>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum System {
+    Linux,
+    Rtems,
+    Bare,
+}
+
+/// The time counter of RTEMS's BSPs for LEON3 and its successors.
+pub const RTEMS_LEON3_SYMBOL: &str = "leon3_timecounter_instance";
+
+impl Target {
+    /// `board` is the one that the user named, if any.
+    pub fn of(program: &Program, board: Option<Board>, options: &Options) -> Result<Self> {
+        let cpu = program.cpu.clone();
+        let named = |name: &str| Board::load(&name.to_owned().into()).map(Some);
+        let place = options.board.as_ref().and_then(|name| name.place.as_ref());
+        let (system, board) = match board {
+            board if options.rtems_bsp.is_some() || program.defines("_Per_CPU_Information") => {
+                match board {
+                    None if program.defines(RTEMS_LEON3_SYMBOL) => (System::Rtems, named("leon3")?),
+                    board => (System::Rtems, board),
+                }
+            }
+            Some(board) if !board.is_linux() => (System::Bare, Some(board)),
+            _ if cpu.arch == Arch::X86_64 => (System::Linux, named(board::LINUX)?),
+            _ => {
+                return Err(Error::new(
+                    "this program is not for x86-64 Linux, and no board says where its clock is",
+                )
+                .at(place)
+                .help(
+                    "give --board leon3, mps2-an385, riscv32-virt, or a TOML file for your own",
+                ));
+            }
+        };
+        if system == System::Bare && cpu.arch == Arch::X86_64 {
+            return Err(
+                Error::new("a board is named, but the program is for x86-64")
+                    .at(place)
+                    .help("give the board's compiler with -c, or leave the board out"),
+            );
+        }
+        Ok(Self { system, cpu, board })
+    }
+}

@@ -3,6 +3,7 @@
 use core::cell::Cell;
 
 use super::{Layout, Sample};
+use crate::sync::join;
 
 #[derive(Default)]
 #[repr(C)]
@@ -35,7 +36,10 @@ impl Clock {
         let elapsed = counter.wrapping_sub(self.counter.replace(counter)) & layout.counter_mask;
         self.ticks.set(match sample.flags & Sample::HAS_TICKS {
             0 => self.ticks.get().wrapping_add(elapsed.into()),
-            _ => self.origin.get().wrapping_add(sample.ticks),
+            _ => self
+                .origin
+                .get()
+                .wrapping_add(join(sample.ticks[0], sample.ticks[1])),
         });
     }
 
@@ -49,7 +53,8 @@ impl Clock {
     }
 
     /// Notes that a record is made now. Returns whether a reader needs a marker to get its time right.
-    pub fn tell(&self, layout: &Layout, rate: u64) -> bool {
+    pub fn tell(&self, layout: &Layout, [low, high]: [u32; 2]) -> bool {
+        let rate = join(low, high);
         let counter = self.counter.get();
         let inferred =
             counter.wrapping_sub(self.told_counter.replace(counter)) & layout.counter_mask;

@@ -29,7 +29,7 @@ pub const fn inline_words(pointer_size: usize) -> usize {
 
 /// The size of a [`Ring`] on a target with such pointers.
 pub const fn ring_bytes(pointer_size: usize) -> usize {
-    if pointer_size == 4 { 160 } else { 224 }
+    if pointer_size == 4 { 160 } else { 192 }
 }
 
 /// The most words of markers that can come before a record.
@@ -61,14 +61,15 @@ pub struct Layout {
     pub unkeyed_mask: u32,
 }
 
-/// What a port reads before a record.
+/// What a port reads before a record. Its 64-bit numbers are pairs of words, the low one first,
+/// since a C compiler may move a whole one through a floating-point register.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Sample {
     /// The whole time, if `flags` has [`Sample::HAS_TICKS`]. Otherwise the ring extends the counter.
-    pub ticks: u64,
+    pub ticks: [u32; 2],
     /// Ticks a second.
-    pub rate: u64,
+    pub rate: [u32; 2],
     /// The raw counter.
     pub counter: u32,
     /// [`Sample::HAS_TICKS`] and [`Sample::ASK_AGAIN`].
@@ -109,8 +110,6 @@ pub struct Fast {
     pub limit: AtomicPtr<Word>,
     /// The port's key, as it was at the last [`Buffer::reserve`]. The port keeps it.
     pub key: [Cell<usize>; KEY_WORDS],
-    /// The port's guard against entering itself.
-    pub busy: Cell<usize>,
 }
 
 /// What a drainer or a debugger reads. It is all words, so that its layout is the same everywhere.

@@ -152,7 +152,7 @@ impl Buffer<'_> {
         let ring = self.ring;
         if ring.own.clock.tell(self.layout, sample.rate) | fresh {
             let ([ticks_low, ticks_high], [rate_low, rate_high]) =
-                (split(ring.own.clock.ticks()), split(sample.rate));
+                (split(ring.own.clock.ticks()), sample.rate);
             self.append(
                 record::TIME.into(),
                 &[sample.counter, ticks_low, ticks_high, rate_low, rate_high],

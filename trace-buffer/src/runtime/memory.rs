@@ -7,7 +7,17 @@
 /// As C's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn memcpy(to: *mut u8, from: *const u8, size: usize) -> *mut u8 {
-    for index in 0..size {
+    let aligned = (to.addr() | from.addr()).is_multiple_of(4);
+    let words = if aligned { size / 4 } else { 0 };
+    for index in 0..words {
+        // SAFETY: the caller's promise, and both are aligned.
+        unsafe {
+            to.cast::<u32>()
+                .add(index)
+                .write_volatile(from.cast::<u32>().add(index).read_volatile())
+        };
+    }
+    for index in words * 4..size {
         // SAFETY: the caller's promise.
         unsafe {
             to.add(index)

@@ -1,4 +1,4 @@
-//! The symbols that generated shims and `tld.h` call. `generators/support.c.j2` is the other side.
+//! The symbols that generated shims and `tld.h` call. The other side is in `generators/`.
 //!
 //! Nothing here may panic or divide: on a board, either would need code that we must not bring.
 

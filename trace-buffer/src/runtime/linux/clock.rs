@@ -5,6 +5,7 @@ use core::num::NonZeroU64;
 
 use super::sys::{self, File};
 use crate::ring::Sample;
+use crate::sync::split;
 
 const SECOND: u64 = 1_000_000_000;
 /// Long enough to know the rate to about one part in 10,000.
@@ -47,12 +48,12 @@ impl Clock {
         sample.flags = Sample::HAS_TICKS;
         if self.rate == 0 {
             sample.flags |= Sample::ASK_AGAIN;
-            (sample.ticks, sample.rate) = (sys::monotonic_ns(), SECOND);
-            sample.counter = sample.ticks as u32;
+            (sample.ticks, sample.rate) = (split(sys::monotonic_ns()), split(SECOND));
+            sample.counter = sample.ticks[0];
             return (sys::cpu(), 0);
         }
         let (counter, place) = counter();
-        (sample.ticks, sample.rate) = (counter.wrapping_add(self.bias), self.rate);
+        (sample.ticks, sample.rate) = (split(counter.wrapping_add(self.bias)), split(self.rate));
         sample.counter = counter as u32;
         // Linux keeps the CPU's number in the low 12 bits, and its node above them.
         (

@@ -1,0 +1,101 @@
+//! How a shim writes one record: what `record.c.j2` is told.
+
+use serde::Serialize;
+use trace_buffer::format::record;
+use trace_buffer::ring::inline_words;
+
+use crate::plan::Plan;
+use crate::schema::{Field, TypeKind};
+
+/// The most values that are handed to the shared routine in registers.
+const REGISTER_WORDS: usize = 3;
+
+#[derive(Serialize)]
+pub struct Record {
+    code: u16,
+    route: Route,
+    /// The words of the values, and of the values and the longest strings.
+    words: usize,
+    most_words: usize,
+    values: Vec<Value>,
+    texts: Vec<Text>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Route {
+    /// The shim stores straight into the ring.
+    Inline,
+    Registers,
+    Stack,
+}
+
+#[derive(Serialize)]
+struct Value {
+    variable: String,
+    /// Where it starts among the record's values.
+    word: usize,
+    bytes: u32,
+    /// What makes it a word. Without this its bytes are copied.
+    cast: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct Text {
+    variable: String,
+    most: u32,
+}
+
+impl Record {
+    /// `variables` are the C expressions that hold the `fields`.
+    pub fn new(plan: &Plan, code: u16, fields: &[Field], variables: &[String]) -> Self {
+        let (mut values, mut texts, mut words, mut text_words) = (Vec::new(), Vec::new(), 0, 0);
+        for (field, variable) in fields
+            .iter()
+            .zip(variables)
+            .filter(|(field, _)| field.kept > 0)
+        {
+            let ty = &plan.schema.types[field.ty];
+            let cast = match ty.kind {
+                TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. }
+                    if ty.size <= 4 =>
+                {
+                    Some("(uint32_t)")
+                }
+                TypeKind::Pointer { .. } if ty.size == 4 => Some("(uint32_t)(uintptr_t)"),
+                _ => None,
+            };
+            values.push(Value {
+                variable: variable.clone(),
+                word: words,
+                bytes: field.kept,
+                cast,
+            });
+            words += field.words();
+            if field.text > 0 {
+                texts.push(Text {
+                    variable: variable.clone(),
+                    most: field.text,
+                });
+                text_words += 1 + field.text.div_ceil(4) as usize;
+            }
+        }
+        let is_short =
+            record::HEADER_WORDS + words <= inline_words(plan.schema.pointer_size.into());
+        let route = match texts.is_empty() {
+            true if is_short && plan.port.inlines => Route::Inline,
+            true if words <= REGISTER_WORDS && values.iter().all(|value| value.cast.is_some()) => {
+                Route::Registers
+            }
+            _ => Route::Stack,
+        };
+        Self {
+            code,
+            route,
+            words,
+            most_words: words + text_words,
+            values,
+            texts,
+        }
+    }
+}

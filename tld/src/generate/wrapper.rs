@@ -1,0 +1,129 @@
+//! The C file that holds the rings, the port and the shims.
+
+use minijinja::value::Serde;
+use minijinja::{Value, context};
+use serde::Serialize;
+use trace_buffer::control::setting;
+use trace_buffer::format::record;
+use trace_buffer::ring::{self, Sample};
+
+use super::c_types::{declarations, spelling};
+use super::record::Record;
+use super::templates::{c_string, render};
+use crate::error::Result;
+use crate::plan::{Plan, Traced};
+use crate::schema::{Mode, ProbeKind};
+use crate::target::{System, Target};
+
+/// What `function.c.j2` is told.
+#[derive(Serialize)]
+struct Shim<'a> {
+    /// The function as its author declared it.
+    declaration: String,
+    shim: &'a str,
+    real: &'a str,
+    probe: usize,
+    returns: Option<String>,
+    parameters: Vec<String>,
+    arguments: Vec<String>,
+    variadic: bool,
+    /// The variables for the unnamed arguments that are passed on.
+    extras: Vec<String>,
+    gate_starts_open: bool,
+    is_trigger: bool,
+    entry: Record,
+    exit: Option<Record>,
+}
+
+pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
+    let (schema, starts_armed) = (&plan.schema, plan.starts_armed());
+    let functions: Vec<_> = plan
+        .functions
+        .iter()
+        .map(|function| shim(plan, function, starts_armed))
+        .collect();
+    let schema_lines: Vec<_> = match target.system {
+        System::Linux => plan
+            .schema_text()
+            .as_bytes()
+            .chunks(80)
+            .map(c_string)
+            .collect(),
+        _ => Vec::new(),
+    };
+    let context = context! {
+        name => &schema.name,
+        identity => schema.identity,
+        pointer_size => schema.pointer_size,
+        format => format(schema.pointer_size.into()),
+        rings => Serde(&schema.rings),
+        // Where Linux has no file to stream to, the newest records are the ones for a core dump.
+        overwrites => schema.rings.mode == Mode::Overwrite || (target.system, schema.rings.mode) == (System::Linux, Mode::Stream),
+        noinit => Serde(&plan.noinit),
+        board => Serde(&target.board),
+        port => Serde(&plan.port),
+        counter => Serde(&plan.port.counter),
+        settings => Serde(&plan.settings),
+        starts_armed,
+        stop_after => plan.stop_after,
+        tags_frames => plan.tags_frames,
+        shows_constants => plan.shows_constants(),
+        schema_lines,
+        types => declarations(&plan.types),
+        functions => Serde(&functions),
+    };
+    render("wrapper.c.j2", context)
+}
+
+/// The numbers that the shims and the runtime must agree on.
+fn format(pointer_size: usize) -> Value {
+    context! {
+        inline_words => ring::inline_words(pointer_size),
+        ring_bytes => ring::ring_bytes(pointer_size),
+        key_words => ring::KEY_WORDS,
+        has_ticks => Sample::HAS_TICKS,
+        ask_again => Sample::ASK_AGAIN,
+        context => record::CONTEXT,
+        task_context => record::TASK_CONTEXT,
+        text_cut => record::TEXT_CUT,
+        text_null => record::TEXT_NULL,
+    }
+}
+
+fn shim<'a>(plan: &Plan, function: &'a Traced, starts_armed: bool) -> Shim<'a> {
+    let (index, signature) = (function.probe, &function.signature);
+    let probe = &plan.schema.probes[index];
+    let arguments: Vec<_> = (0..signature.parameters.len())
+        .map(|number| format!("a{number}"))
+        .collect();
+    let parameters = signature.parameters.iter().zip(&arguments);
+    let exit = || {
+        Record::new(
+            plan,
+            record::exit(index),
+            probe.ret.as_slice(),
+            &["result".into()],
+        )
+    };
+    Shim {
+        declaration: signature.declaration(&probe.name, &plan.types),
+        shim: &function.shim,
+        real: &function.real,
+        probe: index,
+        returns: signature.returns.map(|ty| spelling(&plan.types, ty)),
+        parameters: parameters
+            .map(|(parameter, name)| {
+                format!("{} {name}", spelling(&plan.types, parameter.ty)).replace("* ", "*")
+            })
+            .collect(),
+        variadic: signature.variadic && !arguments.is_empty(),
+        extras: (0..function.extra_words)
+            .map(|number| format!("extra{number}"))
+            .collect(),
+        gate_starts_open: plan.gate_starts_open(index, starts_armed),
+        is_trigger: plan.settings[index] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
+        entry: Record::new(plan, record::entry(index), &probe.args, &arguments),
+        exit: (probe.kind == ProbeKind::Function).then(exit),
+        arguments,
+    }
+}

@@ -1,0 +1,295 @@
+//! The linker's arguments. They are understood only as far as needed, and passed on as they came.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::response_file;
+use super::scratch::Scratch;
+use crate::error::Result;
+
+/// Options of a compiler driver or a linker whose value is the next argument.
+#[rustfmt::skip]
+const WITH_VALUE: &[&str] = &[
+    "-o", "-l", "-L", "-T", "-B", "-I", "-D", "-U", "-x", "-u", "-e", "-z", "-m", "-h", "-y", "-R",
+    "-MF", "-MT", "-MQ", "-Map", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang", "-mllvm",
+    "-specs", "--specs", "--sysroot", "-target", "--param", "-isystem", "-iquote", "-idirafter",
+    "-include", "-imacros", "-flavor", "-plugin", "-soname", "-rpath", "-rpath-link", "-dynamic-linker",
+    "--script", "--wrap", "--defsym", "--entry", "--undefined", "--version-script", "--output",
+];
+
+/// How the options start that bear on compiling C for this program.
+#[rustfmt::skip]
+const FOR_COMPILING: &[&str] = &[
+    "-m", "-B", "-I", "-D", "-U", "-qrtems", "-specs", "--specs", "--sysroot", "-target", "--target=",
+    "-isystem", "-iquote", "-idirafter", "-fpic", "-fPIC", "-fpie", "-fPIE", "-fshort-", "-fno-short-", "-ffixed-",
+];
+
+const SOURCE_EXTENSIONS: &[&str] = &["c", "i", "cc", "cpp", "cxx", "c++", "C", "s", "S"];
+/// More arguments of our own than this go in an `@file`.
+const MAX_ADDED: usize = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Option,
+    /// The value of the option before it.
+    Value,
+    File,
+}
+
+#[derive(Clone)]
+struct Word {
+    text: OsString,
+    role: Role,
+    /// The argument that it came from, which may be an `@file`.
+    given: usize,
+}
+
+#[derive(Clone)]
+pub struct Arguments {
+    given: Vec<OsString>,
+    /// Whether each given argument's words have changed.
+    edited: Vec<bool>,
+    words: Vec<Word>,
+    /// Whether they are for a linker itself, and not for a compiler driver.
+    pub is_direct: bool,
+}
+
+impl Arguments {
+    pub fn parse(given: Vec<OsString>, linker: &Path) -> Result<Self> {
+        let mut words: Vec<Word> = Vec::new();
+        for (index, argument) in given.iter().enumerate() {
+            for text in response_file::expand(argument)? {
+                let takes_value = |word: &Word| {
+                    word.role == Role::Option && WITH_VALUE.iter().any(|name| word.text == *name)
+                };
+                let role = match text.as_bytes() {
+                    _ if words.last().is_some_and(takes_value) => Role::Value,
+                    [b'-', _, ..] => Role::Option,
+                    _ => Role::File,
+                };
+                words.push(Word {
+                    text,
+                    role,
+                    given: index,
+                });
+            }
+        }
+        let name = linker.file_name().unwrap_or_default().to_string_lossy();
+        let is_direct = name
+            .split(['-', '.'])
+            .any(|part| matches!(part, "ld" | "lld" | "gold" | "mold"));
+        Ok(Self {
+            edited: vec![false; given.len()],
+            given,
+            words,
+            is_direct,
+        })
+    }
+
+    /// Each option, with its value if that is the next argument.
+    fn options(&self) -> impl Iterator<Item = (&OsStr, Option<&OsStr>)> {
+        let options = self
+            .words
+            .iter()
+            .enumerate()
+            .filter(|(_, word)| word.role == Role::Option);
+        options.map(|(index, word)| {
+            let value = self
+                .words
+                .get(index + 1)
+                .filter(|next| next.role == Role::Value);
+            (
+                word.text.as_os_str(),
+                value.map(|value| value.text.as_os_str()),
+            )
+        })
+    }
+
+    /// What reaches the linker itself, with `-Wl,` and `-Xlinker` undone.
+    pub fn linker_words(&self) -> Vec<&OsStr> {
+        let mut words = Vec::new();
+        for (option, value) in self.options() {
+            match option.as_bytes().strip_prefix(b"-Wl,") {
+                Some(list) => words.extend(list.split(|&byte| byte == b',').map(OsStr::from_bytes)),
+                None if option == "-Xlinker" => words.extend(value),
+                None if self.is_direct => words.extend([option].into_iter().chain(value)),
+                None => {}
+            }
+        }
+        words
+    }
+
+    /// An option for the linker itself, in the form that this command takes.
+    pub fn for_linker(&self, option: &str) -> OsString {
+        if self.is_direct {
+            option.into()
+        } else {
+            format!("-Wl,{option}").into()
+        }
+    }
+
+    pub fn output(&self) -> PathBuf {
+        let outputs = self
+            .options()
+            .filter_map(|(option, value)| match option.as_bytes() {
+                b"-o" | b"--output" => value,
+                other => other
+                    .strip_prefix(b"--output=")
+                    .or(other.strip_prefix(b"-o"))
+                    .map(OsStr::from_bytes),
+            });
+        outputs.last().unwrap_or("a.out".as_ref()).into()
+    }
+
+    /// The options that C for this program must be compiled with too.
+    pub fn compiler_flags(&self) -> Vec<OsString> {
+        let matters = |option: &OsStr| {
+            FOR_COMPILING
+                .iter()
+                .any(|start| option.as_bytes().starts_with(start.as_bytes()))
+        };
+        self.collect_options(|option| !self.is_direct && matters(option))
+    }
+
+    /// The options that the driver would compile a source file among the arguments with.
+    pub fn source_flags(&self) -> Vec<OsString> {
+        let is_for_link = |option: &OsStr| {
+            ["-o", "-l", "-L", "-T", "-Wl,", "-Xlinker", "-fuse-ld="]
+                .iter()
+                .any(|start| option.as_bytes().starts_with(start.as_bytes()))
+        };
+        self.collect_options(|option| !is_for_link(option))
+    }
+
+    fn collect_options(&self, wanted: impl Fn(&OsStr) -> bool) -> Vec<OsString> {
+        let options = self.options().filter(|(option, _)| wanted(option));
+        options
+            .flat_map(|(option, value)| [Some(option), value])
+            .flatten()
+            .map(OsStr::to_owned)
+            .collect()
+    }
+
+    /// The C, C++ and assembly files, which a driver compiles before it links.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        let files = self
+            .words
+            .iter()
+            .filter(|word| word.role == Role::File && !self.is_direct);
+        let is_source = |path: &PathBuf| {
+            path.extension()
+                .is_some_and(|found| SOURCE_EXTENSIONS.iter().any(|known| found == *known))
+        };
+        files
+            .map(|word| PathBuf::from(&word.text))
+            .filter(is_source)
+            .collect()
+    }
+
+    /// Puts `new` wherever the file `old` is named. Returns whether it was.
+    pub fn replace_file(&mut self, old: &Path, new: &Path) -> bool {
+        let mut found = false;
+        for word in self
+            .words
+            .iter_mut()
+            .filter(|word| word.role == Role::File && Path::new(&word.text) == old)
+        {
+            word.text = new.into();
+            self.edited[word.given] = true;
+            found = true;
+        }
+        found
+    }
+
+    /// Adds objects after the program's own, whose order a linker script may rely on, and before
+    /// the archives that they need.
+    pub fn add_objects(&mut self, objects: &[PathBuf]) {
+        let is_library = |word: &Word| match word.role {
+            Role::Option => word.text.as_bytes().starts_with(b"-l"),
+            Role::File => Path::new(&word.text)
+                .extension()
+                .is_none_or(|extension| extension != "o" && extension != "obj"),
+            Role::Value => false,
+        };
+        let position = self
+            .words
+            .iter()
+            .position(is_library)
+            .unwrap_or(self.words.len());
+        let sets_language = self
+            .options()
+            .any(|(option, _)| option.as_bytes().starts_with(b"-x"))
+            && !self.is_direct;
+        let reset = sets_language.then(|| "-xnone".into());
+        self.insert(
+            position,
+            reset
+                .into_iter()
+                .chain(objects.iter().map(OsString::from))
+                .collect(),
+        );
+    }
+
+    /// Adds options before all others, except the one that `rust-lld` needs first.
+    pub fn prepend(&mut self, options: Vec<OsString>) {
+        let has_flavor = self
+            .words
+            .first()
+            .is_some_and(|word| word.text == "-flavor");
+        self.insert(
+            if has_flavor {
+                2.min(self.words.len())
+            } else {
+                0
+            },
+            options,
+        );
+    }
+
+    pub fn append(&mut self, options: Vec<OsString>) {
+        self.insert(self.words.len(), options);
+    }
+
+    fn insert(&mut self, position: usize, texts: Vec<OsString>) {
+        let neighbours = position
+            .checked_sub(1)
+            .and_then(|before| self.words.get(before..=position));
+        let given = match neighbours {
+            Some([before, after]) if before.given == after.given => before.given,
+            _ => {
+                self.given.push(if texts.len() > MAX_ADDED {
+                    "@".into()
+                } else {
+                    OsString::new()
+                });
+                self.edited.push(true);
+                self.given.len() - 1
+            }
+        };
+        self.edited[given] = true;
+        let words = texts.into_iter().map(|text| Word {
+            text,
+            role: Role::Value,
+            given,
+        });
+        self.words.splice(position..position, words);
+    }
+
+    /// What to run the linker with. An `@file` whose words have changed is replaced by a new one.
+    pub fn command_line(&self, scratch: &Scratch) -> Result<Vec<OsString>> {
+        let mut line = Vec::new();
+        for group in self.words.chunk_by(|one, next| one.given == next.given) {
+            let index = group[0].given;
+            let texts: Vec<_> = group.iter().map(|word| word.text.clone()).collect();
+            if !self.edited[index] {
+                line.push(self.given[index].clone());
+            } else if self.given[index].as_bytes().starts_with(b"@") {
+                line.push(response_file::write(&scratch.unique("arguments")?, &texts)?);
+            } else {
+                line.extend(texts);
+            }
+        }
+        Ok(line)
+    }
+}

@@ -1,0 +1,327 @@
+//! Edits the symbols and sections of an ELF file, leaving every existing byte where it is.
+//!
+//! What changes is appended, so indices stay valid and no kind of section needs to be understood.
+
+use crate::error::{Error, Result};
+
+const SHT_PROGBITS: u64 = 1;
+const SHT_SYMTAB: u64 = 2;
+const SHT_RELA: u64 = 4;
+const SHT_REL: u64 = 9;
+const SHT_SYMTAB_SHNDX: u64 = 18;
+const SHF_EXCLUDE: u64 = 0x8000_0000;
+const SHN_LORESERVE: usize = 0xFF00;
+const SHN_XINDEX: u64 = 0xFFFF;
+const STV_HIDDEN: u64 = 2;
+
+/// The offset and size of a field, in a 32-bit file and in a 64-bit one.
+#[derive(Clone, Copy)]
+struct Field([(usize, usize); 2]);
+
+const E_SHOFF: Field = Field([(32, 4), (40, 8)]);
+const E_FLAGS: Field = Field([(36, 4), (48, 4)]);
+const E_SHNUM: Field = Field([(48, 2), (60, 2)]);
+const E_SHSTRNDX: Field = Field([(50, 2), (62, 2)]);
+const SH_NAME: Field = Field([(0, 4), (0, 4)]);
+const SH_TYPE: Field = Field([(4, 4), (4, 4)]);
+const SH_FLAGS: Field = Field([(8, 4), (8, 8)]);
+const SH_OFFSET: Field = Field([(16, 4), (24, 8)]);
+const SH_SIZE: Field = Field([(20, 4), (32, 8)]);
+const SH_LINK: Field = Field([(24, 4), (40, 4)]);
+const SH_INFO: Field = Field([(28, 4), (44, 4)]);
+const SH_ALIGN: Field = Field([(32, 4), (48, 8)]);
+const ST_NAME: Field = Field([(0, 4), (0, 4)]);
+const ST_INFO: Field = Field([(12, 1), (4, 1)]);
+const ST_OTHER: Field = Field([(13, 1), (5, 1)]);
+const ST_SHNDX: Field = Field([(14, 2), (6, 2)]);
+
+#[derive(Clone, Copy)]
+struct Encoding {
+    is_64: bool,
+    big_endian: bool,
+}
+
+impl Encoding {
+    fn get(self, bytes: &[u8], field: Field) -> u64 {
+        let (offset, size) = field.0[usize::from(self.is_64)];
+        let bytes = bytes[offset..offset + size].iter();
+        let append = |number: u64, &byte: &u8| number << 8 | u64::from(byte);
+        if self.big_endian {
+            bytes.fold(0, append)
+        } else {
+            bytes.rev().fold(0, append)
+        }
+    }
+
+    fn set(self, bytes: &mut [u8], field: Field, value: u64) {
+        let (offset, size) = field.0[usize::from(self.is_64)];
+        let place = &mut bytes[offset..offset + size];
+        place.copy_from_slice(&value.to_le_bytes()[..size]);
+        if self.big_endian {
+            place.reverse();
+        }
+    }
+
+    fn section_size(self) -> usize {
+        if self.is_64 { 64 } else { 40 }
+    }
+
+    fn symbol_size(self) -> usize {
+        if self.is_64 { 24 } else { 16 }
+    }
+}
+
+struct Section {
+    header: Vec<u8>,
+    /// Its new contents, if they have changed.
+    data: Option<Vec<u8>>,
+}
+
+/// A global or weak symbol.
+pub struct Global {
+    pub index: usize,
+    pub name: String,
+    pub is_defined: bool,
+}
+
+pub struct Elf {
+    bytes: Vec<u8>,
+    encoding: Encoding,
+    sections: Vec<Section>,
+    /// The indices of the section names, and of the symbols and their names if there are any.
+    names: usize,
+    symbols: Option<(usize, usize)>,
+}
+
+impl Elf {
+    /// `name` is for the error.
+    pub fn parse(bytes: Vec<u8>, name: &str) -> Result<Self> {
+        Self::read(bytes).ok_or_else(|| {
+            Error::new(format!("`{name}` is not a sound ELF file")).help("build it again")
+        })
+    }
+
+    fn read(bytes: Vec<u8>) -> Option<Self> {
+        let header = bytes
+            .get(..64)
+            .filter(|header| header.starts_with(b"\x7fELF"))?;
+        let encoding = Encoding {
+            is_64: header[4] == 2,
+            big_endian: header[5] == 2,
+        };
+        let table = bytes.get(usize::try_from(encoding.get(header, E_SHOFF)).ok()?..)?;
+        // Numbers too large for the file header are in the first section's.
+        let first = table.get(..encoding.section_size())?;
+        let count = Some(encoding.get(header, E_SHNUM)).filter(|&count| count != 0);
+        let count = usize::try_from(count.unwrap_or(encoding.get(first, SH_SIZE))).ok()?;
+        let names = Some(encoding.get(header, E_SHSTRNDX)).filter(|&index| index != SHN_XINDEX);
+        let names = names.unwrap_or(encoding.get(first, SH_LINK)) as usize;
+        let headers = table
+            .get(..count.checked_mul(encoding.section_size())?)?
+            .chunks(encoding.section_size());
+        let sections = headers
+            .map(|header| Section {
+                header: header.to_vec(),
+                data: None,
+            })
+            .collect();
+        let mut elf = Self {
+            bytes,
+            encoding,
+            sections,
+            names,
+            symbols: None,
+        };
+        elf.symbols = elf
+            .find(SHT_SYMTAB)
+            .map(|table| (table, elf.header(table, SH_LINK) as usize));
+        let tables = elf
+            .symbols
+            .into_iter()
+            .flat_map(<[usize; 2]>::from)
+            .chain([names]);
+        for table in tables.chain(elf.find(SHT_SYMTAB_SHNDX)) {
+            elf.data(table)?;
+        }
+        Some(elf)
+    }
+
+    fn header(&self, section: usize, field: Field) -> u64 {
+        self.encoding.get(&self.sections[section].header, field)
+    }
+
+    fn set_header(&mut self, section: usize, field: Field, value: u64) {
+        self.encoding
+            .set(&mut self.sections[section].header, field, value);
+    }
+
+    fn find(&self, kind: u64) -> Option<usize> {
+        (0..self.sections.len()).find(|&section| self.header(section, SH_TYPE) == kind)
+    }
+
+    fn data(&self, section: usize) -> Option<&[u8]> {
+        if let Some(data) = &self.sections.get(section)?.data {
+            return Some(data);
+        }
+        let start = usize::try_from(self.header(section, SH_OFFSET)).ok()?;
+        self.bytes
+            .get(start..)?
+            .get(..usize::try_from(self.header(section, SH_SIZE)).ok()?)
+    }
+
+    fn data_mut(&mut self, section: usize) -> &mut Vec<u8> {
+        if self.sections[section].data.is_none() {
+            self.sections[section].data = self.data(section).map(<[u8]>::to_vec);
+        }
+        self.sections[section].data.get_or_insert_default()
+    }
+
+    fn string(&self, table: usize, offset: u64) -> String {
+        let rest = self
+            .data(table)
+            .and_then(|data| data.get(offset as usize..))
+            .unwrap_or_default();
+        String::from_utf8_lossy(rest.split(|&byte| byte == 0).next().unwrap_or_default())
+            .into_owned()
+    }
+
+    fn add_string(&mut self, table: usize, text: &str) -> u64 {
+        let data = self.data_mut(table);
+        let offset = data.len() as u64;
+        data.extend(text.bytes().chain([0]));
+        offset
+    }
+
+    pub fn globals(&self) -> Vec<Global> {
+        let Some((table, strings)) = self.symbols else {
+            return Vec::new();
+        };
+        let entries = self
+            .data(table)
+            .unwrap_or_default()
+            .chunks_exact(self.encoding.symbol_size());
+        let field = |entry, field| self.encoding.get(entry, field);
+        let global = |(index, entry)| {
+            (field(entry, ST_INFO) >> 4 != 0).then(|| Global {
+                index,
+                name: self.string(strings, field(entry, ST_NAME)),
+                is_defined: field(entry, ST_SHNDX) != 0,
+            })
+        };
+        entries.enumerate().filter_map(global).collect()
+    }
+
+    /// Changes a symbol that [`Self::globals`] has listed.
+    fn edit_symbol(&mut self, index: usize, edit: impl FnOnce(Encoding, &mut [u8])) {
+        if let Some((table, _)) = self.symbols {
+            let (encoding, size) = (self.encoding, self.encoding.symbol_size());
+            edit(encoding, &mut self.data_mut(table)[index * size..][..size]);
+        }
+    }
+
+    pub fn rename(&mut self, symbol: usize, name: &str) {
+        if let Some((_, strings)) = self.symbols {
+            let offset = self.add_string(strings, name);
+            self.edit_symbol(symbol, |encoding, entry| {
+                encoding.set(entry, ST_NAME, offset)
+            });
+        }
+    }
+
+    /// Keeps a symbol from being exported by a shared library or a dynamic executable.
+    pub fn hide(&mut self, symbol: usize) {
+        self.edit_symbol(symbol, |encoding, entry| {
+            encoding.set(entry, ST_OTHER, STV_HIDDEN)
+        });
+    }
+
+    /// Makes `symbol` a second definition of what `original` defines. It needs a new name then.
+    pub fn define_like(&mut self, symbol: usize, original: usize) {
+        let mut definition = Vec::new();
+        self.edit_symbol(original, |_, entry| definition = entry.to_vec());
+        self.edit_symbol(symbol, |_, entry| entry.copy_from_slice(&definition));
+    }
+
+    pub fn edit_flags(&mut self, edit: impl FnOnce(u32) -> u32) {
+        let flags = edit(self.encoding.get(&self.bytes, E_FLAGS) as u32);
+        self.encoding.set(&mut self.bytes, E_FLAGS, flags.into());
+    }
+
+    pub fn section_names(&self) -> Vec<String> {
+        (0..self.sections.len())
+            .map(|section| self.string(self.names, self.header(section, SH_NAME)))
+            .collect()
+    }
+
+    /// Adds a section that is never loaded.
+    pub fn add_section(&mut self, name: &str, data: &[u8]) {
+        let header = vec![0; self.encoding.section_size()];
+        self.sections.push(Section {
+            header,
+            data: Some(data.to_vec()),
+        });
+        self.describe(self.sections.len() - 1, name, 0);
+    }
+
+    /// Empties the sections whose names `unwanted` accepts, and their relocations.
+    pub fn empty_sections(&mut self, unwanted: impl Fn(&str) -> bool) {
+        let emptied: Vec<bool> = self
+            .section_names()
+            .iter()
+            .map(|name| unwanted(name))
+            .collect();
+        for section in 0..self.sections.len() {
+            let relocates = matches!(self.header(section, SH_TYPE), SHT_REL | SHT_RELA);
+            if emptied[section]
+                || relocates && emptied.get(self.header(section, SH_INFO) as usize) == Some(&true)
+            {
+                self.sections[section] = Section {
+                    header: vec![0; self.encoding.section_size()],
+                    data: Some(Vec::new()),
+                };
+                self.describe(section, ".tld.unused", SHF_EXCLUDE);
+            }
+        }
+    }
+
+    fn describe(&mut self, section: usize, name: &str, flags: u64) {
+        let name = self.add_string(self.names, name);
+        for (field, value) in [
+            (SH_NAME, name),
+            (SH_TYPE, SHT_PROGBITS),
+            (SH_FLAGS, flags),
+            (SH_ALIGN, 1),
+        ] {
+            self.set_header(section, field, value);
+        }
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        for section in 0..self.sections.len() {
+            if let Some(data) = self.sections[section].data.take() {
+                let offset = self.align();
+                self.set_header(section, SH_OFFSET, offset);
+                self.set_header(section, SH_SIZE, data.len() as u64);
+                self.bytes.extend(data);
+            }
+        }
+        let (count, offset) = (self.sections.len(), self.align());
+        let (in_file_header, in_first_section) = if count < SHN_LORESERVE {
+            (count, 0)
+        } else {
+            (0, count)
+        };
+        self.encoding.set(&mut self.bytes, E_SHOFF, offset);
+        self.encoding
+            .set(&mut self.bytes, E_SHNUM, in_file_header as u64);
+        self.set_header(0, SH_SIZE, in_first_section as u64);
+        self.bytes
+            .extend(self.sections.iter().flat_map(|section| &section.header));
+        self.bytes
+    }
+
+    fn align(&mut self) -> u64 {
+        self.bytes.resize(self.bytes.len().next_multiple_of(8), 0);
+        self.bytes.len() as u64
+    }
+}

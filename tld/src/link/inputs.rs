@@ -1,0 +1,53 @@
+//! Learns what a link was made from, by reading what `--trace` makes a linker print.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::program::Input;
+
+/// Given twice, this makes GNU ld name archive members, as the other linkers do anyway.
+pub const TRACE: &str = "-t";
+
+pub fn from_trace(output: &[u8]) -> Vec<Input> {
+    let mut inputs: Vec<Input> = Vec::new();
+    let mut known: HashMap<PathBuf, usize> = HashMap::new();
+    for line in output.split(|&byte| byte == b'\n') {
+        let Some((path, member)) = parse(line.strip_prefix(b"trace: ").unwrap_or(line)) else {
+            continue;
+        };
+        let index = *known.entry(path.into()).or_insert_with(|| {
+            // An archive is named even if nothing is taken from it. An object has no members to miss.
+            inputs.push(Input {
+                path: path.into(),
+                members: Some(Vec::new()),
+            });
+            inputs.len() - 1
+        });
+        let member = member.map(|name| String::from_utf8_lossy(name).into_owned());
+        inputs[index].members.get_or_insert_default().extend(member);
+    }
+    inputs
+}
+
+/// Reads `file`, `(archive)member` or `archive(member)`. Names may hold brackets themselves, so
+/// the file system decides.
+fn parse(line: &[u8]) -> Option<(&Path, Option<&[u8]>)> {
+    fn file(bytes: &[u8]) -> Option<&Path> {
+        Some(Path::new(OsStr::from_bytes(bytes))).filter(|path| path.is_file())
+    }
+    let splits = |text: &'_ [u8], bracket: u8| {
+        (0..text.len())
+            .filter(|&at| text[at] == bracket)
+            .collect::<Vec<_>>()
+    };
+    let (text, bracket) = match (line.strip_prefix(b"("), line.strip_suffix(b")")) {
+        _ if file(line).is_some() => return Some((file(line)?, None)),
+        (Some(text), _) => (text, b')'),
+        (None, text) => (text?, b'('),
+    };
+    splits(text, bracket)
+        .into_iter()
+        .find_map(|at| Some((file(&text[..at])?, Some(&text[at + 1..]))))
+}

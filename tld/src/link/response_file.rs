@@ -1,0 +1,111 @@
+//! `@file`s, as GCC and the GNU linkers read them: white space separates, and quotes or a backslash protect.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use crate::error::{Error, Result};
+
+const MAX_DEPTH: usize = 32;
+const MAX_FILES: usize = 2000;
+
+/// The arguments that `argument` stands for. An `@file` that cannot be read stands for itself.
+pub fn expand(argument: &OsStr) -> Result<Vec<OsString>> {
+    let mut words = Vec::new();
+    expand_into(&mut words, argument, 0, &mut 0)?;
+    Ok(words)
+}
+
+fn expand_into(
+    words: &mut Vec<OsString>,
+    argument: &OsStr,
+    depth: usize,
+    files: &mut usize,
+) -> Result<()> {
+    let path = argument
+        .as_bytes()
+        .strip_prefix(b"@")
+        .map(OsStr::from_bytes);
+    let Some(text) = path.and_then(|path| fs::read(path).ok()) else {
+        words.push(argument.to_owned());
+        return Ok(());
+    };
+    *files += 1;
+    if depth == MAX_DEPTH || *files > MAX_FILES {
+        return Err(Error::new(format!(
+            "`{}` leads to more and more @files",
+            argument.display()
+        ))
+        .help("see whether it names itself"));
+    }
+    split(&text)
+        .iter()
+        .try_for_each(|word| expand_into(words, word, depth + 1, files))
+}
+
+fn split(text: &[u8]) -> Vec<OsString> {
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
+    let mut bytes = text.iter().copied();
+    while let Some(byte) = bytes.next() {
+        match (byte, quote) {
+            (b'\\', _) => word.get_or_insert_default().extend(bytes.next()),
+            (b'"' | b'\'', None) => {
+                quote = Some(byte);
+                word.get_or_insert_default();
+            }
+            (_, Some(open)) if open == byte => quote = None,
+            (_, None) if byte.is_ascii_whitespace() => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(byte),
+        }
+    }
+    words
+        .into_iter()
+        .chain(word)
+        .map(OsString::from_vec)
+        .collect()
+}
+
+/// Writes `words` to `path`, and returns the argument that stands for them.
+pub fn write(path: &Path, words: &[OsString]) -> Result<OsString> {
+    let mut text = Vec::new();
+    for word in words {
+        text.push(b'"');
+        for &byte in word.as_bytes() {
+            text.extend(
+                matches!(byte, b'"' | b'\\')
+                    .then_some(b'\\')
+                    .into_iter()
+                    .chain([byte]),
+            );
+        }
+        text.extend(b"\"\n");
+    }
+    fs::write(path, text).map_err(|error| Error::io("write", path, error))?;
+    Ok([OsStr::new("@"), path.as_os_str()].join(OsStr::new("")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_and_backslashes_protect_and_a_hash_is_plain() {
+        let words = split(b"a\\ b 'c \"d' \"\" #e\r\n-o\"x y\"z");
+        assert_eq!(words, ["a b", "c \"d", "", "#e", "-ox yz"]);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        assert_eq!(expand(&write(file.path(), &words).unwrap()).unwrap(), words);
+    }
+
+    #[test]
+    fn a_file_that_names_itself_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let argument = write(file.path(), &[format!("@{}", file.path().display()).into()]).unwrap();
+        assert!(
+            expand(&argument)
+                .unwrap_err()
+                .to_string()
+                .contains("names itself")
+        );
+    }
+}

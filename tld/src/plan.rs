@@ -1,1 +1,0 @@
-//! Which probes a link has, and what each records.

@@ -1,0 +1,215 @@
+//! Which probes a link has, and what each records.
+
+mod fields;
+mod functions;
+mod port;
+mod rings;
+mod selection;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use trace_buffer::control::{Phase, setting};
+use trace_buffer::format::{self, record};
+
+pub use self::functions::Traced;
+pub use self::port::{Counter, Port};
+use self::selection::Names;
+use crate::config::{Generate, Optimize, Options, Selector, Tracer};
+use crate::error::{Error, Result, Warning};
+use crate::program::users_c::Compiler;
+use crate::program::{Program, TypeTable, written};
+use crate::schema::{Probe, Schema, TypeKind};
+use crate::target::Target;
+
+/// With one of these in the program, a call may end without returning.
+const NON_LOCAL_EXITS: [&str; 7] = [
+    "longjmp",
+    "_longjmp",
+    "siglongjmp",
+    "__longjmp_chk",
+    "__cxa_throw",
+    "_Unwind_RaiseException",
+    "_Unwind_Resume",
+];
+
+/// Everything that the shims are made from.
+pub struct Plan {
+    pub schema: Schema,
+    /// The schema's types, with what C needs to declare them.
+    pub types: TypeTable,
+    pub functions: Vec<Traced>,
+    /// Each probe's `trace_buffer::control::setting`s.
+    pub settings: Vec<u8>,
+    pub stop_after: u32,
+    pub port: Port,
+    /// The section for rings that survive a reset.
+    pub noinit: Option<String>,
+    /// Whether records say which stack frame they belong to.
+    pub tags_frames: bool,
+    pub warnings: Vec<Warning>,
+}
+
+impl Plan {
+    pub fn new(
+        tracer: &Tracer,
+        program: &Program,
+        target: &Target,
+        compiler: Compiler<'_>,
+    ) -> Result<Self> {
+        let options = &tracer.options;
+        let mut types = TypeTable::default();
+        let chosen = functions::choose(tracer, program, compiler, &mut types)?;
+        let (functions, mut probes) = (chosen.functions, chosen.probes);
+        if probes.len() > record::MAX_PROBES {
+            return Err(Error::new(format!(
+                "{} probes are more than one image can have",
+                probes.len()
+            ))
+            .help(format!(
+                "trace at most {}, with a narrower pattern or --exclude",
+                record::MAX_PROBES
+            )));
+        }
+        let settings = settings(options, &probes)?;
+
+        let size = match &options.buffer_size {
+            Some(size) => Some(size.clone()),
+            None => written::defined_buffer_size(tracer, compiler)?,
+        };
+        let rings = rings::shape(options, size, starts_armed(&settings), program, target)?;
+        let strings = options.strings.as_ref();
+        for probe in &mut probes {
+            fields::fit(probe, &types, &rings, strings)?;
+        }
+        let optimize = options.optimize.unwrap_or(Optimize::Speed);
+        let port = Port::new(target, program, &rings, optimize)?;
+        let is_used = |symbol: &&str| program.defines(symbol) || program.references(symbol);
+        let mut plan = Self {
+            schema: Schema {
+                format: format::VERSION,
+                identity: 0,
+                name: tracer.name.clone(),
+                big_endian: target.cpu.big_endian,
+                pointer_size: target.cpu.pointer_size() as u8,
+                clock: port.counter.clock,
+                rings,
+                types: types.types().clone(),
+                probes,
+            },
+            types,
+            functions,
+            settings,
+            stop_after: options.stop_after.unwrap_or(0),
+            noinit: rings::noinit_section(options, target)?,
+            // On Linux a shared library may do the jump.
+            tags_frames: rings.cpus == 0 || NON_LOCAL_EXITS.iter().any(is_used),
+            port,
+            warnings: chosen.warnings,
+        };
+        plan.schema.identity = plan.identity(program, target);
+        Ok(plan)
+    }
+
+    pub fn starts_armed(&self) -> bool {
+        starts_armed(&self.settings)
+    }
+
+    /// Whether a probe's shim does more than call the real function when the program starts.
+    pub fn gate_starts_open(&self, probe: usize, starts_armed: bool) -> bool {
+        let phase = if starts_armed {
+            Phase::Armed
+        } else {
+            Phase::Running
+        };
+        phase.opens_gate(self.settings[probe])
+    }
+
+    /// Whether a reader can use the program's constants to show a string.
+    pub fn shows_constants(&self) -> bool {
+        let mut types = self.schema.types.0.iter();
+        types.any(|ty| ty.kind == TypeKind::Pointer { text: true })
+    }
+
+    pub fn schema_text(&self) -> String {
+        serde_json::to_string(&self.schema).expect("a schema has only strings for keys")
+    }
+
+    /// A hash of all that decides what the image's records and addresses mean. It is never zero.
+    fn identity(&self, program: &Program, target: &Target) -> u32 {
+        let mut hasher = DefaultHasher::new();
+        program.hash_code(&mut hasher);
+        (
+            self.schema_text(),
+            &self.settings,
+            self.stop_after,
+            &self.noinit,
+            self.port.inlines,
+        )
+            .hash(&mut hasher);
+        target
+            .board
+            .as_ref()
+            .map(|board| board.text())
+            .hash(&mut hasher);
+        (hasher.finish() as u32).max(1)
+    }
+}
+
+fn starts_armed(settings: &[u8]) -> bool {
+    settings.iter().any(|bits| bits & setting::TRIGGER != 0)
+}
+
+fn settings(options: &Options, probes: &[Probe]) -> Result<Vec<u8>> {
+    let names = Names::new(probes);
+    let mut settings: Vec<u8> = probes
+        .iter()
+        .map(|probe| probe.level.number() << setting::LEVEL_SHIFT)
+        .collect();
+    let mut set =
+        |bit: u8, key: &str, selectors: &[Selector], how: Option<Generate>, by_default: bool| {
+            let chosen = names.select_all(selectors, |selector| {
+                let pattern = &selector.pattern;
+                Error::new(format!(
+                    "the {key} `{}` names nothing that is traced",
+                    pattern.value.as_str()
+                ))
+                .at(&pattern.place)
+                .help("add it to what is traced, or take it out")
+                .suggest(
+                    pattern.value.as_str(),
+                    probes.iter().map(|probe| probe.name.as_str()),
+                )
+            })?;
+            for (bits, is_chosen) in settings.iter_mut().zip(chosen) {
+                let is_set = match how {
+                    Some(Generate::GlobalOn) => true,
+                    Some(Generate::Disable) => by_default,
+                    _ => is_chosen || (by_default && selectors.is_empty()),
+                };
+                *bits |= if is_set { bit } else { 0 };
+            }
+            Ok::<_, Error>(())
+        };
+    set(
+        setting::ENABLED,
+        "enable",
+        &options.enables,
+        options.gen_enables,
+        true,
+    )?;
+    set(
+        setting::TRIGGER,
+        "trigger",
+        &options.triggers,
+        options.gen_triggers,
+        false,
+    )?;
+    set(
+        setting::STOP_TRIGGER,
+        "stop trigger",
+        &options.stop_triggers,
+        None,
+        false,
+    )?;
+    Ok(settings)
+}

@@ -1,0 +1,175 @@
+//! Chooses the port: how a shim masks interrupts, reads the clock and learns the context.
+
+use serde::Serialize;
+
+use crate::config::Optimize;
+use crate::error::{Error, Result};
+use crate::program::{Arch, Program};
+use crate::schema::{Clock, Rings};
+use crate::target::board::{self, Board, Direction};
+use crate::target::{RTEMS_LEON3_SYMBOL, System, Target, flags};
+
+/// What the templates in `generators/ports/` are told.
+#[derive(Clone, Debug, Serialize)]
+pub struct Port {
+    pub system: System,
+    /// The template for a bare CPU.
+    pub cpu: &'static str,
+    /// Whether shims write short records by themselves.
+    pub inlines: bool,
+    /// Whether the port calls functions of the program, which may be traced.
+    pub calls_out: bool,
+    /// Whether every record marks its ring as busy, because masking does not keep all writers out.
+    pub guarded: bool,
+    pub many_cpus: bool,
+    /// Whether the program has `tld_port_mask` and `tld_port_unmask`.
+    pub own_mask: bool,
+    /// On RTEMS: the time is the CPU counter's, set against the uptime.
+    pub rtems_counter: bool,
+    /// On RTEMS: the time is the uptime.
+    pub rtems_uptime: bool,
+    #[serde(skip)]
+    pub counter: Counter,
+}
+
+/// The raw counter in records.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Counter {
+    #[serde(skip)]
+    pub clock: Clock,
+    pub mask: u32,
+    /// All ones if it counts down.
+    pub flip: u32,
+    /// The bits that count of the word above it, where there is one.
+    pub high_mask: u32,
+    /// How many low bits can change without the runtime being told.
+    pub unkeyed_bits: u32,
+    pub unkeyed_mask: u32,
+    /// Whether the runtime has to see every wrap.
+    pub needs_ticks: bool,
+}
+
+impl Counter {
+    fn new(width: u32, counts_down: bool, rate: Option<u64>) -> Self {
+        let low_bits = |bits: u32| ((1u64 << bits.min(32)) - 1) as u32;
+        let needs_ticks = width <= 32;
+        // A change in the top bits sends a record to the runtime, which is how that sees each wrap.
+        let unkeyed_bits = match width {
+            33.. => 32,
+            24.. => width - 8,
+            _ => width - 4,
+        };
+        let longest_gap = |rate: u64| {
+            let ticks = (1u128 << width) - (1 << unkeyed_bits);
+            u64::try_from(ticks * 1_000_000_000 / u128::from(rate)).ok()
+        };
+        Self {
+            clock: Clock {
+                bits: width.min(32) as u8,
+                counts_down,
+                longest_gap_ns: rate.filter(|_| needs_ticks).and_then(longest_gap),
+            },
+            mask: low_bits(width),
+            flip: if counts_down { u32::MAX } else { 0 },
+            high_mask: low_bits(width.saturating_sub(32)),
+            unkeyed_bits,
+            unkeyed_mask: low_bits(unkeyed_bits),
+            needs_ticks,
+        }
+    }
+}
+
+impl Port {
+    pub fn new(
+        target: &Target,
+        program: &Program,
+        rings: &Rings,
+        optimize: Optimize,
+    ) -> Result<Self> {
+        let mut port = Self {
+            system: target.system,
+            cpu: "other-cpu",
+            inlines: optimize == Optimize::Speed,
+            calls_out: false,
+            guarded: false,
+            many_cpus: rings.cpus > 1,
+            own_mask: false,
+            rtems_counter: false,
+            rtems_uptime: false,
+            counter: Counter::new(64, false, None),
+        };
+        match (target.system, &target.board) {
+            (System::Bare, Some(board)) => port.fit_board(board, target, program)?,
+            (System::Rtems, _) => port.fit_rtems(program),
+            _ => {}
+        }
+        // A port that calls functions gains little from being repeated in each shim.
+        port.inlines &= !(port.guarded && port.calls_out);
+        Ok(port)
+    }
+
+    fn fit_rtems(&mut self, program: &Program) {
+        // This BSP's counter calls nothing that could be traced, so only the slow path needs a guard.
+        let has_plain_counter = program.defines(RTEMS_LEON3_SYMBOL);
+        let has_uptime = program.defines("_Timecounter_Install");
+        self.calls_out = true;
+        self.guarded = !has_plain_counter;
+        self.many_cpus |= program.defines("_SMP_Processor_maximum");
+        self.rtems_counter = has_uptime && has_plain_counter;
+        self.rtems_uptime = has_uptime && !has_plain_counter;
+        if !has_uptime {
+            self.counter = Counter::new(32, false, None);
+        }
+    }
+
+    fn fit_board(&mut self, board: &Board, target: &Target, program: &Program) -> Result<()> {
+        let (context, cpu) = (&board.context, &target.cpu);
+        let unfit = |what: &str, help: &str| {
+            Err(Error::new(format!("the board `{}` {what}", board.name)).help(help))
+        };
+        let Some(clock) = &board.clock else {
+            return unfit("has no clock", "give it a [clock] table");
+        };
+        self.own_mask = program.offers("tld_port_mask") && program.offers("tld_port_unmask");
+        self.cpu = match cpu.arch {
+            Arch::Arm if flags::is_cortex_m(cpu) => "cortex-m",
+            Arch::RiscV => "riscv",
+            Arch::Sparc => "sparc",
+            _ if self.own_mask => "other-cpu",
+            _ => {
+                let help = "define tld_port_mask and tld_port_unmask in the firmware";
+                return unfit(
+                    "has a CPU on which tld does not know how to mask interrupts",
+                    help,
+                );
+            }
+        };
+        if matches!(clock.counter, board::Counter::Csr(_)) && cpu.arch != Arch::RiscV {
+            return unfit(
+                "reads its clock from a RISC-V CSR, but the program is for another CPU",
+                "name the right board with --board",
+            );
+        }
+        if self.many_cpus && context.cpu.is_none() && !matches!(cpu.arch, Arch::RiscV | Arch::Sparc)
+        {
+            return unfit(
+                "does not say which CPU is running",
+                "give it `cpu` in its [context] table, or leave --cpus out",
+            );
+        }
+        let may_call = |expression: &Option<String>| {
+            expression.as_ref().is_some_and(|text| text.contains('('))
+        };
+        self.calls_out = matches!(clock.counter, board::Counter::Function(_))
+            || may_call(&context.task)
+            || may_call(&context.interrupt);
+        // SPARC cannot mask level 15, and nothing tells a handler that it has interrupted a record.
+        self.guarded = self.calls_out || self.own_mask || context.nmi || cpu.arch == Arch::Sparc;
+        self.counter = Counter::new(
+            clock.width.into(),
+            clock.direction == Direction::Down,
+            Some(clock.rate),
+        );
+        Ok(())
+    }
+}
