@@ -7,8 +7,8 @@ use trace_buffer::ring::inline_words;
 use crate::plan::Plan;
 use crate::schema::{Field, TypeKind};
 
-/// The most values that are handed to the shared routine in registers.
-const REGISTER_WORDS: usize = 3;
+/// The most values that `tld_write0` and its kin take.
+pub const REGISTER_WORDS: usize = 6;
 
 #[derive(Serialize)]
 pub struct Record {
@@ -24,9 +24,11 @@ pub struct Record {
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Route {
+    /// Every value is a word, and goes to the port's routine for that many.
+    Words,
     /// The shim stores straight into the ring.
     Inline,
-    Registers,
+    /// The shim gathers the values on its stack for the shared routine.
     Stack,
 }
 
@@ -82,11 +84,10 @@ impl Record {
         }
         let is_short =
             record::HEADER_WORDS + words <= inline_words(plan.schema.pointer_size.into());
+        let are_words = words <= REGISTER_WORDS && values.iter().all(|value| value.cast.is_some());
         let route = match texts.is_empty() {
+            true if are_words => Route::Words,
             true if is_short && plan.port.inlines => Route::Inline,
-            true if words <= REGISTER_WORDS && values.iter().all(|value| value.cast.is_some()) => {
-                Route::Registers
-            }
             _ => Route::Stack,
         };
         Self {

@@ -8,7 +8,7 @@ use trace_buffer::format::record;
 use trace_buffer::ring::{self, Sample};
 
 use super::c_types::{declarations, spelling};
-use super::record::Record;
+use super::record::{REGISTER_WORDS, Record};
 use super::templates::{c_string, render};
 use crate::error::Result;
 use crate::plan::{Plan, Traced};
@@ -80,6 +80,7 @@ fn format(pointer_size: usize) -> Value {
     context! {
         inline_words => ring::inline_words(pointer_size),
         ring_bytes => ring::ring_bytes(pointer_size),
+        register_words => REGISTER_WORDS,
         key_words => ring::KEY_WORDS,
         has_ticks => Sample::HAS_TICKS,
         ask_again => Sample::ASK_AGAIN,

@@ -253,6 +253,11 @@ impl Elf {
             .collect()
     }
 
+    pub fn rename_section(&mut self, section: usize, name: &str) {
+        let name = self.add_string(self.names, name);
+        self.set_header(section, SH_NAME, name);
+    }
+
     /// Adds a section that is never loaded.
     pub fn add_section(&mut self, name: &str, data: &[u8]) {
         let header = vec![0; self.encoding.section_size()];

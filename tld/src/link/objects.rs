@@ -22,7 +22,7 @@ use crate::target::{System, Target, board};
 const SHIM_FLAGS: &[&str] = &[
     "-g",
     "-ffunction-sections",
-    "-fno-data-sections",
+    "-fdata-sections",
     "-fno-common",
     "-fno-lto",
     "-fno-stack-protector",
@@ -110,6 +110,9 @@ pub fn build(
         shim.add_section(name, text.as_bytes());
     }
     runtime::fit_in(&mut recorder, &shim, target);
+    for object in [&mut shim, &mut recorder] {
+        use_plain_section_names(object, plan);
+    }
     let runtime_path = scratch.folder().join("trace-buffer.o");
     scratch::write(&runtime_path, recorder.finish())?;
     let shim_path = wrapper_path(options, "o", scratch);
@@ -126,6 +129,25 @@ pub fn wrapper_path(options: &Options, extension: &str, scratch: &Scratch) -> Pa
     match stem.extension().and_then(|given| given.to_str()) {
         Some("c" | "rs" | "o") => stem.with_extension(extension),
         _ => stem.with_added_extension(extension),
+    }
+}
+
+/// Any linker script places `.text` and `.bss`, but not every one places `.text.f` or `.sbss`.
+/// Sections of one name stay apart, so those that are not used can still be dropped.
+pub fn use_plain_section_names(object: &mut Elf, plan: &Plan) {
+    if plan.port.system == System::Linux {
+        return;
+    }
+    for (section, name) in object.section_names().iter().enumerate() {
+        let plain = match name.split('.').nth(1) {
+            _ if plan.noinit.as_ref() == Some(name) => continue,
+            Some("text") => ".text",
+            Some("rodata" | "srodata") => ".rodata",
+            Some("data" | "sdata") => ".data",
+            Some("bss" | "sbss") => ".bss",
+            _ => continue,
+        };
+        object.rename_section(section, plain);
     }
 }
 

@@ -14,7 +14,7 @@ use trace_buffer::format::{self, record};
 pub use self::functions::Traced;
 pub use self::port::{Counter, Port};
 use self::selection::Names;
-use crate::config::{Generate, Optimize, Options, Selector, Tracer};
+use crate::config::{Generate, Options, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
 use crate::program::users_c::Compiler;
 use crate::program::{Program, TypeTable, written};
@@ -81,8 +81,7 @@ impl Plan {
         for probe in &mut probes {
             fields::fit(probe, &types, &rings, strings)?;
         }
-        let optimize = options.optimize.unwrap_or(Optimize::Speed);
-        let port = Port::new(target, program, &rings, optimize)?;
+        let port = Port::new(target, program, &rings, options)?;
         let is_used = |symbol: &&str| program.defines(symbol) || program.references(symbol);
         let mut plan = Self {
             schema: Schema {

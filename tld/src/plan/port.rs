@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::config::Optimize;
+use crate::config::{Optimize, Options};
 use crate::error::{Error, Result};
 use crate::program::{Arch, Program};
 use crate::schema::{Clock, Rings};
@@ -17,6 +17,8 @@ pub struct Port {
     pub cpu: &'static str,
     /// Whether shims write short records by themselves.
     pub inlines: bool,
+    /// Whether the port is plain enough for the fast path that is written in assembly.
+    pub by_hand: bool,
     /// Whether the port calls functions of the program, which may be traced.
     pub calls_out: bool,
     /// Whether every record marks its ring as busy, because masking does not keep all writers out.
@@ -84,12 +86,13 @@ impl Port {
         target: &Target,
         program: &Program,
         rings: &Rings,
-        optimize: Optimize,
+        options: &Options,
     ) -> Result<Self> {
         let mut port = Self {
             system: target.system,
             cpu: "other-cpu",
-            inlines: optimize == Optimize::Speed,
+            inlines: options.optimize != Some(Optimize::Size),
+            by_hand: false,
             calls_out: false,
             guarded: false,
             many_cpus: rings.cpus > 1,
@@ -105,6 +108,7 @@ impl Port {
         }
         // A port that calls functions gains little from being repeated in each shim.
         port.inlines &= !(port.guarded && port.calls_out);
+        port.by_hand &= port.inlines && options.noinit.is_none();
         Ok(port)
     }
 
@@ -165,6 +169,13 @@ impl Port {
             || may_call(&context.interrupt);
         // SPARC cannot mask level 15, and nothing tells a handler that it has interrupted a record.
         self.guarded = self.calls_out || self.own_mask || context.nmi || cpu.arch == Arch::Sparc;
+        let knows_counter = match clock.counter {
+            board::Counter::Address(_) => self.cpu == "cortex-m" && clock.width == 32,
+            board::Counter::Csr(_) => !cpu.is_64 && clock.width > 32,
+            board::Counter::Function(_) => false,
+        };
+        let has_own_context = context.task.is_some() || context.interrupt.is_some();
+        self.by_hand = knows_counter && !(self.guarded || self.many_cpus || has_own_context);
         self.counter = Counter::new(
             clock.width.into(),
             clock.direction == Direction::Down,
