@@ -2,6 +2,7 @@
 
 mod headers;
 mod link;
+mod list;
 mod query;
 mod reading;
 mod report;
@@ -32,6 +33,7 @@ struct Command {
 enum Verb {
     Report(report::Arguments),
     Query(query::Arguments),
+    List(list::Arguments),
     Headers(headers::Arguments),
 }
 
@@ -48,6 +50,7 @@ fn run(command: Command) -> Result<ExitCode> {
         None => link::run(command.link),
         Some(Verb::Report(arguments)) => report::run(arguments),
         Some(Verb::Query(arguments)) => query::run(arguments),
+        Some(Verb::List(arguments)) => list::run(arguments),
         Some(Verb::Headers(arguments)) => headers::run(arguments),
     }
 }

@@ -2,7 +2,7 @@
 
 pub mod filter;
 pub mod json;
-mod line;
+pub mod line;
 pub mod notes;
 pub mod text;
 mod values;

@@ -112,7 +112,7 @@ fn body(table: &TypeTable, id: TypeId, aggregate: &Aggregate) -> String {
     if layout.packed {
         text += " __attribute__((packed))";
     }
-    if layout.over_aligned {
+    if layout.align > layout.member_align {
         text += &aligned(layout.align);
     }
     text

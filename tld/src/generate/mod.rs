@@ -3,6 +3,8 @@
 pub mod c_types;
 mod record;
 mod templates;
+mod thunks;
 mod wrapper;
 
+pub use self::thunks::thunks;
 pub use self::wrapper::wrapper;

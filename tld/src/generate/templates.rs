@@ -26,6 +26,11 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "ports/sparc.c.j2",
     "record.c.j2",
     "recorder.c.j2",
+    "thunks/arm.s.j2",
+    "thunks/riscv.s.j2",
+    "thunks/sparc.s.j2",
+    "thunks/thunks.s.j2",
+    "thunks/x86-64.s.j2",
     "wrapper.c.j2",
     "write.c.j2",
 ];

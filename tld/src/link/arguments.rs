@@ -1,7 +1,8 @@
 //! The linker's arguments. They are understood only as far as needed, and passed on as they came.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use super::response_file;
@@ -187,19 +188,102 @@ impl Arguments {
             .collect()
     }
 
-    /// Puts `new` wherever the file `old` is named. Returns whether it was.
-    pub fn replace_file(&mut self, old: &Path, new: &Path) -> bool {
-        let mut found = false;
-        for word in self
-            .words
-            .iter_mut()
-            .filter(|word| word.role == Role::File && Path::new(&word.text) == old)
-        {
-            word.text = new.into();
-            self.edited[word.given] = true;
-            found = true;
+    /// The values of an option for the linker itself, in any of its forms.
+    fn linker_values(&self, names: &[&str]) -> Vec<&OsStr> {
+        let words = self.linker_words();
+        let value = |(index, word): (usize, &&'_ OsStr)| {
+            names.iter().find_map(
+                |name| match word.as_bytes().strip_prefix(name.as_bytes())? {
+                    [] => Some((index + 1, 0)),
+                    [b'=', ..] => Some((index, name.len() + 1)),
+                    _ => (name.len() == 2).then_some((index, name.len())),
+                },
+            )
+        };
+        let places = words.iter().enumerate().filter_map(value);
+        places
+            .filter_map(|(index, start)| {
+                Some(OsStr::from_bytes(&words.get(index)?.as_bytes()[start..]))
+            })
+            .collect()
+    }
+
+    /// The symbols that already have a `--wrap`.
+    pub fn wrapped(&self) -> BTreeSet<String> {
+        let symbols = self.linker_values(&["--wrap", "-wrap"]).into_iter();
+        symbols
+            .map(|symbol| symbol.to_string_lossy().into())
+            .collect()
+    }
+
+    /// The linker scripts that options name.
+    pub fn scripts(&self) -> BTreeSet<PathBuf> {
+        let for_driver = self.options().filter_map(|(option, value)| {
+            value
+                .or(Some(OsStr::from_bytes(option.as_bytes().get(2..)?)))
+                .filter(|_| option.as_bytes().starts_with(b"-T"))
+        });
+        for_driver
+            .chain(self.linker_values(&["-T", "--script"]))
+            .map(PathBuf::from)
+            .collect()
+    }
+
+    pub fn names_file(&self, path: &Path) -> bool {
+        (0..self.words.len()).any(|index| self.with_file_replaced(index, path, path).is_some())
+    }
+
+    /// Puts `new` wherever the file or script `old` is named.
+    pub fn replace_file(&mut self, old: &Path, new: &Path) {
+        for index in 0..self.words.len() {
+            if let Some(text) = self.with_file_replaced(index, old, new) {
+                self.words[index].text = text;
+                self.edited[self.words[index].given] = true;
+            }
         }
-        found
+    }
+
+    fn with_file_replaced(&self, index: usize, old: &Path, new: &Path) -> Option<OsString> {
+        let replaced = |text: &[u8]| {
+            let names_it = |start: &&str| {
+                text.strip_prefix(start.as_bytes())
+                    .is_some_and(|rest| Path::new(OsStr::from_bytes(rest)) == old)
+            };
+            let start = ["", "-T", "--script="].into_iter().find(names_it)?;
+            Some([start.as_bytes(), new.as_os_str().as_bytes()].concat())
+        };
+        let Word { text, role, .. } = &self.words[index];
+        let takes_file = || {
+            ["-T", "--script", "-Xlinker"]
+                .iter()
+                .any(|name| index > 0 && self.words[index - 1].text == *name)
+        };
+        let parts = text.as_bytes().split(|&byte| byte == b',');
+        let text = match role {
+            Role::Value if !takes_file() => return None,
+            Role::Option if text.as_bytes().starts_with(b"-Wl,") => {
+                parts.clone().find_map(replaced)?;
+                parts
+                    .map(|part| replaced(part).unwrap_or(part.into()))
+                    .collect::<Vec<_>>()
+                    .join(&b',')
+            }
+            _ => replaced(text.as_bytes())?,
+        };
+        Some(OsString::from_vec(text))
+    }
+
+    /// Puts `new` in the place of any `-lNAME` that stands for the archive `old`.
+    pub fn replace_library(&mut self, old: &Path, new: &Path) {
+        let name = old
+            .file_stem()
+            .and_then(|stem| stem.as_bytes().strip_prefix(b"lib"));
+        for word in &mut self.words {
+            if name.is_some() && word.text.as_bytes().strip_prefix(b"-l") == name {
+                word.text = new.into();
+                self.edited[word.given] = true;
+            }
+        }
     }
 
     /// Adds objects after the program's own, whose order a linker script may rely on, and before

@@ -2,6 +2,8 @@
 //!
 //! What changes is appended, so indices stay valid and no kind of section needs to be understood.
 
+use std::collections::HashMap;
+
 use crate::error::{Error, Result};
 
 const SHT_PROGBITS: u64 = 1;
@@ -13,6 +15,7 @@ const SHF_EXCLUDE: u64 = 0x8000_0000;
 const SHN_LORESERVE: usize = 0xFF00;
 const SHN_XINDEX: u64 = 0xFFFF;
 const STV_HIDDEN: u64 = 2;
+const GLOBAL_WITHOUT_TYPE: u64 = 0x10;
 
 /// The offset and size of a field, in a 32-bit file and in a 64-bit one.
 #[derive(Clone, Copy)]
@@ -34,6 +37,9 @@ const ST_NAME: Field = Field([(0, 4), (0, 4)]);
 const ST_INFO: Field = Field([(12, 1), (4, 1)]);
 const ST_OTHER: Field = Field([(13, 1), (5, 1)]);
 const ST_SHNDX: Field = Field([(14, 2), (6, 2)]);
+const R_OFFSET: Field = Field([(0, 4), (0, 8)]);
+const R_INFO: Field = Field([(4, 4), (8, 8)]);
+const R_ADDEND: Field = Field([(8, 4), (16, 8)]);
 
 #[derive(Clone, Copy)]
 struct Encoding {
@@ -240,6 +246,75 @@ impl Elf {
         let mut definition = Vec::new();
         self.edit_symbol(original, |_, entry| definition = entry.to_vec());
         self.edit_symbol(symbol, |_, entry| entry.copy_from_slice(&definition));
+    }
+
+    /// Adds a reference that binds as closely as the symbol `like` does, and gives its index.
+    pub fn add_undefined(&mut self, name: &str, like: usize) -> usize {
+        let Some((table, strings)) = self.symbols else {
+            return 0;
+        };
+        let (encoding, mut visibility) = (self.encoding, STV_HIDDEN);
+        self.edit_symbol(like, |_, entry| {
+            if encoding.get(entry, ST_INFO) >> 4 != 0 {
+                visibility = encoding.get(entry, ST_OTHER) & 3;
+            }
+        });
+        let mut entry = vec![0; encoding.symbol_size()];
+        encoding.set(&mut entry, ST_NAME, self.add_string(strings, name));
+        encoding.set(&mut entry, ST_INFO, GLOBAL_WITHOUT_TYPE);
+        encoding.set(&mut entry, ST_OTHER, visibility);
+        if let Some(indices) = self.find(SHT_SYMTAB_SHNDX) {
+            self.data_mut(indices).extend([0; 4]);
+        }
+        let symbols = self.data_mut(table);
+        symbols.extend(entry);
+        symbols.len() / encoding.symbol_size() - 1
+    }
+
+    /// Changes the relocations that have one of these sections, offsets and symbols. Each gets a
+    /// new symbol, and loses so much of its addend.
+    pub fn retarget(&mut self, changes: &HashMap<(usize, u64, usize), (usize, i64)>) {
+        let encoding = self.encoding;
+        let (word, type_bits) = if encoding.is_64 { (8, 32) } else { (4, 8) };
+        for table in 0..self.sections.len() {
+            let has_addend = match self.header(table, SH_TYPE) {
+                SHT_REL => false,
+                SHT_RELA => true,
+                _ => continue,
+            };
+            let (section, start) = (
+                self.header(table, SH_INFO) as usize,
+                self.header(table, SH_OFFSET) as usize,
+            );
+            let length = self.data(table).map_or(0, <[u8]>::len);
+            let entries = self
+                .bytes
+                .get_mut(start..start + length)
+                .unwrap_or_default();
+            for entry in entries.chunks_exact_mut(word * if has_addend { 3 } else { 2 }) {
+                let info = encoding.get(entry, R_INFO);
+                let key = (
+                    section,
+                    encoding.get(entry, R_OFFSET),
+                    (info >> type_bits) as usize,
+                );
+                let Some(&(symbol, distance)) = changes.get(&key) else {
+                    continue;
+                };
+                encoding.set(
+                    entry,
+                    R_INFO,
+                    (symbol as u64) << type_bits | info & ((1 << type_bits) - 1),
+                );
+                if has_addend {
+                    encoding.set(
+                        entry,
+                        R_ADDEND,
+                        encoding.get(entry, R_ADDEND).wrapping_sub(distance as u64),
+                    );
+                }
+            }
+        }
     }
 
     pub fn edit_flags(&mut self, edit: impl FnOnce(u32) -> u32) {

@@ -1,15 +1,18 @@
 //! The link itself: once plain, to learn what the program is, and once with the shims.
 
+mod archive;
 mod arguments;
 mod cache;
 mod dependencies;
 mod elf_edit;
 mod inputs;
 mod objects;
+mod redirect;
 mod response_file;
 mod runtime;
 mod rustc;
 mod scratch;
+mod scripts;
 
 use std::ffi::OsString;
 use std::fs;
@@ -20,10 +23,11 @@ use std::process::{Command, ExitStatus};
 use self::arguments::Arguments;
 use self::elf_edit::Elf;
 use self::objects::CCompiler;
+use self::redirect::Copy;
 use self::scratch::Scratch;
 use crate::config::Tracer;
 use crate::error::{Error, Result, Warning};
-use crate::plan::Plan;
+use crate::plan::{Account, Gap, Plan};
 use crate::program::Program;
 use crate::program::users_c::Compiler;
 use crate::target::board::Board;
@@ -45,11 +49,12 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         toolchain: &toolchain,
         scratch: &scratch,
     };
-    let program = match link.plainly()? {
+    let mut program = match link.plainly()? {
         Ok(program) => program,
         Err(status) => return Ok(status),
     };
 
+    program.wrapped_by_user = link.arguments.wrapped();
     let target = Target::of(&program, board, options)?;
     let given = link
         .arguments
@@ -65,18 +70,27 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         command: &|| compiler.command(),
         folder: scratch.folder(),
     };
-    let plan = Plan::new(tracer, &program, &target, for_users_c)?;
+    let mut plan = Plan::new(tracer, &program, &target, for_users_c)?;
     if options.warn {
         plan.warnings.iter().for_each(Warning::warn);
     }
     let objects = objects::build(&plan, &program, &target, &compiler, options, &scratch)?;
 
+    let is_named = |path: &Path| link.arguments.names_file(path);
+    let copies = redirect::copy_files(&plan.routes, &program, is_named, &scratch)?;
+    redirect::substitute(&copies, &mut link.arguments, &scratch)?;
     link.arguments.add_objects(&objects);
     let wrapped = plan.functions.iter().filter(|function| function.wrap);
+    link.wrap(wrapped.map(|function| function.symbol.as_str()));
     let status = link.finish(
-        wrapped.map(|function| function.symbol.as_str()),
+        &copies,
         &objects::sections(&plan, &target),
+        &mut plan.account,
     )?;
+    if status.success() {
+        let warnings = plan.account.warnings(plan.functions.len(), options.warn);
+        warnings.iter().for_each(Warning::warn);
+    }
     if let Some(path) = options
         .dependency_file
         .as_ref()
@@ -141,20 +155,43 @@ impl Link<'_> {
         Program::inspect(Some(&image), &inputs::from_trace(&output.stdout)).map(Ok)
     }
 
+    fn wrap<'a>(&mut self, symbols: impl Iterator<Item = &'a str>) {
+        let wraps = symbols.map(|symbol| self.arguments.for_linker(&format!("--wrap={symbol}")));
+        self.arguments.append(wraps.collect());
+    }
+
+    /// Links, and once more if that helps the linker to find a copy. Accounts for those it misses.
+    fn with_copies(&mut self, copies: &[Copy], account: &mut Account) -> Result<ExitStatus> {
+        let mut may_retry = true;
+        loop {
+            let status = self.scratch.status(&mut self.command()?)?;
+            if !status.success() {
+                return Ok(status);
+            }
+            let missed = redirect::passed_over(copies, &self.arguments.output())?;
+            if std::mem::take(&mut may_retry) && redirect::insist(&missed, &mut self.arguments) {
+                continue;
+            }
+            for copy in missed {
+                let gap = Gap::FileNotReplaced(copy.original.display().to_string());
+                copy.functions
+                    .iter()
+                    .for_each(|symbol| account.add(symbol, gap.clone()));
+            }
+            return Ok(status);
+        }
+    }
+
     /// The traced link. The output is whole and has `sections`, or does not exist.
-    fn finish<'a>(
+    fn finish(
         &mut self,
-        wrapped: impl Iterator<Item = &'a str>,
+        copies: &[Copy],
         sections: &[(&str, String)],
+        account: &mut Account,
     ) -> Result<ExitStatus> {
-        let wraps = wrapped
-            .map(|symbol| self.arguments.for_linker(&format!("--wrap={symbol}")))
-            .collect();
-        self.arguments.append(wraps);
         let output = self.arguments.output();
         let result = self
-            .scratch
-            .status(&mut self.command()?)
+            .with_copies(copies, account)
             .and_then(|status| match status.success() {
                 true => restore_sections(&output, sections).map(|()| status),
                 false => Ok(status),

@@ -117,7 +117,18 @@ pub fn build(
     scratch::write(&runtime_path, recorder.finish())?;
     let shim_path = wrapper_path(options, "o", scratch);
     scratch::write(&shim_path, shim.finish())?;
-    Ok(vec![shim_path, runtime_path])
+    let mut objects = vec![shim_path, runtime_path];
+    if !plan.thunks.is_empty() {
+        let source = wrapper_path(options, "s", scratch);
+        scratch::write(&source, generate::thunks(plan, program, target)?)?;
+        let path = scratch.folder().join("thunks.o");
+        scratch::write(
+            &path,
+            compiler.compile(&source, &["-g0"], scratch)?.finish(),
+        )?;
+        objects.push(path);
+    }
+    Ok(objects)
 }
 
 /// Where the shim's file with this extension goes. `-W` names it with or without one.

@@ -1,11 +1,20 @@
-//! Chooses the functions that get a shim.
+//! Chooses the functions that get a shim, and accounts for the rest.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::account::{Account, Gap};
+use super::candidates::{self, Candidate};
 use super::fields::field;
+use super::routes::{Router, Routes, Served};
 use super::selection::Names;
-use crate::config::{Claims, Selector, Tracer};
-use crate::error::{Error, Result, Warning};
-use crate::program::users_c::Compiler;
-use crate::program::{Binding, Function, Program, Signature, TypeTable, written};
+use super::thunks::{Thunk, Thunks};
+use super::ways::{Examiner, Way};
+use crate::config::{Claims, Generator, Selector, Tracer};
+use crate::error::{Error, Result};
+use crate::program::{
+    Binding, Function, Parameter, Passing, Program, Signature, Signatures, TypeTable,
+};
 use crate::schema::{DEFAULT_PROVIDER, Probe, ProbeKind};
 use crate::select::Level;
 
@@ -15,7 +24,11 @@ pub struct Traced {
     pub symbol: String,
     /// Its index in the schema.
     pub probe: usize,
+    /// The shim's signature. One that a thunk calls only to record the entry returns nothing.
     pub signature: Signature,
+    pub passing: Passing,
+    /// The symbol that the program's references lead to: the shim, or a thunk before it.
+    pub entry: String,
     /// The symbol of the shim, and of what the shim calls.
     pub shim: String,
     pub real: String,
@@ -25,28 +38,184 @@ pub struct Traced {
     pub extra_words: u32,
 }
 
+#[derive(Default)]
 pub struct Chosen {
     pub functions: Vec<Traced>,
     pub probes: Vec<Probe>,
-    pub warnings: Vec<Warning>,
+    /// Every function that the patterns match, traced or not, as a probe without arguments.
+    pub matched: Vec<Probe>,
+    pub routes: Routes,
+    pub thunks: Vec<Thunk>,
+    pub account: Account,
 }
 
+/// A function that the patterns match.
+struct Wanted<'a> {
+    candidate: Candidate,
+    /// The selector that spells its name out, if one does.
+    named_by: Option<&'a Selector>,
+}
+
+/// `complete` may add the signatures that the program's DWARF lacks.
 pub fn choose(
     tracer: &Tracer,
     program: &Program,
-    compiler: Compiler<'_>,
+    is_hosted: bool,
+    complete: impl FnOnce(&mut Signatures, &mut TypeTable) -> Result<()>,
     types: &mut TypeTable,
 ) -> Result<Chosen> {
-    let options = &tracer.options;
     let claims = tracer.claims(|symbol| program.defines(symbol) || program.references(symbol));
-    let candidates: Vec<&Function> = program
-        .functions()
-        .iter()
-        .filter(|function| can_wrap(function))
+    let mut chosen = Chosen::default();
+    let (wanted, inlined) = select(tracer, program, &claims, &mut chosen.matched)?;
+    let mut examiner = Examiner::new(program, is_hosted)?;
+    let mut possible = Vec::new();
+    for wanted @ Wanted {
+        candidate,
+        named_by,
+    } in &wanted
+    {
+        let symbol = &candidate.function.symbol;
+        if named_by.is_some_and(|selector| !selector.optional) {
+            chosen.account.insist_on(symbol);
+        }
+        let obstacle = match &candidate.absence {
+            Some(Gap::NotInImage) if named_by.is_some_and(|selector| selector.optional) => continue,
+            Some(gap) => Some(gap.clone()),
+            None => examiner.obstacle(&candidate.function, named_by.is_some())?,
+        };
+        match obstacle {
+            Some(gap) => chosen.account.add(symbol, gap),
+            None => possible.push(wanted),
+        }
+    }
+
+    let mut signatures = program.signatures(
+        possible
+            .iter()
+            .map(|wanted| wanted.candidate.function.symbol.as_str()),
+        types,
+    )?;
+    let compiled: HashSet<String> = (signatures.iter())
+        .filter(|(_, found)| {
+            found
+                .as_ref()
+                .is_ok_and(|signature| signature.is_definition)
+        })
+        .map(|(symbol, _)| symbol.clone())
         .collect();
+    complete(&mut signatures, types)?;
+
+    let mut thunks = Thunks::new(
+        &program.cpu,
+        matches!(tracer.generator, Generator::Custom(_)),
+    );
+    let mut traced = Vec::new();
+    for wanted @ Wanted {
+        candidate,
+        named_by,
+    } in possible
+    {
+        let Candidate { function, .. } = candidate;
+        let way = match (signatures.remove(&function.symbol), named_by) {
+            (Some(Ok(signature)), _) => {
+                let way = examiner.way(
+                    function,
+                    &signature,
+                    compiled.contains(&function.symbol),
+                    named_by.is_some(),
+                )?;
+                way.map(|way| (signature, way))
+            }
+            (Some(Err(refusal)), Some(selector)) if !selector.optional => {
+                let message = format!("cannot trace `{}`: {refusal}", function.name);
+                return Err(Error::new(message)
+                    .help(refusal.remedy())
+                    .at(&selector.pattern.place));
+            }
+            (Some(Err(refusal)), _) => Err(Gap::Refused(refusal)),
+            (None, _) => continue,
+        };
+        let added = way.and_then(|(signature, way)| {
+            let entry_only = if let Way::Jump(gap) = &way {
+                Some(gap.clone())
+            } else {
+                None
+            };
+            Ok((
+                shim_for(function, signature, way, program, &mut thunks, types)?,
+                entry_only,
+            ))
+        });
+        let (mut shim, entry_only) = match added {
+            Ok(added) => added,
+            Err(gap) => {
+                chosen.account.add(&function.symbol, gap);
+                continue;
+            }
+        };
+        shim.probe = chosen.probes.len();
+        let records_exit = entry_only.is_none() && !shim.signature.noreturn;
+        chosen.probes.push(probe(
+            function,
+            Some(&shim.signature),
+            records_exit,
+            &claims,
+            types,
+        )?);
+        chosen.functions.push(shim);
+        traced.push(wanted);
+
+        let copies = inlined
+            .get(&function.symbol)
+            .map(|&count| Gap::Inlined(count));
+        let from_lto = program.may_hide_calls(function).then_some(Gap::FromLto);
+        for gap in [entry_only, copies, from_lto]
+            .into_iter()
+            .flatten()
+            .chain(candidate.diversions.iter().cloned())
+        {
+            chosen.account.add(&function.symbol, gap);
+        }
+    }
+
+    let served = serve(&traced, &mut examiner, &mut chosen.account)?;
+    let router = Router {
+        program,
+        startup: &examiner.startup,
+        served: &served,
+        functions: &mut chosen.functions,
+        thunks: &mut thunks,
+        account: &mut chosen.account,
+    };
+    chosen.routes = router.routes()?;
+    chosen.thunks = thunks.finish();
+    Ok(chosen)
+}
+
+/// The functions that the patterns match, and how many inlined copies each has.
+fn select<'a>(
+    tracer: &'a Tracer,
+    program: &Program,
+    claims: &Claims<'_>,
+    matched: &mut Vec<Probe>,
+) -> Result<(Vec<Wanted<'a>>, BTreeMap<String, u32>)> {
+    let options = &tracer.options;
+    // A function that is inlined everywhere is known only to the DWARF, all of which must be read.
+    let is_plain = |selector: &Selector| {
+        let name = selector.pattern.value.exact_name();
+        name.is_some_and(|name| selector.optional || program.function(name).is_some())
+    };
+    let reads_all = !options.traces.iter().chain(&options.excludes).all(is_plain);
+    let mut inlined = if reads_all {
+        program.inlined_copies(None)
+    } else {
+        BTreeMap::new()
+    };
+    let candidates = candidates::gather(program, &inlined);
+    let no_types = TypeTable::default();
     let unsigned = candidates
         .iter()
-        .map(|function| probe(function, None, &claims, types));
+        .map(|candidate| probe(&candidate.function, None, true, claims, &no_types));
     let unsigned = unsigned.collect::<Result<Vec<_>>>()?;
     let names = Names::new(&unsigned);
     let missing = |selector: &Selector| {
@@ -57,73 +226,146 @@ pub fn choose(
             .suggest(pattern, unsigned.iter().map(|probe| probe.name.as_str()))
     };
     let traced = names.select_all(&options.traces, missing)?;
-    let excluded = names.select_all(&options.excludes, missing)?;
-    let levels = options.levels.unwrap_or_default();
-    let wanted = (0..candidates.len()).filter(|&index| {
-        traced[index] && !excluded[index] && levels.contains(unsigned[index].level)
+    let excludes = options.excludes.iter().map(|selector| Selector {
+        optional: selector.optional || selector.pattern.value.exact_name().is_none(),
+        ..selector.clone()
     });
-    let wanted: Vec<&Function> = wanted.map(|index| candidates[index]).collect();
-
-    let mut signatures = program.signatures(
-        wanted.iter().map(|function| function.symbol.as_str()),
-        types,
-    )?;
-    written::complete_signatures(&mut signatures, tracer, compiler, types)?;
-    let mut chosen = Chosen {
-        functions: Vec::new(),
-        probes: Vec::new(),
-        warnings: Vec::new(),
-    };
-    for function in wanted {
-        let symbol = &function.symbol;
-        let refusal = match signatures.remove(symbol) {
-            Some(Ok(signature)) if !signature.variadic => {
-                chosen
-                    .probes
-                    .push(probe(function, Some(&signature), &claims, types)?);
-                chosen.functions.push(Traced {
-                    symbol: symbol.clone(),
-                    probe: chosen.functions.len(),
-                    signature,
-                    shim: format!("__wrap_{symbol}"),
-                    real: format!("__real_{symbol}"),
-                    wrap: true,
-                    extra_words: 0,
-                });
-                continue;
+    let excluded = names.select_all(&excludes.collect::<Vec<_>>(), missing)?;
+    let mut named_by = vec![None::<&Selector>; candidates.len()];
+    for selector in options
+        .traces
+        .iter()
+        .filter(|selector| selector.pattern.value.exact_name().is_some())
+    {
+        for index in names.select(&selector.pattern.value) {
+            // A provider's name for several functions asks for those that can be traced.
+            let exact = selector.pattern.value.exact_name();
+            let Function { name, symbol, .. } = &candidates[index].function;
+            if (exact == Some(name) || exact == Some(symbol))
+                && named_by[index].is_none_or(|known| known.optional)
+            {
+                named_by[index] = Some(selector);
             }
-            Some(Err(refusal)) => {
-                Error::new(format!("cannot trace `{}`: {refusal}", function.name))
-                    .help(refusal.remedy())
-            }
-            _ => Error::new(format!("cannot trace `{}`: it is variadic", function.name)),
-        };
-        let names_it = |selector: &&Selector| {
-            !selector.optional && selector.pattern.value.exact_name() == Some(&function.name)
-        };
-        match options.traces.iter().find(names_it) {
-            Some(selector) => return Err(refusal.at(&selector.pattern.place)),
-            None => chosen.warnings.push(refusal),
         }
     }
-    Ok(chosen)
+
+    let levels = options.levels.unwrap_or_default();
+    let mut wanted = Vec::new();
+    for (index, (candidate, probe)) in candidates.into_iter().zip(&unsigned).enumerate() {
+        if traced[index] && !excluded[index] && levels.contains(probe.level) {
+            matched.push(probe.clone());
+            wanted.push(Wanted {
+                candidate,
+                named_by: named_by[index],
+            });
+        }
+    }
+    if !reads_all {
+        let functions = wanted
+            .iter()
+            .map(|wanted| &wanted.candidate.function)
+            .filter(|function| !function.imported);
+        inlined = program.inlined_copies(Some(
+            &functions
+                .map(|function| function.symbol.as_str())
+                .collect::<Vec<_>>(),
+        ));
+    }
+    Ok((wanted, inlined))
 }
 
-fn can_wrap(function: &Function) -> bool {
+fn shim_for(
+    function: &Function,
+    mut signature: Signature,
+    way: Way,
+    program: &Program,
+    thunks: &mut Thunks,
+    types: &mut TypeTable,
+) -> Result<Traced, Gap> {
     let symbol = &function.symbol;
-    function.binding != Binding::Local
-        && symbol
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        && !["__tld_", "tld_port_", "__wrap_", "__real_"]
-            .iter()
-            .any(|ours| symbol.starts_with(ours))
+    let pointer = |types: &mut TypeTable, name: &str| Parameter {
+        name: name.into(),
+        ty: types.pointer("void*".into(), &program.cpu),
+    };
+    let extra_words = match way {
+        Way::Call { extra_words } => extra_words,
+        Way::Jump(_) => {
+            if Passing::of(&signature, types, &program.cpu).result_address_first {
+                signature
+                    .parameters
+                    .insert(0, pointer(types, Parameter::RESULT));
+            }
+            signature.returns = None;
+            0
+        }
+    };
+    let mut passed = signature.clone();
+    passed
+        .parameters
+        .extend((0..extra_words).map(|_| pointer(types, "")));
+    // The user's own wrapper keeps its name, and the references to it are redirected one by one.
+    let wrap = !program.wrapped_by_user.contains(symbol);
+    let (entry, real) = if wrap {
+        ("__wrap_", "__real_")
+    } else {
+        ("__tld_wrap_", "__wrap_")
+    };
+    let mut traced = Traced {
+        symbol: symbol.clone(),
+        probe: 0,
+        passing: Passing::of(&passed, types, &program.cpu),
+        signature,
+        entry: format!("{entry}{symbol}"),
+        shim: format!("{entry}{symbol}"),
+        real: format!("{real}{symbol}"),
+        wrap,
+        extra_words,
+    };
+    match way {
+        Way::Jump(_) if !thunks.jumping(&mut traced) => Err(Gap::NoThunk),
+        _ => Ok(traced),
+    }
+}
+
+/// The shims for each name of each traced function. A name without its own uses another's.
+fn serve(
+    traced: &[&Wanted<'_>],
+    examiner: &mut Examiner<'_>,
+    account: &mut Account,
+) -> Result<HashMap<String, Served>> {
+    let mut order: Vec<_> = traced.iter().enumerate().collect();
+    order.sort_by_key(|(_, wanted)| {
+        let Function {
+            symbol, binding, ..
+        } = &wanted.candidate.function;
+        (
+            Reverse(wanted.named_by.is_some()),
+            symbol.starts_with('_'),
+            *binding != Binding::Global,
+        )
+    });
+    let mut served: HashMap<String, Served> = HashMap::new();
+    for (index, wanted) in order {
+        let function = &wanted.candidate.function;
+        let own = Served {
+            calls: index,
+            pointers: index,
+        };
+        served.entry(function.symbol.clone()).or_insert(own).calls = index;
+        for alias in examiner.names_of(function)? {
+            if account.of(alias).is_empty() || matches!(account.of(alias), [Gap::Refused(_)]) {
+                served.entry(alias.into()).or_insert(own);
+            }
+        }
+    }
+    Ok(served)
 }
 
 /// The function as a probe. Without a signature it has just its names, which patterns can match.
 fn probe(
     function: &Function,
     signature: Option<&Signature>,
+    records_exit: bool,
     claims: &Claims<'_>,
     types: &TypeTable,
 ) -> Result<Probe> {
@@ -133,9 +375,8 @@ fn probe(
         .map(|parameter| parameter.name.as_str())
         .collect();
     let claim = claims.of(&function.name, signature.map(|_| &names[..]))?;
-    let returns = signature.is_none_or(|signature| !signature.noreturn);
     Ok(Probe {
-        kind: if returns {
+        kind: if records_exit {
             ProbeKind::Function
         } else {
             ProbeKind::EntryOnly
@@ -154,7 +395,7 @@ fn probe(
         variadic: signature.is_some_and(|signature| signature.variadic),
         ret: signature
             .and_then(|signature| signature.returns)
-            .filter(|_| returns)
+            .filter(|_| records_exit)
             .map(|ty| field("", ty, types)),
     })
 }

@@ -1,25 +1,33 @@
 //! Which probes a link has, and what each records.
 
+mod account;
+mod candidates;
 mod fields;
 mod functions;
 mod port;
 mod rings;
+mod routes;
 mod selection;
+mod thunks;
+mod ways;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use trace_buffer::control::{Phase, setting};
 use trace_buffer::format::{self, record};
 
-pub use self::functions::Traced;
+pub use self::account::{Account, Extent, Gap};
+pub use self::functions::{Traced, choose};
 pub use self::port::{Counter, Port};
+pub use self::routes::{Retarget, Routes};
 use self::selection::Names;
+use self::thunks::Thunk;
 use crate::config::{Generate, Options, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
 use crate::program::users_c::Compiler;
 use crate::program::{Program, TypeTable, written};
 use crate::schema::{Probe, Schema, TypeKind};
-use crate::target::Target;
+use crate::target::{System, Target};
 
 /// With one of these in the program, a call may end without returning.
 const NON_LOCAL_EXITS: [&str; 7] = [
@@ -46,6 +54,9 @@ pub struct Plan {
     pub noinit: Option<String>,
     /// Whether records say which stack frame they belong to.
     pub tags_frames: bool,
+    pub routes: Routes,
+    pub thunks: Vec<Thunk>,
+    pub account: Account,
     pub warnings: Vec<Warning>,
 }
 
@@ -58,7 +69,16 @@ impl Plan {
     ) -> Result<Self> {
         let options = &tracer.options;
         let mut types = TypeTable::default();
-        let chosen = functions::choose(tracer, program, compiler, &mut types)?;
+        let complete = |found: &mut _, types: &mut _| {
+            written::complete_signatures(found, tracer, compiler, types)
+        };
+        let chosen = choose(
+            tracer,
+            program,
+            target.system == System::Linux,
+            complete,
+            &mut types,
+        )?;
         let (functions, mut probes) = (chosen.functions, chosen.probes);
         if probes.len() > record::MAX_PROBES {
             return Err(Error::new(format!(
@@ -103,7 +123,10 @@ impl Plan {
             // On Linux a shared library may do the jump.
             tags_frames: rings.cpus == 0 || NON_LOCAL_EXITS.iter().any(is_used),
             port,
-            warnings: chosen.warnings,
+            routes: chosen.routes,
+            thunks: chosen.thunks,
+            account: chosen.account,
+            warnings: Vec::new(),
         };
         plan.schema.identity = plan.identity(program, target);
         Ok(plan)

@@ -79,6 +79,38 @@ impl Cpu {
         if self.is_64 { 8 } else { 4 }
     }
 
+    pub fn is_cortex_m(&self) -> bool {
+        const TAG_CPU_ARCH_PROFILE: u64 = 7;
+        self.arch == Arch::Arm && self.numbers.get(&TAG_CPU_ARCH_PROFILE) == Some(&b'M'.into())
+    }
+
+    /// Whether it is a Cortex-M without Thumb-2: ARMv6-M, ARMv6S-M or ARMv8-M Baseline.
+    pub fn is_thumb1(&self) -> bool {
+        const TAG_CPU_ARCH: u64 = 6;
+        self.arch == Arch::Arm && matches!(self.numbers.get(&TAG_CPU_ARCH), Some(11 | 12 | 16))
+    }
+
+    /// How many of an ARM's `d` registers a call may change.
+    pub fn arm_scratch_doubles(&self) -> u32 {
+        const TAG_FP_ARCH: u64 = 10;
+        match self.numbers.get(&TAG_FP_ARCH) {
+            None | Some(0) => 0,
+            // VFPv3, VFPv4 and ARMv8 with all 32.
+            Some(3 | 5 | 7) => 24,
+            Some(_) => 8,
+        }
+    }
+
+    /// The size of the largest float that a RISC-V's ABI passes in a floating-point register.
+    pub fn riscv_float_bytes(&self) -> u32 {
+        [0, 4, 8, 16][(self.flags as usize >> 1) & 3]
+    }
+
+    pub fn riscv_argument_registers(&self) -> u32 {
+        const EF_RISCV_RVE: u32 = 8;
+        if self.flags & EF_RISCV_RVE == 0 { 8 } else { 6 }
+    }
+
     pub(super) fn of(image: Option<&ObjectFile>, objects: &[ObjectFile]) -> Result<Option<Self>> {
         let mut sources: Vec<_> = objects.iter().filter(|file| file.is_elf()).collect();
         sources.sort_by_key(|file| file.member.is_some());
@@ -90,7 +122,10 @@ impl Cpu {
             object::File::Elf64(file) => Self::from_header(&file),
             _ => return Ok(None),
         };
-        cpu.producer = sources.into_iter().chain(image).find_map(producer);
+        cpu.producer = sources
+            .into_iter()
+            .chain(image)
+            .find_map(|file| producers(&file.parse().ok()?, 1).pop());
         cpu.compiler_flags = (cpu.producer.iter())
             .flat_map(|producer| producer.split(' '))
             .filter(|word| ABI_FLAGS.iter().any(|start| word.starts_with(start)))
@@ -164,13 +199,18 @@ impl Cpu {
     }
 }
 
-fn producer(file: &ObjectFile) -> Option<String> {
-    let sections = DebugSections::load(&file.parse().ok()?, false).ok()?;
-    let debug = Debug::new(&sections).ok()?;
-    (0..debug.unit_count()).find_map(|index| {
-        let root = debug.root(index).ok()?;
-        root.language()
-            .is_c_family()
-            .then(|| root.text(gimli::DW_AT_producer))?
-    })
+/// `DW_AT_producer` of the first `most` C or C++ units.
+pub fn producers(file: &object::File<'_>, most: usize) -> Vec<String> {
+    let Ok(sections) = DebugSections::load(file, false) else {
+        return Vec::new();
+    };
+    let Ok(debug) = Debug::new(&sections) else {
+        return Vec::new();
+    };
+    let roots = (0..debug.unit_count()).filter_map(|index| debug.root(index).ok());
+    roots
+        .filter(|root| root.language().is_c_family())
+        .filter_map(|root| root.text(gimli::DW_AT_producer))
+        .take(most)
+        .collect()
 }

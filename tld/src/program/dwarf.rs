@@ -54,7 +54,7 @@ impl Addresses {
     }
 }
 
-fn has_flag(section: &object::Section<'_, '_>, flag: elf::SectionFlags) -> bool {
+pub fn has_flag(section: &object::Section<'_, '_>, flag: elf::SectionFlags) -> bool {
     matches!(section.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.0 & flag.0 != 0)
 }
 

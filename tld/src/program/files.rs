@@ -45,17 +45,15 @@ pub struct Member {
 impl Input {
     pub(super) fn objects(&self) -> Result<Vec<ObjectFile>> {
         let whole = ObjectFile::open(&self.path)?;
-        let is_archive = [object::archive::MAGIC, object::archive::THIN_MAGIC]
-            .iter()
-            .any(|magic| whole.bytes().starts_with(magic));
-        let files = if is_archive {
+
+        let files = if whole.is_archive() {
             self.members_of(&whole)?
         } else {
             vec![whole]
         };
         let mut objects = Vec::new();
         for mut file in files {
-            if file.bytes().starts_with(BITCODE_MAGIC) {
+            if file.is_bitcode() {
                 file.lto = true;
             } else if file.is_elf() {
                 let elf = file.parse()?;
@@ -138,6 +136,16 @@ impl ObjectFile {
 
     pub fn is_elf(&self) -> bool {
         self.bytes().starts_with(ELF_MAGIC)
+    }
+
+    pub fn is_bitcode(&self) -> bool {
+        self.bytes().starts_with(BITCODE_MAGIC)
+    }
+
+    pub fn is_archive(&self) -> bool {
+        [object::archive::MAGIC, object::archive::THIN_MAGIC]
+            .iter()
+            .any(|magic| self.bytes().starts_with(magic))
     }
 
     /// Whether its code is made only during the link.

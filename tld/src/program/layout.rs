@@ -10,8 +10,8 @@ use crate::schema::{Member, TypeId, TypeKind};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     pub align: u32,
-    /// The type itself, and not a member, asks for `align`. ARM passes the two differently.
-    pub over_aligned: bool,
+    /// What its members need, which is less if the type itself asks for more. ARM goes by this.
+    pub member_align: u32,
     pub packed: bool,
     /// An array that is a SIMD vector.
     pub vector: bool,
@@ -37,7 +37,7 @@ impl Layout {
     pub fn scalar(align: u32) -> Self {
         Self {
             align,
-            over_aligned: false,
+            member_align: align,
             packed: false,
             vector: false,
             slots: Vec::new(),
@@ -45,15 +45,20 @@ impl Layout {
     }
 }
 
-/// `members` are in the order of their offsets. `declared` is the alignment that DWARF gives.
-pub fn rebuild(
-    table: &TypeTable,
-    members: &[Placed],
-    size: u32,
-    declared: Option<u32>,
-    is_union: bool,
-) -> Option<Layout> {
-    [false, true].into_iter().find_map(|packed| {
+/// What is known of a struct or union as a whole.
+#[derive(Clone, Copy, Default)]
+pub struct Declared {
+    pub size: u32,
+    pub align: Option<u32>,
+    /// It is known to be packed. Otherwise it is taken to be only if nothing else explains it.
+    pub packed: bool,
+    pub is_union: bool,
+}
+
+/// `members` are in the order of their offsets.
+pub fn rebuild(table: &TypeTable, members: &[Placed], declared: Declared) -> Option<Layout> {
+    let Declared { size, is_union, .. } = declared;
+    [declared.packed, true].into_iter().find_map(|packed| {
         let mut layout = Layout {
             packed,
             ..Layout::scalar(1)
@@ -63,11 +68,11 @@ pub fn rebuild(
             let from = if is_union { 0 } else { end };
             end = end.max(place(table, &mut layout, index, placed, from)?);
         }
-        if let Some(declared) = declared {
+        layout.member_align = layout.align;
+        if let Some(declared) = declared.align {
             if declared < layout.align {
                 return None;
             }
-            layout.over_aligned = declared > layout.align;
             layout.align = declared;
         }
         let bits = size * 8;

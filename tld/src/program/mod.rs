@@ -1,13 +1,21 @@
 //! What a program consists of: its symbols, its CPU, and the signatures in its DWARF.
 
+mod callers;
 mod classes;
+mod code;
 mod contents;
 mod cpu;
 mod dwarf;
 mod files;
+mod inlining;
+mod instructions;
 mod layout;
+mod lto;
+mod passing;
 mod refusal;
 mod signature;
+mod source;
+mod startup;
 mod subprograms;
 mod symbols;
 mod table;
@@ -16,15 +24,20 @@ mod types;
 pub mod users_c;
 pub mod written;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
+pub use callers::Assumptions;
+pub use code::{Code, Routine, Site, SiteKind};
 pub use cpu::{Arch, Cpu};
 pub use files::{Input, ObjectFile};
+pub use instructions::Hazard;
 pub use layout::{Layout, Slot};
+pub use passing::Passing;
 pub use refusal::Refusal;
 pub use signature::{Parameter, Signature};
-pub use symbols::{Binding, Function, demangle};
+pub use startup::Startup;
+pub use symbols::{Binding, Function, demangle, is_rust_mangled};
 pub use table::TypeTable;
 
 use crate::error::{Error, Result};
@@ -37,9 +50,12 @@ pub type Signatures = BTreeMap<String, Result<Signature, Refusal>>;
 /// A linked image, the objects that it was made from, or both.
 pub struct Program {
     pub cpu: Cpu,
+    /// The symbols for which the link already has `--wrap`.
+    pub wrapped_by_user: BTreeSet<String>,
     image: Option<ObjectFile>,
     objects: Vec<ObjectFile>,
     symbols: Symbols,
+    has_lto: bool,
 }
 
 impl Program {
@@ -57,6 +73,8 @@ impl Program {
         let symbols = Symbols::read(image.as_ref(), &objects)?;
         Ok(Self {
             cpu,
+            wrapped_by_user: BTreeSet::new(),
+            has_lto: objects.iter().any(ObjectFile::is_lto),
             image,
             objects,
             symbols,
@@ -96,6 +114,53 @@ impl Program {
         &self.objects
     }
 
+    pub fn has_lto(&self) -> bool {
+        self.has_lto
+    }
+
+    /// The global functions that the linker left out of the image.
+    pub fn dropped_functions(&self) -> &[String] {
+        &self.symbols.dropped
+    }
+
+    /// The global functions that GCC's LTO objects define.
+    pub fn lto_functions(&self) -> &[String] {
+        &self.symbols.in_lto
+    }
+
+    /// Whether code that is made during the link may call a function without going through `--wrap`.
+    pub fn may_hide_calls(&self, function: &Function) -> bool {
+        let is_wrapped = !self.wrapped_by_user.contains(&function.symbol);
+        (!is_wrapped || function.object.is_none() && !function.imported) && self.has_lto()
+    }
+
+    /// The objects that define a global symbol, whether or not the link took their definition.
+    pub fn definers(&self, symbol: &str) -> &[usize] {
+        self.symbols
+            .globals
+            .get(symbol)
+            .map_or(&[], |global| &global.definers)
+    }
+
+    /// The objects in which a symbol is undefined.
+    pub fn users(&self, symbol: &str) -> &[usize] {
+        self.symbols
+            .globals
+            .get(symbol)
+            .map_or(&[], |global| &global.users)
+    }
+
+    pub fn code(&self, object: usize) -> Result<Code<'_>> {
+        Code::read(&self.objects[object], self.cpu.arch)
+    }
+
+    pub fn image_code(&self) -> Result<Option<Code<'_>>> {
+        self.image
+            .as_ref()
+            .map(|image| Code::read(image, self.cpu.arch))
+            .transpose()
+    }
+
     /// Finds each wanted function's signature: in its definition, or else in a caller's declaration.
     pub fn signatures<'a>(
         &self,
@@ -120,7 +185,7 @@ impl Program {
                 subprograms::search(file, &self.cpu, evidence, &symbols, &mut found, types)?;
             }
         }
-        if self.objects.is_empty() || self.objects.iter().any(ObjectFile::is_lto) {
+        if self.objects.is_empty() || self.has_lto() {
             self.search_image(Evidence::Declaration, &mut found, types)?;
         }
         Ok(found)

@@ -7,9 +7,6 @@ use super::types::TypeReader;
 use super::{Arch, Refusal, TypeTable, classes, type_names};
 use crate::schema::{TypeId, TypeKind};
 
-/// The name of the hidden parameter that says where to build a C++ object that is returned.
-const RESULT: &str = "return";
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature {
     /// What the caller passes, C++'s hidden parameters included. A class that goes by invisible
@@ -19,6 +16,9 @@ pub struct Signature {
     pub returns: Option<TypeId>,
     pub variadic: bool,
     pub noreturn: bool,
+    /// It comes from the function's own definition, so the function is not written in assembly.
+    pub is_definition: bool,
+    pub naked: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +26,11 @@ pub struct Parameter {
     /// Empty if it has none, as in most declarations.
     pub name: String,
     pub ty: TypeId,
+}
+
+impl Parameter {
+    /// The name of the hidden parameter that says where to put the result.
+    pub const RESULT: &str = "return";
 }
 
 impl Signature {
@@ -80,17 +85,28 @@ pub fn read(
         return Err(Refusal::CallingConvention);
     }
 
+    let language = match (language == Language::Rust).then(|| reader.sources.is_extern_c(source)) {
+        Some(Some(true)) => Language::C,
+        Some(Some(false)) => return Err(Refusal::RustAbi),
+        _ => language,
+    };
+
+    let is_definition =
+        entry.tag() == gimli::DW_TAG_subprogram && !entry.has(gimli::DW_AT_declaration);
     let (formals, variadic) = formals(&lineage)?;
     let mut signature = Signature {
         parameters: Vec::new(),
         returns: None,
         variadic: variadic && prototyped,
         noreturn: has(gimli::DW_AT_noreturn),
+        is_definition,
+        // SPARC has no such attribute.
+        naked: is_definition && reader.cpu.arch != Arch::Sparc && reader.sources.is_naked(source),
     };
     if let Some(ty) = type_of(&lineage)?.filter(|ty| !matches!(ty.stripped(), Ok(None))) {
         read_return(&ty, language, reader, &mut signature)?;
     } else if reader.cpu.arch == Arch::Arm && classes::returns_this_on_arm(symbol, &lineage) {
-        signature.returns = Some(reader.pointer("void*".into(), false));
+        signature.returns = Some(reader.pointer("void*".into()));
     }
     for formal in &formals {
         let ty = type_of(&formal.lineage)?.ok_or(Refusal::NoDwarf)?;
@@ -195,7 +211,7 @@ fn read_return(
     reader: &mut TypeReader<'_>,
     signature: &mut Signature,
 ) -> Result<(), Refusal> {
-    if language == Language::Rust && matches!(ty.name().as_deref(), Some("!" | "()")) {
+    if ty.language() == Language::Rust && matches!(ty.name().as_deref(), Some("!" | "()")) {
         return Ok(());
     }
     if language != Language::Cpp || !classes::goes_by_reference(ty)? {
@@ -208,9 +224,9 @@ fn read_return(
         let why = "which is returned in a way that C cannot express on this CPU";
         return Err(Refusal::Type { name, why });
     }
-    let ty = reader.pointer(name + "*", false);
+    let ty = reader.pointer(name + "*");
     signature.parameters.push(Parameter {
-        name: RESULT.into(),
+        name: Parameter::RESULT.into(),
         ty,
     });
     signature.returns = (reader.cpu.arch == Arch::X86_64).then_some(ty);
@@ -224,7 +240,7 @@ fn read_parameter(
     reader: &mut TypeReader<'_>,
 ) -> Result<TypeId, Refusal> {
     if language == Language::Cpp && classes::goes_by_reference(ty)? {
-        return Ok(reader.pointer(type_names::of(ty)? + "&", false));
+        return Ok(reader.pointer(type_names::of(ty)? + "&"));
     }
     let id = read_value(ty, language, reader)?;
     let union = reader.table[id].clone();

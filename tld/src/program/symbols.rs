@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use cpp_demangle::DemangleOptions;
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind, elf};
 
-use super::ObjectFile;
+use super::{ObjectFile, lto};
 use crate::error::Result;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,12 +36,18 @@ pub struct Global {
     pub referenced: bool,
     /// The objects in which it is undefined.
     pub users: Vec<usize>,
+    /// The objects that define it, weakly or not.
+    pub definers: Vec<usize>,
 }
 
 #[derive(Default)]
 pub struct Symbols {
     pub functions: Vec<Function>,
     pub globals: HashMap<String, Global>,
+    /// Global functions that an object defines and the image lacks.
+    pub dropped: Vec<String>,
+    /// Those that GCC's LTO objects define.
+    pub in_lto: Vec<String>,
 }
 
 impl Symbols {
@@ -54,6 +60,11 @@ impl Symbols {
         let mut statics: HashMap<&str, usize> = HashMap::new();
         for (index, object) in objects.iter().enumerate().filter(|(_, file)| file.is_elf()) {
             let file = object.parse()?;
+            if object.is_lto() {
+                // Whatever code it also has is not what gets linked.
+                symbols.in_lto.extend(lto::defined_functions(object));
+                continue;
+            }
             for (name, symbol) in named(file.symbols()) {
                 if symbol.is_local() {
                     if is_function(&symbol) {
@@ -71,6 +82,7 @@ impl Symbols {
                     continue;
                 }
                 global.defined |= !has_table;
+                global.definers.push(index);
                 if is_function(&symbol) || is_code_label(&file, &symbol) {
                     let this = (binding(&symbol), index);
                     let winner = defined.entry(name).or_insert(this);
@@ -121,6 +133,11 @@ impl Symbols {
                 None => self.add(name, false, Binding::Local, statics.get(name).copied()),
             }
         }
+        self.dropped = defined
+            .keys()
+            .filter(|name| !seen.contains(*name))
+            .map(|&name| name.into())
+            .collect();
     }
 
     fn add_dynamic(&mut self, image: &object::File<'_>, have_definitions: bool) {

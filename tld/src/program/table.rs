@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Index;
 
-use super::Layout;
-use crate::schema::{Type, TypeId, Types};
+use super::{Cpu, Layout};
+use crate::schema::{Type, TypeId, TypeKind, Types};
 
 #[derive(Clone, Debug, Default)]
 pub struct TypeTable {
@@ -18,6 +18,15 @@ impl TypeTable {
     pub fn intern(&mut self, ty: Type) -> TypeId {
         let layout = Layout::scalar(ty.size.max(1));
         self.intern_with(ty, layout)
+    }
+
+    /// Adds a pointer that is not to text.
+    pub fn pointer(&mut self, name: String, cpu: &Cpu) -> TypeId {
+        self.intern(Type {
+            name,
+            size: cpu.pointer_size(),
+            kind: TypeKind::Pointer { text: false },
+        })
     }
 
     pub(super) fn intern_with(&mut self, ty: Type, layout: Layout) -> TypeId {

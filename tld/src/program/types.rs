@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use gimli::AttributeValue;
 
 use super::dwarf::{DEEPEST, Die, Language};
-use super::layout::{self, Placed};
+use super::layout::{self, Declared, Placed};
+use super::source::Sources;
 use super::{Arch, Cpu, Layout, Refusal, TypeTable, type_names};
 use crate::schema::{Aggregate, Enumerator, Member, Type, TypeId, TypeKind};
 
@@ -16,6 +17,7 @@ const LARGEST: u64 = 1 << 28;
 pub struct TypeReader<'a> {
     pub cpu: &'a Cpu,
     pub table: &'a mut TypeTable,
+    pub sources: Sources,
     known: HashMap<(usize, usize), Result<TypeId, Refusal>>,
     depth: usize,
 }
@@ -39,6 +41,7 @@ impl<'a> TypeReader<'a> {
         Self {
             cpu,
             table,
+            sources: Sources::default(),
             known: HashMap::new(),
             depth: 0,
         }
@@ -61,7 +64,7 @@ impl<'a> TypeReader<'a> {
                 match (ty.language(), self.cpu.arch) {
                     // GCC lists no members for a typedef that makes a union transparent.
                     (Language::C, _) if size == self.cpu.pointer_size() && is_union(ty) => {
-                        Ok(self.pointer(name, false))
+                        Ok(self.pointer(name))
                     }
                     (Language::Cpp, Arch::X86_64) if size == 1 => {
                         let empty = Type {
@@ -81,12 +84,8 @@ impl<'a> TypeReader<'a> {
         }
     }
 
-    pub fn pointer(&mut self, name: String, text: bool) -> TypeId {
-        self.table.intern(Type {
-            name,
-            size: self.cpu.pointer_size(),
-            kind: TypeKind::Pointer { text },
-        })
+    pub fn pointer(&mut self, name: String) -> TypeId {
+        self.table.pointer(name, self.cpu)
     }
 
     /// What an argument becomes where there is no prototype.
@@ -247,7 +246,7 @@ impl<'a> TypeReader<'a> {
         if target.is_none_or(|target| target.tag() != gimli::DW_TAG_subroutine_type) {
             return Ok((size, kind, Layout::scalar(size)));
         }
-        let function = self.pointer("void*".into(), false);
+        let function = self.pointer("void*".into());
         let adjustment = self.table.intern(Type {
             name: "ptrdiff_t".into(),
             size,
@@ -266,7 +265,13 @@ impl<'a> TypeReader<'a> {
             },
             align: None,
         });
-        self.assemble(members.into(), 2 * size, None, false)
+        self.assemble(
+            members.into(),
+            Declared {
+                size: 2 * size,
+                ..Declared::default()
+            },
+        )
     }
 
     fn array(&mut self, ty: &Die<'_>) -> Result<(u32, TypeKind, Layout), Problem> {
@@ -313,33 +318,39 @@ impl<'a> TypeReader<'a> {
         let mut members = Vec::new();
         self.collect_members(ty, 0, &mut members, 0)?;
         members.sort_by_key(|placed| placed.member.bit_offset);
-        self.assemble(
-            members,
+        let mut declared = Declared {
             size,
-            alignment(ty),
-            ty.tag() == gimli::DW_TAG_union_type,
-        )
+            align: alignment(ty),
+            packed: false,
+            is_union: ty.tag() == gimli::DW_TAG_union_type,
+        };
+        if let Some(most) = self.sources.packing(ty) {
+            declared.packed = true;
+            for placed in &mut members {
+                let natural = self.table.layout(placed.member.ty).align;
+                placed.align = placed.align.or(Some(natural.min(most)));
+            }
+        }
+        self.assemble(members, declared)
     }
 
     fn assemble(
         &self,
         members: Vec<Placed>,
-        size: u32,
-        align: Option<u32>,
-        is_union: bool,
+        declared: Declared,
     ) -> Result<(u32, TypeKind, Layout), Problem> {
-        let layout = layout::rebuild(self.table, &members, size, align, is_union)
+        let layout = layout::rebuild(self.table, &members, declared)
             .ok_or(Problem::Here("whose layout C cannot express"))?;
         let aggregate = Aggregate {
             align: layout.align,
             members: members.into_iter().map(|placed| placed.member).collect(),
         };
-        let kind = if is_union {
-            TypeKind::Union(aggregate)
+        let kind = if declared.is_union {
+            TypeKind::Union
         } else {
-            TypeKind::Struct(aggregate)
+            TypeKind::Struct
         };
-        Ok((size, kind, layout))
+        Ok((declared.size, kind(aggregate), layout))
     }
 
     /// Adds the data members of `ty` and of its base classes. It starts `base` bits into the whole.

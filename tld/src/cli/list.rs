@@ -1,0 +1,192 @@
+//! `tld list FILE...`
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use object::{Object, ObjectKind};
+
+use super::reading::check_written;
+use crate::config::{self, Options, Selector, Tracer};
+use crate::error::{Error, Result};
+use crate::export::line::printable;
+use crate::plan::{self, Extent, Gap};
+use crate::program::{Arch, Input, ObjectFile, Program, TypeTable, written};
+use crate::select::Pattern;
+
+/// Show each function with its signature, and whether it can be traced
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A linked image, objects and archives. With both, it says all that a link would.
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Show only what matches
+    #[arg(long = "match", value_name = "PATTERN")]
+    patterns: Vec<Pattern>,
+    /// Show only this level and more severe ones
+    #[arg(long, value_name = "LEVEL")]
+    loglevel: Option<String>,
+    /// Show exactly this level
+    #[arg(long, value_name = "LEVEL", conflicts_with = "loglevel")]
+    loglevel_only: Option<String>,
+}
+
+/// One probe's line, and those that go under it.
+struct Row {
+    status: &'static str,
+    probe: String,
+    level: &'static str,
+    signature: String,
+    notes: Vec<String>,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let mut options = Options::default();
+    for (key, level) in [
+        ("loglevel", arguments.loglevel),
+        ("loglevel-only", arguments.loglevel_only),
+    ] {
+        level.iter().try_for_each(|level| options.set(key, level))?;
+    }
+    let everything = arguments.patterns.is_empty().then(|| Pattern::new("*"));
+    let patterns = arguments.patterns.into_iter().chain(everything);
+    options.traces.extend(patterns.map(|pattern| Selector {
+        pattern: pattern.into(),
+        optional: true,
+    }));
+    let tracer = config::load(options)?;
+
+    let (mut images, mut inputs) = (Vec::new(), Vec::new());
+    for path in arguments.files {
+        match is_image(&path)? {
+            true => images.push(path),
+            false => inputs.push(Input {
+                path,
+                members: None,
+            }),
+        }
+    }
+    let mut rows = Vec::new();
+    if let [image] = &images[..] {
+        rows = functions(&tracer, &Program::inspect(Some(image), &inputs)?)?;
+    } else {
+        for image in &images {
+            rows.extend(functions(&tracer, &Program::inspect(Some(image), &[])?)?);
+        }
+        if !inputs.is_empty() {
+            rows.extend(functions(&tracer, &Program::inspect(None, &inputs)?)?);
+        }
+    }
+    if rows.is_empty() {
+        Error::new("nothing matches").warn();
+    }
+    check_written(print(&rows), "the list")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn is_image(path: &Path) -> Result<bool> {
+    let file = ObjectFile::open(path)?;
+    if file.is_archive() || file.is_bitcode() {
+        return Ok(false);
+    }
+    let elf = file
+        .parse()
+        .map_err(|error| error.help("name an ELF image, an object, or an archive of objects"))?;
+    Ok(elf.kind() != ObjectKind::Relocatable)
+}
+
+fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
+    let mut types = TypeTable::default();
+    let is_hosted = program.cpu.arch == Arch::X86_64;
+    let chosen = plan::choose(tracer, program, is_hosted, |_, _| Ok(()), &mut types)?;
+    let symbols = chosen
+        .matched
+        .iter()
+        .map(|probe| probe.symbol.as_deref().unwrap_or(&probe.name));
+    let signatures = program.signatures(symbols.clone(), &mut types)?;
+    let shipped = written::written_signatures(tracer);
+    let rows = chosen.matched.iter().zip(symbols).map(|(probe, symbol)| {
+        let mut gaps = chosen.account.of(symbol);
+        let mut never_returns = false;
+        let signature = match (&signatures[symbol], shipped.get(symbol)) {
+            (Ok(signature), _) => {
+                never_returns = signature.noreturn;
+                signature.declaration(&probe.name, &types)
+            }
+            (_, Some((_, written))) => {
+                if matches!(gaps, [Gap::Refused(_)]) {
+                    gaps = &[];
+                }
+                format!(
+                    "{} {symbol}({})",
+                    written.value.returns,
+                    written.value.parameters.join(", ")
+                )
+            }
+            _ => probe.name.clone(),
+        };
+        let mut notes: Vec<_> = gaps
+            .iter()
+            .map(|gap| format!("{gap}: {}", gap.remedy()))
+            .collect();
+        let status = match gaps.first().map(Gap::extent) {
+            Some(Extent::NotTraced) => "no",
+            _ if never_returns => {
+                notes.push("it does not return".into());
+                "entry only"
+            }
+            _ if gaps.iter().any(|gap| gap.extent() == Extent::EntryOnly) => "entry only",
+            Some(_) => "partly",
+            None => "yes",
+        };
+        let name = probe
+            .alias
+            .as_ref()
+            .map_or(&probe.name, |alias| &alias.name);
+        Row {
+            status,
+            probe: format!("{}:{name}", probe.provider),
+            level: probe.level.name(),
+            signature,
+            notes,
+        }
+    });
+    Ok(rows.collect())
+}
+
+fn print(rows: &[Row]) -> io::Result<()> {
+    /// A longer name pushes only its own line out.
+    const WIDEST: usize = 40;
+    let mut out = BufWriter::new(io::stdout().lock());
+    let width = rows
+        .iter()
+        .map(|row| row.probe.len())
+        .filter(|&width| width <= WIDEST)
+        .max()
+        .unwrap_or(WIDEST);
+    if !rows.is_empty() {
+        writeln!(
+            out,
+            "{:<10}  {:<width$}  {:<8}  SIGNATURE",
+            "TRACEABLE", "PROBE", "LEVEL"
+        )?;
+    }
+    for Row {
+        status,
+        probe,
+        level,
+        signature,
+        notes,
+    } in rows
+    {
+        // On one line, so that `grep` finds a function's reasons with it.
+        let notes = if notes.is_empty() {
+            String::new()
+        } else {
+            format!("  // {}", notes.join("; "))
+        };
+        let line = format!("{status:<10}  {probe:<width$}  {level:<8}  {signature}{notes}");
+        writeln!(out, "{}", printable(&line))?;
+    }
+    out.flush()
+}

@@ -1,0 +1,169 @@
+//! Makes copies of the files whose relocations must change, and has the linker take those.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use object::{Object, ObjectSection};
+
+use super::arguments::Arguments;
+use super::elf_edit::Elf;
+use super::scratch::{self, Scratch};
+use super::{archive, scripts};
+use crate::error::{Error, Result};
+use crate::plan::{Retarget, Routes};
+use crate::program::{ObjectFile, Program};
+use crate::schema;
+
+/// A copy that the linker has to search for leaves its number here, to show that it was found.
+const RECEIPTS: &str = ".tld.copies";
+
+/// How many folders deep a compiler driver's multilib can be.
+const MULTILIB_DEPTH: usize = 5;
+
+pub struct Copy {
+    pub original: PathBuf,
+    pub path: PathBuf,
+    /// The traced functions that depend on it.
+    pub functions: Vec<String>,
+    is_archive: bool,
+    /// Its number in the receipts, unless it is named on the command line.
+    receipt: Option<u32>,
+}
+
+/// Writes the copies. `is_named` says whether the linker will be given a file by its path.
+pub fn copy_files(
+    routes: &Routes,
+    program: &Program,
+    is_named: impl Fn(&Path) -> bool,
+    scratch: &Scratch,
+) -> Result<Vec<Copy>> {
+    let mut by_file: BTreeMap<&Path, Vec<_>> = BTreeMap::new();
+    for (&index, retargets) in routes {
+        let object = &program.objects()[index];
+        by_file
+            .entry(&object.path)
+            .or_default()
+            .push((object, retargets));
+    }
+    let mut copies = Vec::new();
+    for (number, (original, objects)) in (0..).zip(by_file) {
+        let copy = Copy {
+            original: original.to_owned(),
+            path: mirror(original, scratch)?,
+            functions: objects
+                .iter()
+                .flat_map(|(_, retargets)| *retargets)
+                .map(|retarget| retarget.function.clone())
+                .collect(),
+            is_archive: objects[0].0.member.is_some(),
+            receipt: (!is_named(original)).then_some(number),
+        };
+        let mut members = BTreeMap::new();
+        for (object, retargets) in objects {
+            let edited = edit(object, retargets, copy.receipt)?;
+            match &object.member {
+                Some(member) => drop(members.insert(member.index, edited)),
+                None => scratch::write(&copy.path, edited)?,
+            }
+        }
+        if copy.is_archive {
+            archive::copy(original, &members, &copy.path)?;
+        }
+        copies.push(copy);
+    }
+    Ok(copies)
+}
+
+/// A new path that ends as `original` does, since linker scripts place code by file name.
+fn mirror(original: &Path, scratch: &Scratch) -> Result<PathBuf> {
+    let parts = original
+        .components()
+        .filter(|part| matches!(part, Component::Normal(_)));
+    let path = scratch.unique(parts.collect::<PathBuf>())?;
+    let folder = path.parent().unwrap_or(&path);
+    fs::create_dir_all(folder).map_err(|why| Error::io("make", folder, why))?;
+    Ok(path)
+}
+
+fn edit(object: &ObjectFile, retargets: &[Retarget], receipt: Option<u32>) -> Result<Vec<u8>> {
+    let mut elf = Elf::parse(object.bytes().to_vec(), &object.to_string())?;
+    let mut symbols = HashMap::new();
+    let mut changes = HashMap::new();
+    for Retarget { site, to, .. } in retargets {
+        let symbol = *symbols
+            .entry(to)
+            .or_insert_with(|| elf.add_undefined(to, site.symbol.0));
+        changes.insert(
+            (site.section.0, site.offset, site.symbol.0),
+            (symbol, site.addend),
+        );
+    }
+    elf.retarget(&changes);
+    if let Some(number) = receipt {
+        elf.add_section(RECEIPTS, &number.to_le_bytes());
+    }
+    Ok(elf.finish())
+}
+
+/// Puts each copy in its original's place, or first on the path along which that was found.
+pub fn substitute(copies: &[Copy], arguments: &mut Arguments, scratch: &Scratch) -> Result<()> {
+    let mut search = Vec::new();
+    let option =
+        |name: &str, folder: &Path| OsString::from_iter([name.as_ref(), folder.as_os_str()]);
+    for copy in copies {
+        arguments.replace_file(&copy.original, &copy.path);
+        if copy.receipt.is_none() {
+            continue;
+        }
+        let folders = copy.path.ancestors().skip(1);
+        search.extend(folders.clone().take(1).map(|folder| option("-L", folder)));
+        if !copy.is_archive && !arguments.is_direct {
+            let ours = folders
+                .take(MULTILIB_DEPTH)
+                .take_while(|&folder| folder != scratch.folder());
+            search.extend(ours.map(|folder| option("-B", folder)));
+        }
+    }
+    arguments.prepend(search);
+    scripts::follow_copies(copies, arguments, scratch)
+}
+
+/// The copies that the linker passed over, as far as the image that it made can tell.
+pub fn passed_over<'a>(copies: &'a [Copy], image: &Path) -> Result<Vec<&'a Copy>> {
+    if copies.iter().all(|copy| copy.receipt.is_none()) || !image.is_file() {
+        return Ok(Vec::new());
+    }
+    let file = ObjectFile::open(image)?;
+    let Ok(elf) = file.parse() else {
+        return Ok(Vec::new());
+    };
+    let receipts = elf
+        .section_by_name(RECEIPTS)
+        .and_then(|section| section.data().ok());
+    if receipts.is_none() && elf.section_by_name(schema::SECTION).is_none() {
+        // The script discards every section that it does not know.
+        return Ok(Vec::new());
+    }
+    let (receipts, _) = receipts.unwrap_or_default().as_chunks();
+    let is_missing = |copy: &&Copy| {
+        copy.receipt
+            .is_some_and(|number| !receipts.contains(&number.to_le_bytes()))
+    };
+    Ok(copies.iter().filter(is_missing).collect())
+}
+
+/// Names the archives among `copies` outright. A specs file can put its own folders before ours,
+/// but its libraries come after all arguments. Says whether there were any.
+pub fn insist(copies: &[&Copy], arguments: &mut Arguments) -> bool {
+    let archives: Vec<_> = copies.iter().filter(|copy| copy.is_archive).collect();
+    for copy in &archives {
+        arguments.replace_library(&copy.original, &copy.path);
+    }
+    let paths = archives
+        .iter()
+        .map(|copy| copy.path.clone().into_os_string());
+    arguments.append(paths.collect());
+    !archives.is_empty()
+}

@@ -1,0 +1,271 @@
+//! What a trace will not show of the functions that were asked for, and what to do about it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
+
+use crate::error::Warning;
+use crate::program::{Refusal, demangle};
+
+/// The most callers or clones that one message names.
+const NAMED: usize = 4;
+
+/// One reason that calls or returns are missing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Gap {
+    Static,
+    OnlyInlined,
+    OnlyCloned,
+    LostToLto,
+    NotInImage,
+    Refused(Refusal),
+    Startup,
+    TrapHandler,
+    Naked,
+    RunsFromRam,
+    CompilerHelper,
+    WeakImport,
+    OddSymbol,
+    NoThunk,
+
+    Inlined(u32),
+    Clones(BTreeSet<String>),
+    NoRelocation(BTreeSet<String>),
+    Namesake,
+    FromStartup,
+    FromLto,
+    FromOwnFile(&'static str),
+    FileNotReplaced(String),
+
+    Variadic,
+    ReturnsTwice,
+    SwitchesContext,
+    Assembly,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extent {
+    NotTraced,
+    SomeCalls,
+    EntryOnly,
+}
+
+impl Gap {
+    pub fn extent(&self) -> Extent {
+        use Gap::*;
+        match self {
+            Inlined(_) | Clones(_) | NoRelocation(_) | Namesake | FromStartup | FromLto
+            | FromOwnFile(_) | FileNotReplaced(_) => Extent::SomeCalls,
+            Variadic | ReturnsTwice | SwitchesContext | Assembly => Extent::EntryOnly,
+            _ => Extent::NotTraced,
+        }
+    }
+
+    /// Its words in the summary, and its remedy.
+    fn label_and_remedy(&self) -> (&'static str, &'static str) {
+        use Gap::*;
+        const NO_INLINE: &str = "mark it `__attribute__((noinline))`, or compile with -fno-inline";
+        const NO_LTO: &str = "compile its file without LTO (-fno-lto, or `lto = false`)";
+        const NEIGHBOURS: &str = "trace a function that it calls, or one that calls it";
+        match self {
+            Static | Namesake => ("static", "remove `static`"),
+            OnlyInlined => (
+                "inlined",
+                "make it global, and mark it `__attribute__((noinline))`",
+            ),
+            Inlined(_) => ("inlined", NO_INLINE),
+            LostToLto | FromLto => ("hidden by LTO", NO_LTO),
+            NotInImage => ("not in the image", "call it from code that is linked"),
+            Refused(refusal @ (Refusal::RustAbi | Refusal::MaybeRustAbi)) => {
+                ("with the Rust ABI", refusal.remedy())
+            }
+            Refused(refusal) => ("without a usable signature", refusal.remedy()),
+            Startup | FromStartup => (
+                "in start-up code",
+                "make the call after .data and .bss are initialised",
+            ),
+            TrapHandler => ("handling traps", "trace the C function that it calls"),
+            Naked => (
+                "naked or stack-switching",
+                "name it without a wildcard to record its entry",
+            ),
+            RunsFromRam => (
+                "running from RAM",
+                "name it without a wildcard, if its shim can run from flash",
+            ),
+            CompilerHelper => ("called by the compiler", NEIGHBOURS),
+            WeakImport => ("weak", "refer to it once without `weak`"),
+            OddSymbol | NoThunk => ("unsupported", NEIGHBOURS),
+            Clones(_) | OnlyCloned => ("cloned", "mark it `__attribute__((noipa))`"),
+            NoRelocation(_) => (
+                "called with no relocation",
+                "compile its file with -ffunction-sections",
+            ),
+            FromOwnFile(_) => ("called within a file", "move it to a file of its own"),
+            FileNotReplaced(_) => (
+                "called within a file",
+                "name that file on the link line, and not in a script",
+            ),
+            Variadic => (
+                "entry only",
+                "to see the result, trace a function that takes its `va_list`",
+            ),
+            ReturnsTwice | SwitchesContext | Assembly => {
+                ("entry only", "to see when it returns, trace its caller")
+            }
+        }
+    }
+
+    pub fn remedy(&self) -> &'static str {
+        self.label_and_remedy().1
+    }
+}
+
+impl Display for Gap {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Gap::*;
+        let text = match self {
+            Static => "it is static",
+            OnlyInlined => "it is inlined wherever it is called",
+            OnlyCloned => "all its calls go to clones or inlined copies",
+            LostToLto => "LTO inlined it or made it local",
+            NotInImage => "it is not in the image, as nothing calls it",
+            Refused(refusal) => return refusal.fmt(formatter),
+            Startup => "it is start-up code, which runs before memory is initialised",
+            TrapHandler => "it is a trap handler",
+            Naked => "it is naked, or works on the stack pointer or return address",
+            RunsFromRam => "it runs from RAM, perhaps while flash cannot be read",
+            CompilerHelper => "the compiler or linker calls it with a convention of its own",
+            WeakImport => "it is weak, and its library may lack it at run time",
+            OddSymbol => "its symbol is not a C identifier",
+            NoThunk => {
+                "it needs an assembly thunk, and there is none for this CPU or so many arguments"
+            }
+            Inlined(1) => "it is inlined in 1 place",
+            Inlined(count) => &format!("it is inlined in {count} places"),
+            Clones(clones) => &format!("some calls go to a clone: {}", some_of(clones)),
+            NoRelocation(callers) => &format!("calls from {} have no relocation", some_of(callers)),
+            Namesake => "a static function has the same name",
+            FromStartup => "start-up code calls it before memory is initialised",
+            FromLto => "LTO may have resolved calls to it",
+            FromOwnFile(why) => {
+                &format!("calls from its own file are left as they are, since {why}")
+            }
+            FileNotReplaced(file) => &format!(
+                "the linker found `{file}` by itself, so that file's calls are not redirected"
+            ),
+            Variadic => "it is variadic",
+            ReturnsTwice => "it returns twice",
+            SwitchesContext => {
+                "it switches context, or works on the stack pointer or return address"
+            }
+            Assembly => "it is written in assembly, and may switch context",
+        };
+        formatter.write_str(text)
+    }
+}
+
+fn some_of(symbols: &BTreeSet<String>) -> String {
+    let names: Vec<_> = symbols
+        .iter()
+        .take(NAMED)
+        .map(|symbol| format!("`{}`", demangle(symbol)))
+        .collect();
+    match symbols.len() - names.len() {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}
+
+/// The gaps of each function, by symbol.
+#[derive(Debug, Default)]
+pub struct Account {
+    gaps: BTreeMap<String, Vec<Gap>>,
+    /// The functions that the user asked for by name.
+    named: BTreeSet<String>,
+}
+
+impl Account {
+    /// Adds a gap, or more names to one of the same kind.
+    pub fn add(&mut self, symbol: &str, gap: Gap) {
+        let gaps = self.gaps.entry(symbol.to_owned()).or_default();
+        for known in gaps.iter_mut() {
+            match (known, &gap) {
+                (Gap::Clones(names), Gap::Clones(more))
+                | (Gap::NoRelocation(names), Gap::NoRelocation(more)) => {
+                    return names.extend(more.iter().cloned());
+                }
+                (known, gap) if known == gap => return,
+                _ => {}
+            }
+        }
+        gaps.push(gap);
+        gaps.sort_by_key(Gap::extent);
+    }
+
+    pub fn of(&self, symbol: &str) -> &[Gap] {
+        self.gaps.get(symbol).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn insist_on(&mut self, symbol: &str) {
+        self.named.insert(symbol.to_owned());
+    }
+
+    /// What a link says: every gap if `is_detailed`, else only why a function that was asked for
+    /// by name is not traced at all. A summary follows.
+    pub fn warnings(&self, traced: usize, is_detailed: bool) -> Vec<Warning> {
+        let is_refused = |symbol: &str, gaps: &[Gap]| {
+            self.named.contains(symbol) && gaps[0].extent() == Extent::NotTraced
+        };
+        let told = self
+            .gaps
+            .iter()
+            .filter(|(symbol, gaps)| is_detailed || is_refused(symbol, gaps));
+        told.flat_map(|(symbol, _)| self.details(symbol))
+            .chain(self.summary(traced, is_detailed))
+            .collect()
+    }
+
+    /// One line, unless nothing is missing.
+    fn summary(&self, traced: usize, is_detailed: bool) -> Option<Warning> {
+        let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+        for gaps in self.gaps.values() {
+            for label in gaps
+                .iter()
+                .map(|gap| gap.label_and_remedy().0)
+                .collect::<BTreeSet<_>>()
+            {
+                *counts.entry(label).or_default() += 1;
+            }
+        }
+        let mut counts: Vec<_> = counts.into_iter().collect();
+        counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        let reasons: Vec<_> = counts
+            .iter()
+            .map(|(label, count)| format!("{count} {label}"))
+            .collect();
+        let plural = if traced == 1 { "" } else { "s" };
+        let more = if is_detailed {
+            ""
+        } else {
+            "; -w gives each with its remedy"
+        };
+        let line = format!(
+            "tracing {traced} function{plural}, but not all can be seen: {}{more}",
+            reasons.join(", ")
+        );
+        (!reasons.is_empty()).then(|| Warning::new(line))
+    }
+
+    /// A warning for each gap of a function.
+    fn details(&self, symbol: &str) -> impl Iterator<Item = Warning> {
+        let name = demangle(symbol);
+        self.of(symbol).iter().map(move |gap| {
+            let message = match gap.extent() {
+                Extent::NotTraced => format!("`{name}` is not traced: {gap}"),
+                Extent::SomeCalls => format!("some calls of `{name}` are not seen: {gap}"),
+                Extent::EntryOnly => format!("`{name}` is traced entry only: {gap}"),
+            };
+            Warning::new(message).help(gap.remedy())
+        })
+    }
+}

@@ -1,0 +1,227 @@
+//! Leads each reference to a traced function to the right place, where `--wrap` would not.
+//!
+//! `--wrap` goes by name and only sees undefined symbols. So references within the object that
+//! defines a function, and to its aliases, are redirected; and those of start-up code are exempted.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use super::account::{Account, Gap};
+use super::functions::Traced;
+use super::thunks::Thunks;
+use crate::error::Result;
+use crate::program::{Arch, Code, Program, Site, SiteKind, Startup};
+
+/// A relocation and the symbol that it is to use instead.
+#[derive(Clone, Debug)]
+pub struct Retarget {
+    pub site: Site,
+    pub to: String,
+    /// The traced function that it concerns.
+    pub function: String,
+}
+
+/// The changes to each of the program's objects.
+pub type Routes = BTreeMap<usize, Vec<Retarget>>;
+
+/// The shims that serve a symbol, as indices of traced functions. All names of a function share
+/// one for pointers, so that these still compare equal.
+#[derive(Clone, Copy)]
+pub struct Served {
+    pub calls: usize,
+    pub pointers: usize,
+}
+
+pub struct Router<'a> {
+    pub program: &'a Program,
+    pub startup: &'a Startup,
+    pub served: &'a HashMap<String, Served>,
+    pub functions: &'a mut [Traced],
+    pub thunks: &'a mut Thunks,
+    pub account: &'a mut Account,
+}
+
+/// One object that is being gone through.
+struct Visit<'a> {
+    index: usize,
+    code: Code<'a>,
+    sites: Vec<Site>,
+    is_assembly: bool,
+}
+
+impl Router<'_> {
+    pub fn routes(mut self) -> Result<Routes> {
+        let program = self.program;
+        let mut objects: BTreeSet<usize> = self
+            .startup
+            .sites
+            .iter()
+            .map(|&(object, ..)| object)
+            .collect();
+        for (symbol, served) in self.served {
+            objects.extend(program.definers(symbol));
+            let function = &self.functions[served.pointers];
+            if function.symbol != *symbol || !function.wrap {
+                objects.extend(program.users(symbol));
+            }
+        }
+        let mut routes = Routes::new();
+        for index in objects {
+            let code = program.code(index)?;
+            let visit = Visit {
+                index,
+                sites: code.sites(),
+                is_assembly: code.is_assembly(),
+                code,
+            };
+            let retargets = self.retargets(&visit);
+            if !retargets.is_empty() {
+                routes.insert(index, retargets);
+            }
+            self.note_fixed_branches(&visit);
+        }
+        Ok(routes)
+    }
+
+    fn retargets(&mut self, visit: &Visit<'_>) -> Vec<Retarget> {
+        let mut callers = visit.code.caller_knowledge(&visit.sites);
+        let mut retargets = Vec::new();
+        for site in &visit.sites {
+            let Some((name, served)) = self.meant_by(visit, site) else {
+                continue;
+            };
+            let index = if site.kind == SiteKind::Address {
+                served.pointers
+            } else {
+                served.calls
+            };
+            let symbol = self.functions[index].symbol.clone();
+            let is_wrapped = self.functions[served.calls].symbol == name
+                && self.functions[served.calls].wrap
+                && !visit.code.is_local(site);
+            let is_here = visit.code.destination(site).is_some();
+            let to = match self.obstacle(visit, site, name) {
+                Some(gap) => {
+                    gap.into_iter()
+                        .for_each(|gap| self.account.add(&symbol, gap));
+                    None
+                }
+                None => match callers.assumptions(site) {
+                    Some(assumed) => {
+                        let entry = self.thunks.keeping(
+                            &mut self.functions[index],
+                            assumed,
+                            site.kind == SiteKind::Address,
+                        );
+                        if entry.is_none() {
+                            self.account
+                                .add(&symbol, Gap::FromOwnFile("they pass too much on the stack"));
+                        }
+                        entry
+                    }
+                    None if is_wrapped && !is_here && symbol == name => continue,
+                    None => Some(self.functions[index].entry.clone()),
+                },
+            };
+            // lld wraps defined symbols too, so even a site that stays must be told to.
+            if let Some(to) = to.or_else(|| is_wrapped.then(|| format!("__real_{name}"))) {
+                let offset = if visit.code.is_local(site) {
+                    site.addend
+                } else {
+                    0
+                };
+                retargets.push(Retarget {
+                    site: Site {
+                        addend: offset,
+                        ..*site
+                    },
+                    to,
+                    function: symbol,
+                });
+            }
+        }
+        retargets
+    }
+
+    /// The served symbol that a site refers to, by that name or by a local one.
+    fn meant_by<'c>(&self, visit: &Visit<'c>, site: &Site) -> Option<(&'c str, Served)> {
+        let code = &visit.code;
+        let name = code.symbol_name(site);
+        if !code.is_local(site) {
+            return Some((name, *self.served.get(name)?));
+        }
+        let (section, start) = code.destination(site)?;
+        let routines = code.starting_at(section, start);
+        // An address may be that of a label at the function's start, and on ARM a branch to a
+        // section keeps its distance in the instruction.
+        let is_to_function =
+            routines.iter().any(|routine| routine.name == name) && site.addend == 0;
+        if !is_to_function && (site.kind == SiteKind::Address || code.arch == Arch::Arm) {
+            return None;
+        }
+        self.served_among(visit, routines.iter().map(|routine| routine.name))
+    }
+
+    fn served_among<'c>(
+        &self,
+        visit: &Visit<'c>,
+        mut names: impl Iterator<Item = &'c str>,
+    ) -> Option<(&'c str, Served)> {
+        names.find_map(|name| {
+            let served = *self.served.get(name)?;
+            (self.program.function(name)?.object == Some(visit.index)).then_some((name, served))
+        })
+    }
+
+    /// Whether a site must keep leading to the real function, and the gap that this leaves.
+    fn obstacle(&self, visit: &Visit<'_>, site: &Site, name: &str) -> Option<Option<Gap>> {
+        let code = &visit.code;
+        if self
+            .startup
+            .sites
+            .contains(&(visit.index, site.section.0, site.offset))
+        {
+            return Some(Some(Gap::FromStartup));
+        }
+        let (section, target) = code.destination(site)?;
+        let is_into_middle = site.addend != 0 && !code.is_local(site);
+        let is_loop = matches!(site.kind, SiteKind::Jump | SiteKind::ShortJump)
+            && section == site.section
+            && code
+                .containing(section, site.offset)
+                .is_some_and(|caller| caller.range.start == target);
+        let why = match site.kind {
+            _ if is_into_middle || is_loop => return Some(None),
+            _ if !code.understands_relocations() => "this CPU's relocations are not understood",
+            _ if self.program.wrapped_by_user.contains(name) => {
+                "your own --wrap does not cover them"
+            }
+            SiteKind::Address => return None,
+            SiteKind::ShortJump => "they are short jumps",
+            _ if visit.is_assembly => "assembly may rely on anything",
+            _ => return None,
+        };
+        Some(Some(Gap::FromOwnFile(why)))
+    }
+
+    fn note_fixed_branches(&mut self, visit: &Visit<'_>) {
+        let mut seen = HashSet::new();
+        for caller in visit
+            .code
+            .routines
+            .iter()
+            .filter(|caller| seen.insert((caller.section, caller.range.start)))
+        {
+            for (_, start) in visit.code.fixed_branches(caller, &visit.sites) {
+                let names = visit
+                    .code
+                    .starting_at(caller.section, start)
+                    .iter()
+                    .map(|routine| routine.name);
+                if let Some((_, served)) = self.served_among(visit, names) {
+                    let gap = Gap::NoRelocation(BTreeSet::from([caller.name.to_owned()]));
+                    self.account.add(&self.functions[served.calls].symbol, gap);
+                }
+            }
+        }
+    }
+}

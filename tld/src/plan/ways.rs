@@ -1,0 +1,275 @@
+//! Decides how a function can be intercepted without changing what it does.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use super::account::Gap;
+use crate::error::Result;
+use crate::program::{Binding, Code, Function, Hazard, Program, Routine, Signature, Site, Startup};
+
+/// A shim's frame would be gone by the second return. The names are without leading underscores.
+const RETURNS_TWICE: &[&str] = &["setjmp", "sigsetjmp", "savectx", "vfork", "getcontext"];
+
+/// These save a context that may be resumed more than once, or never.
+const SWITCHES_CONTEXT: &[&str] = &["swapcontext", "setcontext", "clone"];
+
+/// Variadic functions that read few further arguments: the name, how many are named, and the most
+/// words that follow.
+const BOUNDED: &[(&str, usize, u32)] = &[
+    ("fcntl", 2, 2),
+    ("ioctl", 2, 2),
+    ("mq_open", 2, 2),
+    ("mremap", 4, 1),
+    ("open", 2, 1),
+    ("openat", 3, 1),
+    ("prctl", 1, 4),
+    ("ptrace", 1, 3),
+    ("sem_open", 2, 2),
+    ("semctl", 3, 1),
+    ("ulimit", 1, 1),
+];
+
+/// How the names start of functions that keep more registers than the ABI asks, or whose calls the
+/// linker rewrites.
+const COMPILER_HELPERS: &[&str] = &[
+    "__aeabi_c",
+    "__aeabi_idiv",
+    "__aeabi_ldiv",
+    "__aeabi_read_tp",
+    "__aeabi_uidiv",
+    "__aeabi_uldiv",
+    "__aeabi_unwind_",
+    "__fentry__",
+    "__gnu_mcount",
+    "__gnu_thumb1_",
+    "__morestack",
+    "__riscv_restore_",
+    "__riscv_save_",
+    "__tls_get_addr",
+    "__x86_",
+    "_mcount",
+];
+
+/// Parts of the names of sections that start-up code copies to RAM.
+const RAM_SECTIONS: &[&str] = &["ramfunc", "ram_func", ".data", ".itcm", ".time_critical"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Way {
+    /// A shim calls the function, with this many words that follow the named arguments.
+    Call { extra_words: u32 },
+    /// A thunk has a shim record the entry, and jumps to the function. This is why.
+    Jump(Gap),
+}
+
+/// Looks at functions, reading each file's code once.
+pub struct Examiner<'a> {
+    program: &'a Program,
+    pub startup: Startup,
+    /// By object. The image, for a function that no object defines, is under `None`.
+    code: HashMap<Option<usize>, Option<Indexed<'a>>>,
+}
+
+struct Indexed<'a> {
+    code: Code<'a>,
+    globals: HashMap<&'a str, usize>,
+    is_assembly: bool,
+}
+
+impl<'a> Examiner<'a> {
+    /// `is_hosted` says that an operating system has set up memory before the program starts.
+    pub fn new(program: &'a Program, is_hosted: bool) -> Result<Self> {
+        Ok(Self {
+            program,
+            startup: if is_hosted {
+                Startup::default()
+            } else {
+                program.startup()?
+            },
+            code: HashMap::new(),
+        })
+    }
+
+    /// What keeps a function from being traced, whatever its signature.
+    pub fn obstacle(&mut self, function: &Function, is_named: bool) -> Result<Option<Gap>> {
+        let symbol = function.symbol.as_str();
+        let is_identifier = symbol
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_fault_handler = self.startup.fault_handlers.contains(symbol);
+        let (hazard, section) = match self.routine(function)? {
+            Some((file, routine)) => (
+                file.code.hazard(routine),
+                file.code.section_name(routine.section),
+            ),
+            None => (None, ""),
+        };
+        let in_ram = !section.starts_with(".text.")
+            && RAM_SECTIONS
+                .iter()
+                .any(|part| section.to_ascii_lowercase().contains(part));
+        let obstacles = [
+            (
+                self.startup.path.contains(symbol) || self.is_only_called_early(symbol)?,
+                Gap::Startup,
+            ),
+            (
+                COMPILER_HELPERS
+                    .iter()
+                    .any(|start| symbol.starts_with(start)),
+                Gap::CompilerHelper,
+            ),
+            (!is_identifier, Gap::OddSymbol),
+            (
+                function.imported && function.binding == Binding::Weak,
+                Gap::WeakImport,
+            ),
+            (
+                hazard == Some(Hazard::TrapReturn) || is_fault_handler && !is_named,
+                Gap::TrapHandler,
+            ),
+            (in_ram && !is_named, Gap::RunsFromRam),
+        ];
+        Ok(obstacles
+            .into_iter()
+            .find_map(|(applies, gap)| applies.then_some(gap)))
+    }
+
+    /// `is_compiled` says that the program's DWARF has the function's definition.
+    pub fn way(
+        &mut self,
+        function: &Function,
+        signature: &Signature,
+        is_compiled: bool,
+        is_named: bool,
+    ) -> Result<Result<Way, Gap>> {
+        let name = function.symbol.trim_start_matches('_');
+        let (mut has_hazard, mut is_opaque) = (signature.naked, false);
+        if let Some((file, routine)) = self.routine(function)? {
+            has_hazard |= file.code.hazard(routine).is_some();
+            // In a file that has DWARF for its other functions, this one is top-level `asm`.
+            is_opaque = !is_compiled
+                && !file.code.understands_assembly()
+                && function.object.is_some()
+                && (file.is_assembly || file.code.describes_functions());
+        }
+        let bounded = BOUNDED.iter().find(|&&(known, named, _)| {
+            name.trim_end_matches("64") == known && signature.parameters.len() == named
+        });
+        let jump = if RETURNS_TWICE.contains(&name) {
+            Gap::ReturnsTwice
+        } else if has_hazard && is_compiled && !is_named {
+            return Ok(Err(Gap::Naked));
+        } else if has_hazard || SWITCHES_CONTEXT.contains(&name) && !is_compiled {
+            Gap::SwitchesContext
+        } else if is_opaque && !self.is_from_c_library(function) {
+            Gap::Assembly
+        } else if signature.variadic && bounded.is_none() {
+            Gap::Variadic
+        } else {
+            let extra_words = bounded
+                .filter(|_| signature.variadic)
+                .map_or(0, |&(.., words)| words);
+            return Ok(Ok(Way::Call { extra_words }));
+        };
+        Ok(Ok(Way::Jump(jump)))
+    }
+
+    /// The global symbols at the function's address, its own included.
+    pub fn names_of(&mut self, function: &Function) -> Result<Vec<&'a str>> {
+        let program = self.program;
+        let Some((file, routine)) = self
+            .routine(function)?
+            .filter(|_| function.object.is_some())
+        else {
+            return Ok(Vec::new());
+        };
+        let neighbours = file
+            .code
+            .starting_at(routine.section, routine.range.start)
+            .iter();
+        // A weak alias may have lost to a definition elsewhere.
+        let won = |name: &&str| {
+            program
+                .function(name)
+                .is_some_and(|other| other.object == function.object)
+        };
+        Ok(neighbours
+            .filter(|other| !other.is_local)
+            .map(|other| other.name)
+            .filter(won)
+            .collect())
+    }
+
+    fn is_only_called_early(&self, symbol: &str) -> Result<bool> {
+        if !self.startup.callees.contains(symbol) || self.program.has_lto() {
+            return Ok(false);
+        }
+        for &index in self
+            .program
+            .definers(symbol)
+            .iter()
+            .chain(self.program.users(symbol))
+        {
+            let code = self.program.code(index)?;
+            let is_late = |site: &Site| {
+                !self
+                    .startup
+                    .sites
+                    .contains(&(index, site.section.0, site.offset))
+            };
+            if code
+                .sites()
+                .iter()
+                .any(|site| code.symbol_name(site) == symbol && is_late(site))
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The few functions in it that do more than the ABI says are known by name.
+    fn is_from_c_library(&self, function: &Function) -> bool {
+        let path = function
+            .object
+            .map(|index| &self.program.objects()[index].path);
+        let name = path.and_then(|path| path.file_stem()?.to_str());
+        name.is_some_and(|name| matches!(name.split('-').next(), Some("libc" | "libm")))
+    }
+
+    fn routine(&mut self, function: &Function) -> Result<Option<(&Indexed<'a>, &Routine<'a>)>> {
+        if function.imported {
+            return Ok(None);
+        }
+        let file = match self.code.entry(function.object) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let code = match function.object {
+                    Some(index) => Some(self.program.code(index)?),
+                    None => self.program.image_code()?,
+                };
+                unknown.insert(code.map(|code| {
+                    let routines = code
+                        .routines
+                        .iter()
+                        .enumerate()
+                        .filter(|(_, routine)| !routine.is_local);
+                    let globals = routines
+                        .map(|(index, routine)| (routine.name, index))
+                        .collect();
+                    Indexed {
+                        globals,
+                        is_assembly: code.is_assembly(),
+                        code,
+                    }
+                }))
+            }
+        };
+        Ok(file.as_ref().and_then(|file| {
+            Some((
+                file,
+                &file.code.routines[*file.globals.get(function.symbol.as_str())?],
+            ))
+        }))
+    }
+}

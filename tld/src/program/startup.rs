@@ -1,0 +1,382 @@
+//! Finds the code that firmware runs before its memory is initialised, when no shim can work.
+//!
+//! The walk starts at the entry point and looks for the code that uses the linker script's symbols
+//! for the start of `.data` and `.bss`. Whatever is called up to there is early.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+use std::rc::Rc;
+
+use object::{Object, ObjectSection, ObjectSymbol, SectionIndex, SectionKind, elf};
+
+use super::code::{Code, Site, SiteKind, sites_within};
+use super::dwarf::has_flag;
+use super::symbols::named;
+use super::{Arch, Program};
+use crate::error::Result;
+
+/// Memory is ready by the time that any of these is called.
+const LATE: &[&str] = &[
+    "main",
+    "__libc_init_array",
+    "__libc_start_main",
+    "boot_card",
+    "atexit",
+    "exit",
+];
+
+/// How many calls deep the initialisation is looked for.
+const DEEPEST: usize = 4;
+
+/// What start-up code that was compiled at link time, and so cannot be followed, usually calls.
+const USUALLY_EARLY: &[&str] = &["memcpy", "memset", "SystemInit", "__pre_init"];
+
+const DATA: u8 = 1;
+const BSS: u8 = 2;
+
+#[derive(Debug, Default)]
+pub struct Startup {
+    /// The entry point, and the functions between it and the initialisation.
+    pub path: BTreeSet<String>,
+    /// The functions that those call too early.
+    pub callees: BTreeSet<String>,
+    /// The calls that are made too early, by object, section and offset.
+    pub sites: HashSet<(usize, usize, u64)>,
+    /// On Cortex-M, the handlers of NMI and the faults.
+    pub fault_handlers: BTreeSet<String>,
+}
+
+/// A function, or a whole section of assembly, whose labels say little.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Stretch {
+    object: usize,
+    section: SectionIndex,
+    range: Range<u64>,
+}
+
+struct Parsed<'a> {
+    code: Code<'a>,
+    sites: Vec<Site>,
+    is_assembly: bool,
+}
+
+struct Walk<'a> {
+    program: &'a Program,
+    /// The linker script's symbols, and the kind of memory that each starts.
+    marks: HashMap<&'a str, u8>,
+    objects: HashMap<usize, Rc<Parsed<'a>>>,
+    early: HashSet<Stretch>,
+    startup: Startup,
+}
+
+impl Program {
+    pub fn startup(&self) -> Result<Startup> {
+        let Some(image) = &self.image else {
+            return Ok(Startup::default());
+        };
+        let image = Code::read(image, self.cpu.arch)?;
+        let names_at = |address: u64| {
+            let address = address & !u64::from(self.cpu.arch == Arch::Arm);
+            let routines = image
+                .routines
+                .iter()
+                .filter(move |routine| routine.range.start == address);
+            routines.map(|routine| routine.name.to_owned())
+        };
+        let vectors = if self.cpu.is_cortex_m() {
+            vector_table(&image.elf)
+        } else {
+            Vec::new()
+        };
+        let mut walk = Walk {
+            program: self,
+            marks: self.marks(&image.elf),
+            objects: HashMap::new(),
+            early: HashSet::new(),
+            startup: Startup::default(),
+        };
+        walk.startup.fault_handlers = vectors
+            .iter()
+            .skip(2)
+            .flat_map(|&address| names_at(address))
+            .collect();
+        let entries: BTreeSet<_> = vectors
+            .get(1)
+            .into_iter()
+            .chain([&image.elf.entry()])
+            .flat_map(|&address| names_at(address))
+            .collect();
+        for name in &entries {
+            match walk.stretch_named(name)? {
+                Some(entry) => drop(walk.initialise(&entry, DATA | BSS, 0)?),
+                None if self.has_lto() => walk
+                    .startup
+                    .path
+                    .extend(USUALLY_EARLY.iter().map(|&name| name.into())),
+                None => {}
+            }
+        }
+        walk.startup.path.extend(entries);
+        Ok(walk.startup)
+    }
+
+    fn marks<'a>(&self, image: &object::File<'a>) -> HashMap<&'a str, u8> {
+        let starts: Vec<_> = (image.sections())
+            .filter_map(|section| match (section.kind(), section.name().ok()?) {
+                (SectionKind::UninitializedData, name) if name.contains("bss") => {
+                    Some((section.address(), BSS))
+                }
+                (_, ".data" | ".relocate") => Some((section.address(), DATA)),
+                _ => None,
+            })
+            .collect();
+        // An object that defines a symbol gives it a size. A script does not.
+        let from_script = named(image.symbols())
+            .filter(|(name, symbol)| symbol.size() == 0 && self.references(name));
+        from_script
+            .filter_map(|(name, symbol)| {
+                let lower = name.to_ascii_lowercase();
+                let is_end = lower.contains("end")
+                    || lower.trim_start_matches('_').starts_with('e')
+                    || lower.contains("heap");
+                let by_address = starts
+                    .iter()
+                    .filter(|(start, _)| *start == symbol.address())
+                    .fold(0, |all, (_, kind)| all | kind);
+                let kinds = match name {
+                    // CMSIS keeps the addresses in tables.
+                    "__zero_table_start__" => BSS,
+                    "__copy_table_start__" => DATA,
+                    _ if is_end => 0,
+                    _ if lower.contains("bss") => BSS,
+                    _ => by_address,
+                };
+                (kinds != 0).then_some((name, kinds))
+            })
+            .collect()
+    }
+}
+
+/// The first seven words of the lowest section: the stack, reset, NMI and the four faults.
+fn vector_table(image: &object::File<'_>) -> Vec<u64> {
+    let loaded = image
+        .sections()
+        .filter(|section| has_flag(section, elf::SHF_ALLOC) && section.size() >= 8);
+    let data = loaded
+        .min_by_key(ObjectSection::address)
+        .and_then(|section| section.data().ok());
+    let words: Vec<u64> = (data.unwrap_or_default().as_chunks().0.iter().take(7))
+        .map(|&word| u32::from_le_bytes(word).into())
+        .collect();
+    // Every handler's address has the Thumb bit. After one that has not, the table has ended.
+    let count = 1 + words
+        .iter()
+        .skip(1)
+        .take_while(|&&word| word & 1 == 1 || word == 0)
+        .count();
+    words
+        .into_iter()
+        .take(count)
+        .map(|word| if word == 0 { u64::MAX } else { word })
+        .collect()
+}
+
+impl<'a> Walk<'a> {
+    fn object(&mut self, index: usize) -> Result<Rc<Parsed<'a>>> {
+        if !self.objects.contains_key(&index) {
+            let code = self.program.code(index)?;
+            let object = Parsed {
+                sites: code.sites(),
+                is_assembly: code.is_assembly(),
+                code,
+            };
+            self.objects.insert(index, Rc::new(object));
+        }
+        Ok(Rc::clone(&self.objects[&index]))
+    }
+
+    fn stretch_named(&mut self, name: &str) -> Result<Option<Stretch>> {
+        let Some(index) = self
+            .program
+            .function(name)
+            .and_then(|function| function.object)
+        else {
+            return Ok(None);
+        };
+        let object = self.object(index)?;
+        let routine = object
+            .code
+            .routines
+            .iter()
+            .find(|routine| routine.name == name);
+        Ok(routine.map(|routine| object.stretch_at(index, routine.section, routine.range.start)))
+    }
+
+    /// The calls in `caller`, each with the code that it leads to if that is known.
+    fn calls(&mut self, caller: &Stretch) -> Result<Vec<Call<'a>>> {
+        let object = self.object(caller.object)?;
+        let mut calls = Vec::new();
+        for site in sites_within(&object.sites, caller.section, &caller.range) {
+            let name = object.code.symbol_name(site);
+            // Assembly also calls through a register, as in `ldr r0, =SystemInit; blx r0`.
+            if site.kind == SiteKind::Address
+                && !(object.is_assembly && self.program.function(name).is_some())
+            {
+                continue;
+            }
+            let callee = match object
+                .code
+                .destination(site)
+                .filter(|_| object.code.is_local(site))
+            {
+                Some((section, offset)) => Some(object.stretch_at(caller.object, section, offset)),
+                None => self.stretch_named(name)?,
+            };
+            if callee.as_ref() != Some(caller) || !object.code.is_local(site) {
+                let at = object.code.place_of_use(site, &caller.range);
+                calls.push(Call {
+                    name,
+                    at,
+                    site: Some(site.offset),
+                    callee,
+                });
+            }
+        }
+        if let Some(routine) = object
+            .code
+            .containing(caller.section, caller.range.start)
+            .filter(|_| !object.is_assembly)
+        {
+            for (at, start) in object.code.fixed_branches(routine, &object.sites) {
+                let callee = Some(object.stretch_at(caller.object, caller.section, start));
+                let name = object.code.starting_at(caller.section, start)[0].name;
+                calls.push(Call {
+                    name,
+                    at,
+                    site: None,
+                    callee,
+                });
+            }
+        }
+        calls.sort_by_key(|call| call.at);
+        Ok(calls)
+    }
+
+    /// Marks what is early in `stretch`, if it initialises any of the `missing` kinds of memory,
+    /// itself or through a call. Gives the kinds that it does.
+    fn initialise(&mut self, stretch: &Stretch, missing: u8, depth: usize) -> Result<u8> {
+        let object = self.object(stretch.object)?;
+        let (mut done, mut last_use) = (0, None);
+        for site in sites_within(&object.sites, stretch.section, &stretch.range) {
+            if let Some(kinds) = self
+                .marks
+                .get(object.code.symbol_name(site))
+                .filter(|&kinds| kinds & missing != 0)
+            {
+                done |= kinds & missing;
+                last_use = last_use.max(Some(object.code.place_of_use(site, &stretch.range)));
+            }
+        }
+        let calls = self.calls(stretch)?;
+        let before_late = calls.iter().take_while(|call| !LATE.contains(&call.name));
+        let calls: Vec<_> = before_late.collect();
+        let mut early = calls.partition_point(|call| Some(call.at) < last_use);
+        // The addresses may be arguments for the calls that follow, such as `memset`.
+        while let Some(call) = calls.get(early).filter(|_| last_use.is_some()) {
+            if !self.only_moves_memory(call)? {
+                break;
+            }
+            early += 1;
+        }
+        let mut initialisers = HashSet::new();
+        for (index, call) in calls.iter().enumerate() {
+            if let Some(callee) = call
+                .callee
+                .as_ref()
+                .filter(|&callee| done != missing && depth < DEEPEST && callee != stretch)
+            {
+                let kinds = self.initialise(callee, missing & !done, depth + 1)?;
+                if kinds != 0 {
+                    done |= kinds;
+                    early = early.max(index + 1);
+                    initialisers.insert(callee);
+                    self.startup.path.insert(call.name.to_owned());
+                }
+            }
+        }
+        for call in &calls[..early] {
+            let is_initialiser = call
+                .callee
+                .as_ref()
+                .is_some_and(|callee| initialisers.contains(callee));
+            self.mark(stretch, call, !is_initialiser)?;
+        }
+        Ok(done)
+    }
+
+    fn only_moves_memory(&mut self, call: &Call<'_>) -> Result<bool> {
+        let is_library = |name: &str| {
+            let name = name.trim_start_matches("__aeabi_");
+            ["memcpy", "memmove", "memset", "memclr", "bzero"]
+                .iter()
+                .any(|start| name.starts_with(start))
+        };
+        Ok(is_library(call.name)
+            || match &call.callee {
+                Some(callee) => self.calls(callee)?.iter().all(|call| is_library(call.name)),
+                None => false,
+            })
+    }
+
+    /// Notes an early call and, if `wholly`, every call that it leads to.
+    fn mark(&mut self, caller: &Stretch, call: &Call<'a>, wholly: bool) -> Result<()> {
+        let mut pending = vec![(caller.clone(), call.clone())];
+        while let Some((caller, call)) = pending.pop() {
+            self.startup.sites.extend(
+                call.site
+                    .map(|offset| (caller.object, caller.section.0, offset)),
+            );
+            self.startup.callees.insert(call.name.to_owned());
+            if let Some(callee) = call
+                .callee
+                .filter(|callee| wholly && self.early.insert(callee.clone()))
+            {
+                let calls = self
+                    .calls(&callee)?
+                    .into_iter()
+                    .filter(|call| !LATE.contains(&call.name));
+                pending.extend(calls.map(|call| (callee.clone(), call)));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+struct Call<'a> {
+    name: &'a str,
+    /// Its place among the caller's instructions.
+    at: u64,
+    /// The place of its relocation.
+    site: Option<u64>,
+    callee: Option<Stretch>,
+}
+
+impl Parsed<'_> {
+    fn stretch_at(&self, object: usize, section: SectionIndex, offset: u64) -> Stretch {
+        let routine = self
+            .code
+            .containing(section, offset)
+            .filter(|_| !self.is_assembly);
+        let size = self
+            .code
+            .elf
+            .section_by_index(section)
+            .map_or(0, |section| section.size());
+        Stretch {
+            object,
+            section,
+            range: routine.map_or(0..size, |routine| routine.range.clone()),
+        }
+    }
+}
