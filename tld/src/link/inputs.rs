@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::program::Input;
 
 /// Given twice, this makes GNU ld name archive members, as the other linkers do anyway.
-pub const TRACE: &str = "-t";
+pub const TRACE: &str = "--trace";
 
 pub fn from_trace(output: &[u8]) -> Vec<Input> {
     let mut inputs: Vec<Input> = Vec::new();
