@@ -4,4 +4,8 @@
 
 mod support;
 
+mod configuration;
+mod generators;
+mod rtems;
+mod shell;
 mod startup;

@@ -26,6 +26,9 @@ bool __tld_is_recording(void) TLD_OPTIONAL;
 void __tld_tick(void) TLD_OPTIONAL;
 size_t __tld_drain(char *text, size_t size) TLD_OPTIONAL;
 void __tld_dump(tld_writer *write, void *context) TLD_OPTIONAL;
+void __tld_save(tld_writer *write, void *context) TLD_OPTIONAL;
+int __tld_rtrace(int argc, char **argv, tld_writer *write, void *context) TLD_OPTIONAL;
+size_t __tld_select(const char *pattern, unsigned levels, unsigned char bits, bool on) TLD_OPTIONAL;
 #undef TLD_OPTIONAL
 
 /* Records from now on, without waiting for a trigger. Earlier records stay. */
@@ -68,6 +71,42 @@ static __inline__ size_t tld_drain(char *text, size_t size) {
  * meanwhile, and the records stay. */
 static __inline__ void tld_dump(tld_writer *write, void *context) {
   if (__tld_dump) __tld_dump(write, context);
+}
+
+/* Gives `write` the bytes of a trace file for `tld report`. Recording pauses meanwhile. */
+static __inline__ void tld_save(tld_writer *write, void *context) {
+  if (__tld_save) __tld_save(write, context);
+}
+
+/* Runs the `rtrace` command, whose own name is argv[0]. Returns 0 if it succeeds. */
+static __inline__ int tld_rtrace(int argc, char **argv, tld_writer *write, void *context) {
+  return __tld_rtrace ? __tld_rtrace(argc, argv, write, context) : 1;
+}
+
+enum tld_level {
+  TLD_LEVEL_EMERG, TLD_LEVEL_ALERT, TLD_LEVEL_CRIT, TLD_LEVEL_ERR,
+  TLD_LEVEL_WARNING, TLD_LEVEL_NOTICE, TLD_LEVEL_INFO, TLD_LEVEL_SYSTEM,
+  TLD_LEVEL_PROGRAM, TLD_LEVEL_PROCESS, TLD_LEVEL_MODULE, TLD_LEVEL_UNIT,
+  TLD_LEVEL_FUNCTION, TLD_LEVEL_DEFAULT, TLD_LEVEL_VERBOSE, TLD_LEVEL_DEBUG
+};
+
+/* Sets of levels, a bit for each. TLD_UP_TO(MODULE) takes MODULE and everything more severe. */
+#define TLD_ALL_LEVELS 0xffffu
+#define TLD_UP_TO(level) ((2u << TLD_LEVEL_##level) - 1)
+#define TLD_ONLY(level) (1u << TLD_LEVEL_##level)
+
+/* Each of these three returns how many probes match `pattern` at one of `levels`. Rules add up. */
+static __inline__ size_t tld_enable(const char *pattern, unsigned levels) {
+  return __tld_select ? __tld_select(pattern, levels, 1, true) : 0;
+}
+
+static __inline__ size_t tld_disable(const char *pattern, unsigned levels) {
+  return __tld_select ? __tld_select(pattern, levels, 1, false) : 0;
+}
+
+/* Makes the probes triggers. If recording has begun, they count from the next tld_restart(). */
+static __inline__ size_t tld_trigger(const char *pattern, unsigned levels) {
+  return __tld_select ? __tld_select(pattern, levels, 2, true) : 0;
 }
 
 #ifdef __cplusplus

@@ -114,6 +114,16 @@ impl Program {
         self.image(self.trace_command(flags, &name), &name, true)
     }
 
+    /// As [`Self::trace`], for a generator that leaves no trace to save.
+    #[track_caller]
+    pub fn trace_printing(&self, flags: &[&str]) -> Image {
+        self.image(
+            self.trace_command(flags, "printing.elf"),
+            "printing.elf",
+            false,
+        )
+    }
+
     /// The command behind [`Self::trace`], for a link that is to fail or needs more.
     pub fn trace_command(&self, flags: &[&str], output: &str) -> Command {
         let mut command = self.command(tld());

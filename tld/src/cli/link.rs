@@ -97,7 +97,6 @@ struct Fixed {
 
 pub struct Arguments {
     fixed: Fixed,
-    /// Keys and values, the last given first: the first to be set is the one that stays.
     keys: Vec<(&'static str, OsString)>,
 }
 
@@ -129,15 +128,11 @@ impl clap::FromArgMatches for Arguments {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut keys = Vec::new();
         for flag in FLAGS.iter().flat_map(|(_, flags)| *flags) {
-            let mut values: Vec<_> = matches
+            let values = matches
                 .get_many::<OsString>(flag.long)
                 .into_iter()
-                .flatten()
-                .collect();
-            if !config::is_list(flag.long) {
-                values.reverse();
-            }
-            keys.extend(values.into_iter().map(|value| (flag.long, value.clone())));
+                .flatten();
+            keys.extend(values.map(|value| (flag.long, value.clone())));
         }
         Ok(Self {
             fixed: Fixed::from_arg_matches(matches)?,
@@ -188,7 +183,11 @@ pub fn trace_link(options: Options, arguments: Vec<OsString>) -> Result<ExitCode
     for number in [SIGHUP, SIGINT, SIGTERM] {
         let _ = signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize);
     }
-    let status = config::load(options).and_then(|tracer| link::run(&tracer, arguments));
+    let status = config::load(options).and_then(|tracer| {
+        let status = link::run(&tracer, arguments);
+        tracer.dump_if_asked(!status.as_ref().is_ok_and(|status| status.success()));
+        status
+    });
     if let number @ 1.. = signal.load(Ordering::Relaxed) {
         let _ = signal_hook::low_level::emulate_default_handler(number as i32);
     }

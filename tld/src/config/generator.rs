@@ -6,6 +6,7 @@ use super::keys::choice;
 use super::library::Library;
 use super::section::Section;
 use super::signature::c_lines;
+use super::tracer::Tracer;
 use super::value::{Text, Value};
 use crate::error::Result;
 
@@ -47,6 +48,15 @@ pub enum LockModel {
     Alloc,
     /// Until the record is written.
     Trace,
+}
+
+impl Tracer {
+    pub fn custom_generator(&self) -> Option<&CustomGenerator> {
+        match &self.generator {
+            Generator::TraceBuffer => None,
+            Generator::Custom(generator) => Some(generator),
+        }
+    }
 }
 
 impl Generator {

@@ -96,11 +96,6 @@ pub fn option_names() -> impl Iterator<Item = &'static str> {
     KEYS.iter().flat_map(|key| key.names).copied()
 }
 
-/// Whether each use of a key adds to the last.
-pub fn is_list(name: &str) -> bool {
-    find(name).is_some_and(|key| key.adds)
-}
-
 fn find(name: &str) -> Option<&'static Key> {
     let name = plain_key(name);
     KEYS.iter().find(|key| key.names.contains(&name.as_str()))

@@ -4,6 +4,7 @@
 //! text -> ini, toml -> section, value -> library -> load -> tracer
 //! ```
 
+mod dump;
 mod generator;
 mod ini;
 mod keys;
@@ -23,7 +24,6 @@ mod value;
 use std::path::Path;
 
 pub use generator::*;
-pub use keys::is_list;
 pub use load::load;
 pub use provider::*;
 pub use text::read_text;

@@ -22,6 +22,15 @@ impl FunctionSet {
     }
 }
 
+impl WrittenSignature {
+    /// As a configuration lists them.
+    pub(super) fn types(&self) -> String {
+        [std::slice::from_ref(&self.returns), &self.parameters]
+            .concat()
+            .join(", ")
+    }
+}
+
 /// The lines under `key` in `section`, and in the sections that `list_key` leads to.
 pub fn c_lines(
     library: &mut Library,
@@ -66,11 +75,8 @@ pub fn signatures(library: &mut Library, set: &Section) -> Result<Vec<Placed<Wri
                 None => signatures.push(entry.key.with(signature)),
                 Some(first) if first.value == signature => {}
                 Some(first) => {
-                    let types = [&first.value.returns]
-                        .into_iter()
-                        .chain(&first.value.parameters);
                     let first = Text {
-                        value: types.cloned().collect::<Vec<_>>().join(", "),
+                        value: first.value.types(),
                         place: first.place.clone(),
                     };
                     return Err(conflict(&entry.key.value, &first, entry.key.place.as_ref()));

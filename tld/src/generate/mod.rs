@@ -1,10 +1,14 @@
 //! A plan to C or Rust text.
 
 pub mod c_types;
+mod custom;
 mod record;
+mod shell;
 mod templates;
 mod thunks;
 mod wrapper;
 
+pub use self::custom::{custom, used_sets};
+pub use self::shell::shell;
 pub use self::thunks::thunks;
 pub use self::wrapper::wrapper;

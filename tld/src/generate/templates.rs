@@ -13,6 +13,7 @@ macro_rules! templates {
 
 const TEMPLATES: &[(&str, &str)] = templates![
     "board.c.j2",
+    "custom.c.j2",
     "function.c.j2",
     "ports/bare.c.j2",
     "ports/cortex-m-fast.c.j2",
@@ -26,6 +27,9 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "ports/sparc.c.j2",
     "record.c.j2",
     "recorder.c.j2",
+    "rtems-calls.c.j2",
+    "rtems-command.c.j2",
+    "shell.c.j2",
     "thunks/arm.s.j2",
     "thunks/riscv.s.j2",
     "thunks/sparc.s.j2",

@@ -49,13 +49,13 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         toolchain: &toolchain,
         scratch: &scratch,
     };
-    let mut program = match link.plainly()? {
+    let mut program = match link.plainly(tracer)? {
         Ok(program) => program,
         Err(status) => return Ok(status),
     };
 
     program.wrapped_by_user = link.arguments.wrapped();
-    let target = Target::of(&program, board, options)?;
+    let target = Target::of(&program, board, tracer)?;
     let given = link
         .arguments
         .compiler_flags()
@@ -74,7 +74,19 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
     if options.warn {
         plan.warnings.iter().for_each(Warning::warn);
     }
-    let objects = objects::build(&plan, &program, &target, &compiler, options, &scratch)?;
+    let (mut objects, sections) = match tracer.custom_generator() {
+        Some(generator) => (
+            objects::build_custom(&plan, (tracer, generator), &target, for_users_c, &scratch)?,
+            Vec::new(),
+        ),
+        None => (
+            objects::build(&plan, &program, &target, &compiler, options, &scratch)?,
+            objects::sections(&plan, &target),
+        ),
+    };
+    objects.extend(objects::build_thunks(
+        &plan, &program, &target, &compiler, options, &scratch,
+    )?);
 
     let is_named = |path: &Path| link.arguments.names_file(path);
     let copies = redirect::copy_files(&plan.routes, &program, is_named, &scratch)?;
@@ -82,11 +94,7 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
     link.arguments.add_objects(&objects);
     let wrapped = plan.functions.iter().filter(|function| function.wrap);
     link.wrap(wrapped.map(|function| function.symbol.as_str()));
-    let status = link.finish(
-        &copies,
-        &objects::sections(&plan, &target),
-        &mut plan.account,
-    )?;
+    let status = link.finish(&copies, &sections, &mut plan.account)?;
     if status.success() {
         let warnings = plan.account.warnings(plan.functions.len(), options.warn);
         warnings.iter().for_each(Warning::warn);
@@ -115,7 +123,7 @@ impl Link<'_> {
     }
 
     /// The program as it links without tracing, or the status that ends the work here.
-    fn plainly(&mut self) -> Result<Result<Program, ExitStatus>> {
+    fn plainly(&mut self, tracer: &Tracer) -> Result<Result<Program, ExitStatus>> {
         // The driver's own objects would be gone before we could read them.
         for source in self.arguments.sources() {
             let object = self
@@ -141,9 +149,13 @@ impl Link<'_> {
                 .unwrap_or("a.out".as_ref()),
         )?;
         let trace = self.arguments.for_linker(inputs::TRACE);
-        let output = self
-            .scratch
-            .output(self.command()?.args([&trace, &trace]).arg("-o").arg(&image))?;
+        // The program may call a generator's code, which is not there yet.
+        let lenient = tracer
+            .custom_generator()
+            .map(|_| self.arguments.for_linker("--unresolved-symbols=ignore-all"));
+        let mut command = self.command()?;
+        command.args(lenient).args([&trace, &trace]);
+        let output = self.scratch.output(command.arg("-o").arg(&image))?;
         if !output.status.success() {
             let _ = io::stderr().write_all(&output.stderr);
             return Ok(Err(output.status));

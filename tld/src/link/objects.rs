@@ -8,11 +8,12 @@ use std::process::Command;
 use super::elf_edit::Elf;
 use super::runtime;
 use super::scratch::{self, Scratch};
-use crate::config::Options;
+use crate::config::{CustomGenerator, Options, Tracer};
 use crate::error::{Error, Result};
 use crate::generate;
-use crate::plan::Plan;
-use crate::program::Program;
+use crate::plan::{Plan, ShellUse};
+use crate::program::users_c::Compiler;
+use crate::program::{Program, written};
 use crate::schema;
 use crate::target::rust::RustTarget;
 use crate::target::toolchain::Tool;
@@ -94,7 +95,8 @@ pub fn build(
     scratch: &Scratch,
 ) -> Result<Vec<PathBuf>> {
     let rust = RustTarget::of(target, &compiler.flags)?;
-    let mut recorder = runtime::object(&rust, &[], scratch)?;
+    let shell = ShellUse::of(program)?;
+    let mut recorder = runtime::object(&rust, shell.map(|_| "tld_shell").as_slice(), scratch)?;
 
     let source = wrapper_path(options, "c", scratch);
     scratch::write(&source, generate::wrapper(plan, target)?)?;
@@ -117,18 +119,70 @@ pub fn build(
     scratch::write(&runtime_path, recorder.finish())?;
     let shim_path = wrapper_path(options, "o", scratch);
     scratch::write(&shim_path, shim.finish())?;
-    let mut objects = vec![shim_path, runtime_path];
-    if !plan.thunks.is_empty() {
-        let source = wrapper_path(options, "s", scratch);
-        scratch::write(&source, generate::thunks(plan, program, target)?)?;
-        let path = scratch.folder().join("thunks.o");
-        scratch::write(
-            &path,
-            compiler.compile(&source, &["-g0"], scratch)?.finish(),
-        )?;
-        objects.push(path);
+    let shell = shell.map(|uses| build_shell(plan, uses, compiler, scratch));
+    [Ok(shim_path), Ok(runtime_path)]
+        .into_iter()
+        .chain(shell)
+        .collect()
+}
+
+/// The names that the `rtrace` command needs, and its part in RTEMS.
+fn build_shell(
+    plan: &Plan,
+    uses: ShellUse,
+    compiler: &CCompiler<'_>,
+    scratch: &Scratch,
+) -> Result<PathBuf> {
+    let source = scratch.folder().join("rtrace.c");
+    scratch::write(&source, generate::shell(plan, uses)?)?;
+    let mut object = compiler.compile(&source, &["-Os"], scratch)?;
+    bypass_shims(&mut object, plan);
+    use_plain_section_names(&mut object, plan);
+    let path = source.with_extension("o");
+    scratch::write(&path, object.finish()).map(|()| path)
+}
+
+/// Makes the one object of a generator that the configuration defines. It needs no runtime.
+pub fn build_custom(
+    plan: &Plan,
+    (tracer, generator): (&Tracer, &CustomGenerator),
+    target: &Target,
+    compiler: Compiler<'_>,
+    scratch: &Scratch,
+) -> Result<Vec<PathBuf>> {
+    let source = wrapper_path(&tracer.options, "c", scratch);
+    let remap = format!("-fdebug-prefix-map={}=.", scratch.folder().display());
+    let flags = [SHIM_FLAGS, &["-O2", &remap]].concat();
+    let body = |origins: &mut _| generate::custom(plan, tracer, generator, origins);
+    let sets = generate::used_sets(plan, tracer);
+    let object = written::compile_after_headers(tracer, compiler, &sets, &source, &flags, body)?;
+    let mut shim = Elf::parse(scratch::read(&object)?, "the shim")?;
+    bypass_shims(&mut shim, plan);
+    use_plain_section_names(&mut shim, plan);
+    if let Some(board) = &target.board {
+        shim.add_section(board::SECTION, board.text().as_bytes());
     }
-    Ok(objects)
+    let path = wrapper_path(&tracer.options, "o", scratch);
+    scratch::write(&path, shim.finish()).map(|()| vec![path])
+}
+
+/// The assembly that some calls need on their way to a shim, if there are any.
+pub fn build_thunks(
+    plan: &Plan,
+    program: &Program,
+    target: &Target,
+    compiler: &CCompiler<'_>,
+    options: &Options,
+    scratch: &Scratch,
+) -> Result<Option<PathBuf>> {
+    if plan.thunks.is_empty() {
+        return Ok(None);
+    }
+    let source = wrapper_path(options, "s", scratch);
+    scratch::write(&source, generate::thunks(plan, program, target)?)?;
+    let object = compiler.compile(&source, &["-g0"], scratch)?;
+    let path = scratch.folder().join("thunks.o");
+    scratch::write(&path, object.finish()).map(|()| Some(path))
 }
 
 /// Where the shim's file with this extension goes. `-W` names it with or without one.

@@ -8,6 +8,7 @@ mod port;
 mod rings;
 mod routes;
 mod selection;
+mod shell;
 mod thunks;
 mod ways;
 
@@ -21,6 +22,7 @@ pub use self::functions::{Traced, choose};
 pub use self::port::{Counter, Port};
 pub use self::routes::{Retarget, Routes};
 use self::selection::Names;
+pub use self::shell::ShellUse;
 use self::thunks::Thunk;
 use crate::config::{Generate, Options, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
@@ -93,6 +95,8 @@ impl Plan {
         let settings = settings(options, &probes)?;
 
         let size = match &options.buffer_size {
+            // Such a generator keeps its own buffer, if it has one.
+            _ if tracer.custom_generator().is_some() => None,
             Some(size) => Some(size.clone()),
             None => written::defined_buffer_size(tracer, compiler)?,
         };

@@ -7,7 +7,7 @@ pub mod rust;
 pub mod toolchain;
 
 use self::board::Board;
-use crate::config::Options;
+use crate::config::Tracer;
 use crate::error::{Error, Result};
 use crate::program::{Arch, Cpu, Program};
 
@@ -33,7 +33,8 @@ pub const RTEMS_LEON3_SYMBOL: &str = "leon3_timecounter_instance";
 
 impl Target {
     /// `board` is the one that the user named, if any.
-    pub fn of(program: &Program, board: Option<Board>, options: &Options) -> Result<Self> {
+    pub fn of(program: &Program, board: Option<Board>, tracer: &Tracer) -> Result<Self> {
+        let options = &tracer.options;
         let cpu = program.cpu.clone();
         let named = |name: &str| Board::load(&name.to_owned().into()).map(Some);
         let place = options.board.as_ref().and_then(|name| name.place.as_ref());
@@ -46,6 +47,8 @@ impl Target {
             }
             Some(board) if !board.is_linux() => (System::Bare, Some(board)),
             _ if cpu.arch == Arch::X86_64 => (System::Linux, named(board::LINUX)?),
+            // Such a generator needs no clock from us.
+            _ if tracer.custom_generator().is_some() => (System::Bare, None),
             _ => {
                 return Err(Error::new(
                     "this program is not for x86-64 Linux, and no board says where its clock is",

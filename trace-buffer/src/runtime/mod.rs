@@ -8,6 +8,8 @@ mod board;
 #[cfg(target_os = "linux")]
 mod linux;
 mod memory;
+#[cfg(tld_shell)]
+mod shell;
 
 use core::slice;
 use core::sync::atomic::{AtomicU8, fence};

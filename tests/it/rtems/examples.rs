@@ -1,0 +1,51 @@
+//! rtems-examples' own configurations, built by `rtems_waf` with `tld` under the name `rtems-tld`.
+
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use super::{Rtems, folder_from};
+use crate::support::{Running, repository};
+
+#[test]
+fn waf_builds_them_unchanged_and_they_print_their_calls() {
+    let folders = folder_from("TLD_RTEMS_SOURCE").zip(folder_from("TLD_RTEMS_EXAMPLES"));
+    let Some((rtems, (source, examples))) = Rtems::uniprocessor().zip(folders) else {
+        return;
+    };
+    for name in ["rtems_waf", "ticker", "file_io", "filesystem"] {
+        symlink(examples.join(name), rtems.path(name)).unwrap();
+    }
+    std::fs::copy(
+        repository("tests/programs/rtems/wscript"),
+        rtems.path("wscript"),
+    )
+    .unwrap();
+    let waf = || {
+        let mut command = Command::new("python3");
+        command
+            .arg("-B")
+            .arg(source.join("waf"))
+            .current_dir(&rtems.folder);
+        command
+    };
+    let mut configure = waf();
+    configure.env("RTEMS_TLD", env!("CARGO_BIN_EXE_tld"));
+    configure.args(["configure", "--rtems-bsp=sparc/leon3", "--rtems"]);
+    configure.arg(&rtems.tools).succeeds();
+    waf().succeeds();
+
+    let run = |image| {
+        let path = format!("build/sparc-rtems6-leon3/{image}");
+        rtems.run_untraced(&path).outcome().stdout
+    };
+    let deep = run("file_io/fdopen/fdopen.texe");
+    assert!(
+        deep.contains(">>> _Heap_Initialize (0x4") && deep.contains(" rt] bool(1) = 01"),
+        "{deep}"
+    );
+    let ticker = run("ticker/ticker_trace/ticker_trace.texe");
+    assert!(
+        ticker.contains(">>> Init (0x4") && ticker.contains(">>> exit (0x4"),
+        "{ticker}"
+    );
+}

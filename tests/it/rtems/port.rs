@@ -1,0 +1,117 @@
+//! What a record says of its task and its time.
+
+use serde_json::{Value, json};
+
+use super::Rtems;
+use crate::shell::listing;
+use crate::support::{Running, events, tld};
+
+/// Reading the uptime and making the record are this close, at one instruction a nanosecond.
+const TOLERANCE_NS: u64 = 5_000;
+
+fn check(rtems: Option<Rtems>, cpus: u32, also_traced: &str) -> Option<Vec<Value>> {
+    let rtems = rtems?;
+    let objects = rtems.compile_tasks(cpus);
+    let flags = [
+        "--trace",
+        "stamp",
+        "--trace",
+        also_traced,
+        "--buffer-size",
+        "256K",
+    ];
+    rtems.link(&flags, &objects).succeeds();
+    let console = rtems.run().succeeds().stdout.replace('\r', "");
+    assert!(
+        console.contains("finished 1, then 0, triggered 1, present 1, used 1"),
+        "{console}"
+    );
+    let report = tld()
+        .arg("report")
+        .arg(rtems.path("app.tld"))
+        .args(["+1000"])
+        .succeeds();
+    assert_eq!(listing(&console), listing(&report.stdout));
+
+    let events = events(&rtems.path("app.tld"));
+    let stamps = |place: &'static str| {
+        let events = events.iter();
+        events.filter(move |event| event["name"] == "stamp" && event["args"][0] == place)
+    };
+    let context = |place| {
+        let event = stamps(place).next().expect(place);
+        json!([
+            event["task"],
+            event["priority"],
+            event["real_priority"],
+            event["irq"]
+        ])
+    };
+    assert_eq!(context("EARLY"), json!([0, 0, 0, false]));
+    assert_eq!(context("INIT"), json!([0x0a01_0001, 10, 10, false]));
+    assert_eq!(
+        context("INTEGER_TASK"),
+        json!([0x0a01_0002, 100, 100, false])
+    );
+    assert_eq!(context("RAISED"), json!([0x0a01_0001, 5, 10, false]));
+    assert_eq!(context("INTERRUPT")[3], true);
+    assert_eq!(stamps("INTEGER_TASK").count(), 300);
+    assert_eq!(stamps("UNRECORDED").count(), 0);
+    for place in ["INIT", "INTEGER_TASK", "INTERRUPT", "RAISED", "LATE"] {
+        for event in stamps(place) {
+            let (time, uptime) = (event["time_ns"].as_u64(), event["args"][1].as_u64());
+            assert!(
+                time.unwrap().abs_diff(uptime.unwrap()) < TOLERANCE_NS,
+                "{event}"
+            );
+        }
+    }
+    assert!(
+        events
+            .iter()
+            .map(|event| event["time_ns"].as_u64())
+            .is_sorted()
+    );
+    assert!(events.iter().all(|event| event["kind"] != "lost"));
+    Some(events)
+}
+
+#[test]
+fn tracing_the_clock_records_only_the_programs_calls_of_it() {
+    let clock = "rtems_clock_get_uptime_nanoseconds";
+    let Some(events) = check(Rtems::uniprocessor(), 1, clock) else {
+        return;
+    };
+    let entries = |name| {
+        events
+            .iter()
+            .filter(move |event| event["name"] == name && event["kind"] == "entry")
+    };
+    assert_eq!(entries(clock).count(), entries("stamp").count() - 1);
+}
+
+#[test]
+fn the_sched_provider_sees_tasks_come_switch_and_go() {
+    let Some(events) = check(Rtems::uniprocessor(), 1, "sched:*") else {
+        return;
+    };
+    for probe in ["create", "start", "switch", "exit"] {
+        let is_it = |event: &Value| event["provider"] == "sched" && event["probe"] == probe;
+        assert!(events.iter().any(is_it), "{probe}");
+    }
+}
+
+#[test]
+fn an_smp_build_has_a_ring_for_each_cpu() {
+    let Some(events) = check(Rtems::smp(), 2, "rtems_event_*") else {
+        return;
+    };
+    let cpus = |place| {
+        events
+            .iter()
+            .find(|event| event["args"][0] == place)
+            .unwrap()["cpu"]
+            .as_u64()
+    };
+    assert_ne!(cpus("INIT"), cpus("INTEGER_TASK"));
+}

@@ -1,0 +1,94 @@
+//! The C file that gives the `rtrace` command its names, and joins it to RTEMS.
+
+use minijinja::context;
+use minijinja::value::Serde;
+use serde::Serialize;
+use trace_buffer::control::setting;
+
+use super::templates::{c_string, render};
+use crate::error::Result;
+use crate::plan::{Plan, ShellUse};
+use crate::schema::{Field, ProbeKind, TypeKind, Types};
+
+#[derive(Serialize)]
+struct CField {
+    type_name: String,
+    kept: u32,
+    size: u32,
+    text: u32,
+    form: &'static str,
+}
+
+#[derive(Serialize)]
+struct CProbe {
+    /// Provider, name, alias and symbol.
+    names: [String; 4],
+    /// Where its fields start, and how many there are.
+    args: (usize, usize),
+    ret: (usize, usize),
+    is_static: bool,
+    is_variadic: bool,
+}
+
+pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
+    let schema = &plan.schema;
+    let mut fields = Vec::new();
+    // Choosing probes needs only their names.
+    let mut add = |own: &[Field]| {
+        let own = if uses.has_command { own } else { &[] };
+        fields.extend(own.iter().map(|field| c_field(field, &schema.types)));
+        (fields.len() - own.len(), own.len())
+    };
+    let probes = schema.probes.iter().map(|probe| {
+        let alias = probe.alias.as_ref().map(|alias| &alias.name);
+        let names = [
+            Some(&probe.provider),
+            Some(&probe.name),
+            alias,
+            probe.symbol.as_ref(),
+        ];
+        CProbe {
+            names: names.map(|name| c_string(name.map_or(&[], |name| name.as_bytes()))),
+            args: add(&probe.args),
+            ret: add(probe.ret.as_slice()),
+            is_static: probe.kind == ProbeKind::Static,
+            is_variadic: probe.variadic,
+        }
+    });
+    let probes: Vec<_> = probes.collect();
+    let saved_schema = if uses.can_save {
+        plan.schema_text()
+    } else {
+        String::new()
+    };
+    let rings = &schema.rings;
+    let context = context! {
+        probes => Serde(&probes),
+        fields => Serde(&fields),
+        schema => saved_schema.as_bytes().chunks(80).map(c_string).collect::<Vec<_>>(),
+        has_rtems_command => uses.has_rtems_command,
+        has_rtems_calls => uses.has_rtems_calls,
+        format_version => schema.format,
+        buffer_words => rings.cpus * rings.blocks * rings.block_words,
+        enabled_bit => setting::ENABLED,
+        trigger_bit => setting::TRIGGER,
+    };
+    render("shell.c.j2", context)
+}
+
+fn c_field(field: &Field, types: &Types) -> CField {
+    let ty = &types[field.ty];
+    let form = match ty.kind {
+        TypeKind::Pointer { .. } => "TLD_POINTER",
+        TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. } => "TLD_NUMBER",
+        TypeKind::Float if ty.size >= 4 => "TLD_NUMBER",
+        _ => "TLD_BYTES",
+    };
+    CField {
+        type_name: c_string(ty.name.as_bytes()),
+        kept: field.kept,
+        size: ty.size,
+        text: field.text,
+        form,
+    }
+}

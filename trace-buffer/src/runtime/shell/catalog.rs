@@ -1,0 +1,99 @@
+//! The names and types of the probes, as `generators/shell.c.j2` puts them in the image.
+
+use core::slice;
+
+use super::super::{control, switch};
+use crate::control::setting;
+use crate::pattern::{Pattern, Point};
+
+/// A C array and its length.
+#[repr(C)]
+pub struct List<T> {
+    first: *const T,
+    length: usize,
+}
+
+impl<T> List<T> {
+    pub fn get(&self) -> &'static [T] {
+        // SAFETY: lists exist only in the generated file, whose constants are never null.
+        unsafe { slice::from_raw_parts(self.first, self.length) }
+    }
+}
+
+/// `struct tld_field`
+#[repr(C)]
+pub struct Field {
+    pub type_name: List<u8>,
+    /// The bytes that are recorded, and that the type has.
+    pub kept: u32,
+    pub size: u32,
+    /// The most bytes of text that are captured.
+    pub text: u32,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
+#[expect(dead_code, reason = "the generated file makes these")]
+pub enum Form {
+    /// An integer, widened to a word if it is smaller, or the bits of a float.
+    Number,
+    Pointer,
+    Bytes,
+}
+
+/// `struct tld_probe`
+#[repr(C)]
+pub struct Probe {
+    pub provider: List<u8>,
+    pub name: List<u8>,
+    /// Each is empty if there is none.
+    pub alias: List<u8>,
+    symbol: List<u8>,
+    pub args: List<Field>,
+    pub ret: List<Field>,
+    pub is_static: bool,
+    pub is_variadic: bool,
+}
+
+/// `struct tld_catalog`
+#[repr(C)]
+pub struct Catalog {
+    pub probes: List<Probe>,
+    pub schema: List<u8>,
+}
+
+unsafe extern "C" {
+    #[link_name = "__tld_catalog"]
+    pub safe static CATALOG: Catalog;
+}
+
+impl Probe {
+    fn matches(&self, pattern: &Pattern<'_>) -> bool {
+        let points: &[Point] = match self.is_static {
+            true => &[Point::Static],
+            false => &[Point::Entry, Point::Return],
+        };
+        let names = [self.name.get(), self.alias.get(), self.symbol.get()];
+        let is_named =
+            |name: &&[u8]| !name.is_empty() && pattern.matches(self.provider.get(), name);
+        points.iter().any(|&point| pattern.matches_point(point)) && names.iter().any(is_named)
+    }
+}
+
+/// Sets or clears `bits` for the probes that match and whose level's bit is in `levels`.
+/// Returns how many those are.
+pub fn select(pattern: &[u8], levels: u32, bits: u8, on: bool) -> usize {
+    let pattern = Pattern::new(pattern);
+    let mut matched = 0;
+    for (index, probe) in CATALOG.probes.get().iter().enumerate() {
+        let level = control().settings(index) >> setting::LEVEL_SHIFT;
+        // Matching may be slow, so interrupts are masked only for each change.
+        if levels >> level & 1 != 0 && probe.matches(&pattern) {
+            switch(|control| control.set(index, bits, on));
+            matched += 1;
+        }
+    }
+    switch(|control| control.update_gates());
+    matched
+}
