@@ -1,1 +1,47 @@
 //! Getting a trace out of a process, a simulator or a board, and into a file.
+//!
+//! ```text
+//! process  -> until                     a Linux program writes its own frames
+//! simulate -> qemu, console, cpu, gdb   -> rings, log
+//! remote   -> gdb                       -> rings
+//! memory                                -> rings
+//! log      -> lines
+//! rings, log -> assemble -> file
+//! ```
+//!
+//! All of them learn about the program from an [`Image`], and end in a [`Output`].
+
+mod assemble;
+mod console;
+mod cpu;
+mod ending;
+mod file;
+mod gdb;
+mod image;
+mod interrupt;
+mod lines;
+pub mod log;
+pub mod memory;
+pub mod process;
+mod qemu;
+pub mod remote;
+mod rings;
+pub mod simulate;
+#[cfg(target_os = "linux")]
+mod until;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+pub use ending::Ending;
+pub use file::Output;
+pub use image::Image;
+
+/// What `tld run` was asked for.
+#[derive(Debug)]
+pub struct Request {
+    /// For the program, or for the simulator.
+    pub arguments: Vec<OsString>,
+    pub until: Option<String>,
+    pub timeout: Option<Duration>,
+}

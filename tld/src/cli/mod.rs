@@ -1,11 +1,13 @@
 //! The command line: a file a verb.
 
+mod dump;
 mod headers;
 mod link;
 mod list;
 mod query;
 mod reading;
 mod report;
+mod run;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -31,6 +33,8 @@ struct Command {
 
 #[derive(Subcommand)]
 enum Verb {
+    Run(run::Arguments),
+    Dump(dump::Arguments),
     Report(report::Arguments),
     Query(query::Arguments),
     List(list::Arguments),
@@ -48,6 +52,8 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<ExitCode> {
     match command.verb {
         None => link::run(command.link),
+        Some(Verb::Run(arguments)) => run::run(arguments),
+        Some(Verb::Dump(arguments)) => dump::run(arguments),
         Some(Verb::Report(arguments)) => report::run(arguments),
         Some(Verb::Query(arguments)) => query::run(arguments),
         Some(Verb::List(arguments)) => list::run(arguments),

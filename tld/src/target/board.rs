@@ -236,7 +236,7 @@ fn check_clock(written: Spanned<WrittenClock>, source: &Arc<Source>) -> Result<C
     let aligned = |address: u64, range| {
         let help = "give the address of a 32-bit register";
         require(
-            address % 4 == 0,
+            address.is_multiple_of(4),
             range,
             "this is not a word's address",
             help,

@@ -1,0 +1,116 @@
+//! Joining a simulator's console to our terminal.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::fd::AsRawFd;
+use std::process::{ChildStdin, ChildStdout};
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+use std::time::Duration;
+
+use super::log::Log;
+use crate::error::Result;
+
+/// A `#` that nothing follows for this long is a prompt, and not the start of a line of the trace.
+const PROMPT_DELAY: Duration = Duration::from_secs(1);
+/// A UART drops what comes before it is set up. Input waits for the first output, or this long.
+const INPUT_DELAY: Duration = Duration::from_millis(500);
+
+/// While this lives, keys go to the firmware as they are typed, and only the firmware echoes them.
+pub struct Keyboard {
+    saved: Option<libc::termios>,
+}
+
+impl Keyboard {
+    /// Also gives what tells it that the firmware is awake.
+    pub fn connect(mut console: ChildStdin) -> (Self, Sender<()>) {
+        let (awake, wait) = mpsc::channel();
+        let is_terminal = io::stdin().is_terminal();
+        // SAFETY: these only ask for numbers.
+        let in_background = is_terminal && unsafe { libc::tcgetpgrp(0) != libc::getpgrp() };
+        // A background job that touches the terminal is stopped.
+        if in_background {
+            return (Self { saved: None }, awake);
+        }
+        thread::spawn(move || {
+            let _ = wait.recv_timeout(INPUT_DELAY);
+            // The end of either side ends this, and nothing else.
+            let _ = io::copy(&mut io::stdin(), &mut console);
+        });
+        (
+            Self {
+                saved: is_terminal.then(unbuffer_terminal).flatten(),
+            },
+            awake,
+        )
+    }
+}
+
+impl Drop for Keyboard {
+    fn drop(&mut self) {
+        if let Some(saved) = &self.saved {
+            // SAFETY: `saved` is what `tcgetattr` gave.
+            unsafe { libc::tcsetattr(0, libc::TCSANOW, saved) };
+        }
+    }
+}
+
+/// Gives the settings that it replaced. Ctrl-C still raises its signal.
+fn unbuffer_terminal() -> Option<libc::termios> {
+    // SAFETY: all zeros are a valid `termios`, and both calls get a valid pointer to one.
+    unsafe {
+        let mut saved: libc::termios = std::mem::zeroed();
+        if libc::tcgetattr(0, &mut saved) != 0 {
+            return None;
+        }
+        let mut raw = saved;
+        raw.c_lflag &= !(libc::ICANON | libc::ECHO);
+        raw.c_iflag &= !libc::ICRNL;
+        (raw.c_cc[libc::VMIN], raw.c_cc[libc::VTIME]) = (1, 0);
+        libc::tcsetattr(0, libc::TCSANOW, &raw);
+        Some(saved)
+    }
+}
+
+/// Shows what the firmware prints, until the simulator ends. Lines of the trace go to `log` instead.
+pub fn show(
+    mut console: ChildStdout,
+    awake: Sender<()>,
+    mut log: Option<&mut Log<'_>>,
+) -> Result<()> {
+    let (mut awake, mut result) = (Some(awake), Ok(()));
+    let (mut buffer, mut text) = (vec![0; 1 << 16], Vec::new());
+    loop {
+        let is_idle =
+            log.as_ref().is_some_and(|log| log.lines.holds_a_prompt()) && !speaks_soon(&console);
+        let length = if is_idle {
+            0
+        } else {
+            console.read(&mut buffer).unwrap_or(0)
+        };
+        awake.take();
+        match &mut log {
+            Some(log) if length == 0 => log.lines.release(&mut text),
+            // After a failure the console must still be read, or the simulator would wait for ever.
+            Some(log) => result = result.and(log.feed(&buffer[..length], &mut text)),
+            None => text.extend(&buffer[..length]),
+        }
+        // With nobody reading, the firmware still runs and its trace is still saved.
+        let _ = io::stdout()
+            .write_all(&text)
+            .and_then(|()| io::stdout().flush());
+        text.clear();
+        if length == 0 && !is_idle {
+            return result;
+        }
+    }
+}
+
+fn speaks_soon(console: &ChildStdout) -> bool {
+    let mut wanted = libc::pollfd {
+        fd: console.as_raw_fd(),
+        events: libc::POLLIN,
+        revents: 0,
+    };
+    // SAFETY: the pointer is to one valid `pollfd`.
+    unsafe { libc::poll(&mut wanted, 1, PROMPT_DELAY.as_millis() as i32) != 0 }
+}

@@ -1,0 +1,105 @@
+//! Running a Linux program, which writes its own trace.
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path;
+use std::process::{Command, ExitStatus};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::file::TraceFile;
+use super::{Ending, Image, Output, Request, interrupt};
+use crate::error::{Error, Result};
+
+/// How often to look for Ctrl-C.
+const POLL: Duration = Duration::from_millis(20);
+/// Ctrl-C at a terminal reaches the program too. If it is still there after this, tld passes it on.
+const FORWARD_AFTER: Duration = Duration::from_millis(200);
+/// How long the program then has to end by itself.
+const KILL_AFTER: Duration = Duration::from_secs(2);
+
+pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<Ending> {
+    let cannot_run = |reason: std::io::Error| {
+        let is_foreign = reason.raw_os_error() == Some(libc::ENOEXEC);
+        let error = Error::io("run", &image.path, reason);
+        if is_foreign {
+            error.help("it is not for this machine: name its `--board`")
+        } else {
+            error
+        }
+    };
+    // A bare name would be looked for in PATH.
+    let mut command = Command::new(path::absolute(&image.path).map_err(cannot_run)?);
+    command.arg0(&image.path).args(&request.arguments);
+    if let Some(output) = &output {
+        command.env("TLD_OUTPUT", output.temporary_path());
+    }
+    interrupt::catch();
+    interrupt::tie_to_us(&mut command);
+
+    let ending = match &request.until {
+        None => {
+            let mut child = command.spawn().map_err(cannot_run)?;
+            let process = child.id();
+            watch(process, request, || {
+                child.wait().map(ending_of).map_err(cannot_run)
+            })?
+        }
+        #[cfg(target_os = "linux")]
+        Some(symbol) => {
+            let tracee = super::until::Tracee::start(&mut command, image, symbol)?;
+            watch(tracee.process(), request, || {
+                let status = tracee.wait().map_err(cannot_run)?;
+                Ok(status.map_or_else(|| Ending::Reached(symbol.clone()), ending_of))
+            })?
+        }
+        #[cfg(not(target_os = "linux"))]
+        Some(_) => return Err(Error::new("`--until` in a process needs Linux")),
+    };
+    if let Some(output) = output {
+        output.keep_others()?;
+        TraceFile::adopt(output, image)?.finish(&ending.note())?;
+    }
+    Ok(ending)
+}
+
+fn ending_of(status: ExitStatus) -> Ending {
+    match status.signal() {
+        Some(signal) => Ending::Killed(signal),
+        None => Ending::Exited(status.code().unwrap_or_default() as u8),
+    }
+}
+
+/// Calls `wait`, while another thread ends the process at the time limit or on Ctrl-C.
+fn watch(process: u32, request: &Request, wait: impl FnOnce() -> Result<Ending>) -> Result<Ending> {
+    let (running, ended) = mpsc::channel::<()>();
+    let timeout = request.timeout;
+    let watchdog = thread::spawn(move || {
+        let outlasts = |time| ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
+        // SAFETY: `kill` touches no memory of ours.
+        let send = |signal| unsafe { libc::kill(process as i32, signal) };
+        let start = Instant::now();
+        while outlasts(POLL) {
+            if let Some(signal) = interrupt::caught() {
+                for (grace, signal) in [(FORWARD_AFTER, signal), (KILL_AFTER, libc::SIGKILL)] {
+                    if outlasts(grace) {
+                        send(signal);
+                    }
+                }
+            } else if let Some(limit) = timeout.filter(|&limit| start.elapsed() >= limit) {
+                send(libc::SIGKILL);
+                return Some(Ending::TimedOut(limit));
+            }
+        }
+        interrupt::caught().map(Ending::Interrupted)
+    });
+    let ending = wait();
+    drop(running);
+    match (
+        ending?,
+        watchdog.join().expect("the watchdog does not panic"),
+    ) {
+        (Ending::Killed(_), Some(cause)) => Ok(cause),
+        (ending, _) => Ok(ending),
+    }
+}

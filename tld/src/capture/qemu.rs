@@ -1,0 +1,242 @@
+//! Starting QEMU, halted and under our control.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::thread::{self, JoinHandle};
+
+use super::{gdb, interrupt};
+use crate::error::{Error, Result};
+use crate::target::board::{Board, Ram, Simulator};
+
+/// A command line in the making. What the board or the user has said stands.
+pub struct Invocation {
+    words: Vec<OsString>,
+    /// The machine's main memory, if it can be kept in a file.
+    pub ram: Option<Ram>,
+}
+
+impl Invocation {
+    pub fn new(simulator: &Simulator, extra: &[OsString], elf: &Path, cpus: u32) -> Self {
+        let words = simulator
+            .command
+            .iter()
+            .map(OsString::from)
+            .chain(extra.iter().cloned());
+        let mut this = Self {
+            words: words.collect(),
+            ram: None,
+        };
+        this.ram = this.main_memory(simulator);
+        this.default("-kernel", elf);
+        this.default("-icount", "shift=0");
+        this.default("-display", "none");
+        this.default("-monitor", "none");
+        this.default("-nic", "none");
+        if cpus > 1 {
+            this.default("-smp", cpus.to_string());
+        }
+        // It would claim our standard input and output a second time.
+        this.words.retain(|word| word != "-nographic");
+        this.default("-serial", "stdio");
+        if this.has_semihosting()
+            && !this
+                .values("-semihosting-config")
+                .any(|value| value.contains("chardev="))
+        {
+            // Left alone, this kind of console goes to standard error.
+            this.add([
+                "-chardev",
+                "file,id=tld-semihosting,path=/dev/stdout,append=on",
+            ]);
+            this.add(["-semihosting-config", "chardev=tld-semihosting"]);
+        }
+        this
+    }
+
+    pub fn has_semihosting(&self) -> bool {
+        self.has("-semihosting") || self.has("-semihosting-config")
+    }
+
+    pub fn add<const N: usize>(&mut self, words: [&str; N]) {
+        self.words.extend(words.map(OsString::from));
+    }
+
+    pub fn start(mut self) -> Result<(Qemu, UnixStream)> {
+        let program = self.words.remove(0);
+        self.spawn(&program).map_err(|reason| {
+            let error = Error::io("start", Path::new(&program), reason);
+            error.help("install QEMU; Debian has qemu-system-arm, qemu-system-sparc and, for RISC-V, qemu-system-misc")
+        })
+    }
+
+    /// Both the socket and the memory file are inherited, so nothing has a name to leave behind.
+    fn spawn(mut self, program: &OsStr) -> io::Result<(Qemu, UnixStream)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(gdb::POLL))?;
+        let mut inherited = vec![theirs.as_raw_fd()];
+        self.add([
+            "-chardev",
+            &format!("socket,id=tld-gdb,fd={}", theirs.as_raw_fd()),
+        ]);
+        self.add(["-gdb", "chardev:tld-gdb", "-S"]);
+        let ram = self
+            .ram
+            .map(|ram| tempfile::tempfile().map(|file| (ram, file)))
+            .transpose()?;
+        if let Some((Ram { size, .. }, file)) = &ram {
+            file.set_len(*size)?;
+            inherited.push(file.as_raw_fd());
+            let backend = format!("memory-backend-file,id=tld-ram,share=on,size={size}");
+            self.add([
+                "-object",
+                &format!("{backend},mem-path=/dev/fd/{}", file.as_raw_fd()),
+            ]);
+            self.add(["-machine", "memory-backend=tld-ram"]);
+        }
+
+        let mut command = Command::new(program);
+        command
+            .args(&self.words)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        // Ctrl-C is for us: the trace must be saved first.
+        command.process_group(0);
+        interrupt::tie_to_us(&mut command);
+        // SAFETY: only system calls, which are safe between fork and exec, with valid arguments.
+        unsafe {
+            command.pre_exec(move || {
+                for &descriptor in &inherited {
+                    libc::fcntl(descriptor, libc::F_SETFD, 0);
+                }
+                // QEMU aborts when the CPU locks up, which is no reason to dump its core.
+                libc::setrlimit(
+                    libc::RLIMIT_CORE,
+                    &libc::rlimit {
+                        rlim_cur: 0,
+                        rlim_max: 0,
+                    },
+                );
+                Ok(())
+            });
+        }
+        let mut child = command.spawn()?;
+        let messages = child
+            .stderr
+            .take()
+            .map(|messages| thread::spawn(|| relay(messages)));
+        Ok((
+            Qemu {
+                child,
+                ram,
+                messages,
+            },
+            ours,
+        ))
+    }
+
+    fn has(&self, option: &str) -> bool {
+        self.words.iter().any(|word| word == option)
+    }
+
+    fn values(&self, option: &str) -> impl Iterator<Item = &str> {
+        let pairs = self.words.windows(2).filter(move |pair| pair[0] == option);
+        pairs.filter_map(|pair| pair[1].to_str())
+    }
+
+    fn default(&mut self, option: &str, value: impl AsRef<OsStr>) {
+        if !self.has(option) {
+            self.words.extend([option.into(), value.as_ref().into()]);
+        }
+    }
+
+    /// A board that names none may still run on the same machine as a built-in one.
+    fn main_memory(&self, simulator: &Simulator) -> Option<Ram> {
+        let machine = self.values("-M").chain(self.values("-machine")).next();
+        let machine = machine.and_then(|machine| machine.split(',').next());
+        let program = Path::new(&simulator.command[0]).file_name()?;
+        let mut known = Board::built_in().filter_map(|board| board.simulator);
+        let same = known
+            .find(|known| *known.command[0] == *program && Some(&*known.command[2]) == machine);
+        let mut ram = simulator.ram.or(same.and_then(|known| known.ram))?;
+        if let Some(size) = self.values("-m").last() {
+            let (number, shift) = match size.strip_suffix(['G', 'g']) {
+                Some(number) => (number, 30),
+                None => (size.trim_end_matches(['M', 'm']), 20),
+            };
+            ram.size = number.parse::<u64>().ok()?.checked_mul(1 << shift)?;
+        }
+        Some(ram)
+    }
+}
+
+/// It is killed when this is dropped.
+pub struct Qemu {
+    child: Child,
+    ram: Option<(Ram, File)>,
+    messages: Option<JoinHandle<Option<String>>>,
+}
+
+impl Qemu {
+    pub fn console(&mut self) -> (ChildStdin, ChildStdout) {
+        self.child
+            .stdin
+            .take()
+            .zip(self.child.stdout.take())
+            .expect("the console is taken once")
+    }
+
+    /// Reads main memory, even after QEMU has ended.
+    pub fn read(&self, address: u64, into: &mut [u8]) -> io::Result<()> {
+        let (ram, file) = self.ram.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        file.read_exact_at(into, address.wrapping_sub(ram.address))
+    }
+
+    /// Waits for it to end by itself. Also gives the reason, if it found the CPU unable to go on.
+    pub fn wait(&mut self) -> io::Result<(ExitStatus, Option<String>)> {
+        let status = self.child.wait()?;
+        Ok((
+            status,
+            self.messages
+                .take()
+                .and_then(|messages| messages.join().ok()?),
+        ))
+    }
+
+    pub fn kill(&mut self) {
+        // Either fails only if it has ended already.
+        let _ = self.child.kill();
+        let _ = self.wait();
+    }
+}
+
+impl Drop for Qemu {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// Passes QEMU's messages on, and gives the reason of a fatal one.
+fn relay(messages: ChildStderr) -> Option<String> {
+    let mut fatal = None;
+    for line in BufReader::new(messages)
+        .split(b'\n')
+        .map_while(io::Result::ok)
+    {
+        let text = String::from_utf8_lossy(&line);
+        if let Some(reason) = text.strip_prefix("qemu: fatal: ") {
+            fatal = Some(reason.trim().to_owned());
+        } else if !text.ends_with(" has no peer") {
+            // That warning is about the network that we took away.
+            let _ = io::stderr().write_all(&[&line[..], b"\n"].concat());
+        }
+    }
+    fatal
+}

@@ -1,0 +1,143 @@
+//! Taking a trace from a live target, through its GDB server.
+
+use std::io;
+use std::net::{TcpStream, ToSocketAddrs};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::assemble::Assembler;
+use super::file::{Order, TraceFile};
+use super::gdb::{self, Gdb};
+use super::rings::{Layout, Snapshot};
+use super::{Image, Output, interrupt};
+use crate::error::{Error, Result, Warning};
+
+/// How much is read between two looks for Ctrl-C.
+const STEP_BYTES: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum State {
+    Running,
+    Halted,
+}
+
+/// The target is left as `leave` says, or else as it was found, even if this fails.
+pub fn dump(image: &Image, server: &str, leave: Option<State>, output: Output) -> Result<()> {
+    if image.schema()?.rings.cpus == 0 {
+        return Err(Error::new(format!(
+            "`{}` is a Linux program, whose rings have no fixed address",
+            image.path.display()
+        ))
+        .help("set TLD_OUTPUT when it starts, or give `--memory` its core file"));
+    }
+    let layout = Layout::of(image)?;
+    let stream = connect(server).map_err(|reason| {
+        Error::new(format!("cannot connect to `{server}`: {reason}"))
+            .help("start the GDB server, and give its HOST:PORT; OpenOCD's is localhost:3333")
+    })?;
+    interrupt::catch();
+    let failed = |reason| {
+        Error::new(format!(
+            "cannot read the target through `{server}`: {reason}"
+        ))
+        .help("check that the server has a target, and that no debugger is connected to it")
+    };
+    let mut gdb = Gdb::connect(stream).map_err(failed)?;
+    let found = halt(&mut gdb).map_err(failed)?;
+    let copied = copy(&mut gdb, image, &layout);
+    // A server takes a plain hang-up to mean that the target is to stay as it is.
+    if leave.unwrap_or(found) == State::Running
+        && gdb.order("D").or_else(|_| gdb.send("c")).is_err()
+    {
+        Warning::new("the target may still be halted").warn();
+    }
+    drop(gdb);
+
+    let (snapshot, is_loaded) = copied.map_err(failed)?;
+    if !snapshot.is_ours() {
+        if !is_loaded {
+            return Err(image.mismatch("the target", None));
+        }
+        Warning::new("the target has recorded nothing yet").warn();
+    }
+    let mut assembler = Assembler::new(TraceFile::start(output, image, Some(0))?);
+    snapshot.save(&mut assembler)?;
+    assembler.finish("")
+}
+
+fn connect(server: &str) -> io::Result<TcpStream> {
+    // GDB takes a bare `:PORT` for this machine.
+    let host = if server.starts_with(':') {
+        "localhost"
+    } else {
+        ""
+    };
+    let mut result = Err(io::ErrorKind::AddrNotAvailable.into());
+    for address in format!("{host}{server}").to_socket_addrs()? {
+        result = result.or_else(|_| TcpStream::connect_timeout(&address, gdb::PATIENCE));
+    }
+    let stream = result?;
+    stream.set_nodelay(true)?;
+    stream.set_read_timeout(Some(gdb::POLL))?;
+    stream.set_write_timeout(Some(gdb::PATIENCE))?;
+    Ok(stream)
+}
+
+/// A server halts its target for a new client. Gives the state that the target was in before.
+fn halt(gdb: &mut Gdb<TcpStream>) -> io::Result<State> {
+    let is_qemu = gdb.request("qqemu.sstepbits")?.starts_with("ENABLE");
+    let was_running = if is_qemu {
+        // It would answer `?` by forgetting all breakpoints. Up to version 7 it tells of the halt
+        // unasked; a later one does not, and cannot be told from a pause by hand.
+        let major = gdb
+            .monitor("info version")?
+            .split('.')
+            .next()
+            .and_then(|major| major.parse().ok());
+        gdb.stopped_unasked || major >= Some(8u32) && !gdb.monitor("info status")?.contains('(')
+    } else {
+        // Many servers report a trap for their own halt too, so only a stated cause counts.
+        let stop = gdb.request("?")?;
+        !["swbreak", "hwbreak", "watch"]
+            .iter()
+            .any(|cause| stop.contains(cause))
+    };
+    Ok(if was_running {
+        State::Running
+    } else {
+        State::Halted
+    })
+}
+
+/// Also tells whether the target's program is this image.
+fn copy<'a>(
+    gdb: &mut Gdb<TcpStream>,
+    image: &Image,
+    layout: &'a Layout<'a>,
+) -> io::Result<(Snapshot<'a>, bool)> {
+    let style = ProgressStyle::with_template("reading {wide_bar} {bytes}/{total_bytes}");
+    let progress = ProgressBar::new(layout.blocks.end - layout.blocks.start)
+        .with_style(style.expect("the template is valid"));
+    let snapshot = layout.read(|address, into| {
+        for (piece, address) in into
+            .chunks_mut(STEP_BYTES)
+            .zip((address..).step_by(STEP_BYTES))
+        {
+            if interrupt::caught().is_some() {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+            gdb.read(address, piece)?;
+            progress.inc(piece.len() as u64);
+        }
+        Ok(())
+    });
+    progress.finish_and_clear();
+    let snapshot = snapshot?;
+    // The recorder's constants start with the identity.
+    let mut identity = [0; 4];
+    let is_loaded = image
+        .variable("__tld_config")
+        .is_some_and(|config| gdb.read(config.start, &mut identity).is_ok())
+        && identity == Order::of(layout.schema).bytes(layout.schema.identity);
+    Ok((snapshot, is_loaded))
+}

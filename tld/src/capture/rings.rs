@@ -1,0 +1,186 @@
+//! Reading a board's rings out of its memory.
+
+use std::io;
+use std::ops::Range;
+
+use trace_buffer::format::{block, frame};
+use trace_buffer::ring::{self, ring_bytes};
+use trace_buffer::snapshot;
+
+use super::Image;
+use super::assemble::Assembler;
+use super::file::Order;
+use crate::error::{Error, Result};
+use crate::schema::Schema;
+use crate::target::board::Ram;
+
+/// The most memory that the rings and tables of one image may take.
+const MAX_BYTES: u64 = 1 << 30;
+
+/// Where an image keeps its trace.
+pub struct Layout<'a> {
+    pub schema: &'a Schema,
+    pub rings: Range<u64>,
+    pub blocks: Range<u64>,
+    /// A script's variables and tables, or nothing.
+    tables: Range<u64>,
+}
+
+/// A copy of that memory.
+pub struct Snapshot<'a> {
+    layout: &'a Layout<'a>,
+    rings: Vec<u8>,
+    blocks: Vec<u8>,
+    tables: Vec<u8>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn of(image: &'a Image) -> Result<Self> {
+        let (schema, path) = (image.schema()?, image.path.display());
+        let variable = |name| {
+            image.variable(name).ok_or_else(|| {
+                Error::new(format!("`{path}` has no symbol `{name}`"))
+                    .help("give the ELF as it was linked, before `strip`")
+            })
+        };
+        let (rings, blocks) = (variable("__tld_rings")?, variable("__tld_blocks")?);
+        let tables = image.variable("__tld_tables").unwrap_or_default();
+        let this = Self {
+            schema,
+            rings,
+            blocks,
+            tables,
+        };
+
+        let shape = schema.rings;
+        let size = |range: &Range<u64>| u128::from(range.end - range.start);
+        let cpus = u128::from(shape.cpus);
+        let fits = (block::HEADER_WORDS..=frame::MAX_WORDS).contains(&(shape.block_words as usize))
+            && matches!(schema.pointer_size, 4 | 8)
+            && shape.cpus != 0
+            && shape.blocks != 0
+            && size(&this.rings) == cpus * this.ring_bytes() as u128
+            && size(&this.blocks) == cpus * u128::from(shape.blocks) * this.block_bytes() as u128;
+        if !fits {
+            return Err(
+                Error::new(format!("the rings in `{path}` are not as its schema says"))
+                    .help("link it again with this tld"),
+            );
+        }
+        if this.parts().map(size).iter().sum::<u128>() > MAX_BYTES.into() {
+            return Err(Error::new(format!(
+                "the rings in `{path}` take more than {} MiB",
+                MAX_BYTES >> 20
+            ))
+            .help("link it with a smaller `--buffer-size`"));
+        }
+        Ok(this)
+    }
+
+    pub fn ring_bytes(&self) -> usize {
+        ring_bytes(self.schema.pointer_size.into())
+    }
+
+    pub fn block_bytes(&self) -> usize {
+        self.schema.rings.block_words as usize * 4
+    }
+
+    pub fn lies_in(&self, ram: Ram) -> bool {
+        let inside = |part: &Range<u64>| {
+            part.is_empty() || ram.address <= part.start && part.end - ram.address <= ram.size
+        };
+        self.parts().into_iter().all(inside)
+    }
+
+    /// `read` fills a buffer from an address of a target that stands still.
+    pub fn read(
+        &self,
+        mut read: impl FnMut(u64, &mut [u8]) -> io::Result<()>,
+    ) -> io::Result<Snapshot<'_>> {
+        let mut copy = |part: &Range<u64>| {
+            let mut bytes = vec![0; (part.end - part.start) as usize];
+            if !bytes.is_empty() {
+                read(part.start, &mut bytes)?;
+            }
+            io::Result::Ok(bytes)
+        };
+        Ok(Snapshot {
+            layout: self,
+            rings: copy(&self.rings)?,
+            blocks: copy(&self.blocks)?,
+            tables: copy(&self.tables)?,
+        })
+    }
+
+    fn parts(&self) -> [&Range<u64>; 3] {
+        [&self.rings, &self.blocks, &self.tables]
+    }
+}
+
+impl Snapshot<'_> {
+    /// Whether this image has used any of the rings.
+    pub fn is_ours(&self) -> bool {
+        self.rings()
+            .any(|ring| ring.identity() == self.layout.schema.identity)
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.rings().map(|ring| ring.blocks().count()).sum()
+    }
+
+    /// Leaves out the tables, which a memory image may not cover.
+    pub fn forget_tables(&mut self) {
+        self.tables.clear();
+    }
+
+    pub fn save(&self, assembler: &mut Assembler<'_>) -> Result<()> {
+        let order = Order::of(self.layout.schema);
+        for ring in self.rings() {
+            let Some(totals) = ring.totals() else {
+                continue;
+            };
+            let sequence = |bytes: &[u8]| order.word(bytes, block::SEQUENCE).unwrap_or_default();
+            let mut blocks: Vec<_> = ring.blocks().collect();
+            blocks.sort_by_key(|bytes| sequence(bytes));
+            for bytes in blocks {
+                assembler.piece(
+                    totals.stream,
+                    sequence(bytes),
+                    block::FIRST,
+                    &bytes[4 * block::FIRST..],
+                )?;
+            }
+            assembler.tail(totals);
+        }
+        assembler.tables(&self.tables);
+        Ok(())
+    }
+
+    fn rings(&self) -> impl Iterator<Item = snapshot::Snapshot<'_>> {
+        let Layout { schema, blocks, .. } = self.layout;
+        let layout = ring::Layout {
+            identity: schema.identity,
+            blocks: schema.rings.blocks,
+            block_words: schema.rings.block_words,
+            overwrite: 0,
+            counter_mask: 0,
+            counter_flip: 0,
+            unkeyed_mask: 0,
+        };
+        let size = self.layout.block_bytes() * schema.rings.blocks as usize;
+        let parts = self
+            .rings
+            .chunks(self.layout.ring_bytes())
+            .zip(self.blocks.chunks(size));
+        parts
+            .zip((blocks.start..).step_by(size))
+            .map(move |((ring, blocks), address)| snapshot::Snapshot {
+                ring,
+                blocks,
+                address,
+                layout,
+                big_endian: schema.big_endian,
+                pointer_size: schema.pointer_size.into(),
+            })
+    }
+}

@@ -1,0 +1,131 @@
+//! Ending a Linux process at a function, with a breakpoint.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+
+use object::{Architecture, Object};
+
+use super::Image;
+use crate::error::{Error, Result};
+
+pub struct Tracee {
+    process: i32,
+    /// Where the program counter stands after one of our breakpoints.
+    stops: Vec<u64>,
+}
+
+impl Tracee {
+    pub fn start(command: &mut Command, image: &Image, symbol: &str) -> Result<Self> {
+        let addresses = image.require_code(symbol)?;
+        let (instruction, advance): (&[u8], u64) = match image.elf().architecture() {
+            Architecture::X86_64 | Architecture::I386 => (&[0xCC], 1),
+            Architecture::Aarch64 => (&[0x00, 0x00, 0x20, 0xD4], 0),
+            Architecture::Riscv64 => (&[0x02, 0x90], 0),
+            other => {
+                return Err(
+                    Error::new(format!("`--until` cannot stop a process on {other:?}"))
+                        .help("link with a stop trigger at that function"),
+                );
+            }
+        };
+        // SAFETY: one system call, which is safe between fork and exec.
+        unsafe { command.pre_exec(|| ptrace(Request::TraceMe, 0, 0)) };
+        let mut start = || {
+            let process = command.spawn()?.id() as i32;
+            wait_for(process)?;
+            let options =
+                libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEEXEC;
+            ptrace(Request::SetOptions, process, options)?;
+            let auxiliary = fs::read(format!("/proc/{process}/auxv"))?;
+            let bias = image.load_bias(&auxiliary).unwrap_or(0);
+            let memory = File::options()
+                .write(true)
+                .open(format!("/proc/{process}/mem"))?;
+            for address in &addresses {
+                memory.write_all_at(instruction, address.wrapping_add(bias))?;
+            }
+            ptrace(Request::Continue, process, 0)?;
+            let stops = addresses
+                .iter()
+                .map(|address| address.wrapping_add(bias) + advance);
+            Ok(Self {
+                process,
+                stops: stops.collect(),
+            })
+        };
+        start().map_err(|reason| Error::io("set a breakpoint in", &image.path, reason))
+    }
+
+    pub fn process(&self) -> u32 {
+        self.process as u32
+    }
+
+    /// How the process ended, or `None` if it reached the breakpoint and was ended there.
+    pub fn wait(&self) -> io::Result<Option<ExitStatus>> {
+        let mut known = HashSet::from([self.process]);
+        let mut reached = false;
+        loop {
+            let (thread, status) = wait_for(-1)?;
+            let Some(mut signal) = status.stopped_signal() else {
+                if thread == self.process {
+                    return Ok((!reached).then_some(status));
+                }
+                known.remove(&thread);
+                continue;
+            };
+            let is_event = status.into_raw() >> 16 != 0;
+            // A new thread starts with a SIGSTOP that is meant for us.
+            if known.insert(thread) || is_event {
+                signal = 0;
+            } else if signal == libc::SIGTRAP && self.is_at_breakpoint(thread) {
+                reached = true;
+                for victim in [thread, self.process] {
+                    // SAFETY: `kill` touches no memory of ours.
+                    unsafe { libc::kill(victim, libc::SIGKILL) };
+                }
+            }
+            // This fails only if the thread has just been killed, which the next wait tells.
+            let _ = ptrace(Request::Continue, thread, signal);
+        }
+    }
+
+    fn is_at_breakpoint(&self, thread: i32) -> bool {
+        // This file ends with the program counter, on every CPU.
+        let state = fs::read_to_string(format!("/proc/{thread}/syscall")).unwrap_or_default();
+        let at = |address| state.trim_end().ends_with(&format!(" {address:#x}"));
+        self.stops.iter().any(at)
+    }
+}
+
+/// The requests that take no pointer.
+enum Request {
+    TraceMe,
+    SetOptions,
+    Continue,
+}
+
+fn ptrace(request: Request, thread: i32, value: i32) -> io::Result<()> {
+    let request = match request {
+        Request::TraceMe => libc::PTRACE_TRACEME,
+        Request::SetOptions => libc::PTRACE_SETOPTIONS,
+        Request::Continue => libc::PTRACE_CONT,
+    };
+    // SAFETY: none of these requests reads or writes our memory.
+    match unsafe { libc::ptrace(request, thread, 0usize, value as usize) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
+
+fn wait_for(process: i32) -> io::Result<(i32, ExitStatus)> {
+    let mut status = 0;
+    // SAFETY: `status` is a valid place to write to.
+    match unsafe { libc::waitpid(process, &mut status, libc::__WALL) } {
+        -1 => Err(io::Error::last_os_error()),
+        thread => Ok((thread, ExitStatus::from_raw(status))),
+    }
+}
