@@ -158,7 +158,7 @@ impl Output {
         Error::io("write", &self.path, reason)
     }
 
-    fn keep(self) -> Result<()> {
+    pub fn keep(self) -> Result<()> {
         let Self {
             path,
             special,
