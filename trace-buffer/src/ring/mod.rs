@@ -104,7 +104,7 @@ const _: () = assert!(size_of::<Ring>() == ring_bytes(size_of::<usize>()));
 pub struct Fast {
     /// Where the next record goes. Moving it commits a record. Null while no block is open.
     pub cursor: AtomicPtr<Word>,
-    /// Records made since the last block was opened, bumped after the cursor.
+    /// Records made since the last block was opened.
     pub count: AtomicUsize,
     /// A record of [`inline_words`] fits at any cursor below this. Null sends shims to the runtime.
     pub limit: AtomicPtr<Word>,

@@ -59,10 +59,11 @@ impl<'a> Buffer<'a> {
     /// Whether `block` is number `sequence` of the current stream. Ask again after reading from it.
     pub fn holds(&self, block: Block<'_>, sequence: u32) -> bool {
         fence(Acquire);
-        block.word(block::SEQUENCE).get() == sequence
+        // The shape comes first: a writer sets it before and after it changes the sequence number.
+        frame::kind(block.word(frame::SHAPE).0.load(Acquire)) == frame::BLOCK
+            && block.word(block::SEQUENCE).get() == sequence
             && block.word(block::STREAM).get() == self.ring.shared.stream.get()
             && block.word(frame::IDENTITY).get() == self.layout.identity
-            && frame::kind(block.word(frame::SHAPE).get()) == frame::BLOCK
     }
 
     /// The block with a sequence number from [`Buffer::contents`], unless it has been overwritten.
