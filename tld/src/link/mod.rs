@@ -1,5 +1,6 @@
 //! The link itself: once plain, to learn what the program is, and once with the shims.
 
+mod additions;
 mod archive;
 mod arguments;
 mod cache;
@@ -20,19 +21,17 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
+use self::additions::Additions;
 use self::arguments::Arguments;
 use self::elf_edit::Elf;
-use self::objects::CCompiler;
 use self::redirect::Copy;
 use self::scratch::Scratch;
 use crate::config::Tracer;
 use crate::error::{Error, Result, Warning};
-use crate::plan::{Account, Gap, Plan};
+use crate::plan::{Account, Gap};
 use crate::program::Program;
-use crate::program::users_c::Compiler;
 use crate::target::board::Board;
 use crate::target::toolchain::Toolchain;
-use crate::target::{Target, flags};
 
 /// Links with tracing. Where a compiler or linker fails, it has said why, and its status is returned.
 pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
@@ -55,49 +54,17 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
     };
 
     program.wrapped_by_user = link.arguments.wrapped();
-    let target = Target::of(&program, board, tracer)?;
-    let given = link
-        .arguments
-        .compiler_flags()
-        .into_iter()
-        .chain(toolchain.cflags.iter().cloned());
-    let compiler = CCompiler {
-        tool: &toolchain.compiler,
-        flags: flags::for_program(&target.cpu, target.board.as_ref(), given.collect()),
-        system: target.system,
-    };
-    let for_users_c = Compiler {
-        command: &|| compiler.command(),
-        folder: scratch.folder(),
-    };
-    let mut plan = Plan::new(tracer, &program, &target, for_users_c)?;
-    if options.warn {
-        plan.warnings.iter().for_each(Warning::warn);
-    }
-    let (mut objects, sections) = match tracer.custom_generator() {
-        Some(generator) => (
-            objects::build_custom(&plan, (tracer, generator), &target, for_users_c, &scratch)?,
-            Vec::new(),
-        ),
-        None => (
-            objects::build(&plan, &program, &target, &compiler, options, &scratch)?,
-            objects::sections(&plan, &target),
-        ),
-    };
-    objects.extend(objects::build_thunks(
-        &plan, &program, &target, &compiler, options, &scratch,
-    )?);
+    let given = link.arguments.compiler_flags();
+    let mut added = Additions::new(tracer, &program, board, &toolchain, given, &scratch)?;
 
     let is_named = |path: &Path| link.arguments.names_file(path);
-    let copies = redirect::copy_files(&plan.routes, &program, is_named, &scratch)?;
+    let copies = redirect::copy_files(&added.plan.routes, &program, is_named, &scratch)?;
     redirect::substitute(&copies, &mut link.arguments, &scratch)?;
-    link.arguments.add_objects(&objects);
-    let wrapped = plan.functions.iter().filter(|function| function.wrap);
-    link.wrap(wrapped.map(|function| function.symbol.as_str()));
-    let status = link.finish(&copies, &sections, &mut plan.account)?;
+    link.arguments.add_objects(&added.objects);
+    link.wrap(added.wrapped());
+    let status = link.finish(&copies, &added.sections, &mut added.plan.account)?;
     if status.success() {
-        let warnings = plan.account.warnings(plan.functions.len(), options.warn);
-        warnings.iter().for_each(Warning::warn);
+        added.warnings(options.warn).iter().for_each(Warning::warn);
     }
     if let Some(path) = options
         .dependency_file

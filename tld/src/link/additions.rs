@@ -1,0 +1,81 @@
+//! From a program to all that tracing adds to its link. A link and a build script both come here.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::objects::{self, CCompiler};
+use super::scratch::Scratch;
+use crate::config::Tracer;
+use crate::error::{Result, Warning};
+use crate::plan::Plan;
+use crate::program::Program;
+use crate::program::users_c::Compiler;
+use crate::target::board::Board;
+use crate::target::toolchain::Toolchain;
+use crate::target::{Target, flags};
+
+pub struct Additions {
+    pub plan: Plan,
+    /// The shims, the runtime and the thunks.
+    pub objects: Vec<PathBuf>,
+    /// The unloaded sections that the image must end up with.
+    pub sections: Vec<(&'static str, String)>,
+}
+
+impl Additions {
+    /// `given` are the compiler flags that the program's own build has shown.
+    pub fn new(
+        tracer: &Tracer,
+        program: &Program,
+        board: Option<Board>,
+        toolchain: &Toolchain,
+        given: Vec<OsString>,
+        scratch: &Scratch,
+    ) -> Result<Self> {
+        let options = &tracer.options;
+        let target = Target::of(program, board, tracer)?;
+        let given = [given, toolchain.cflags.clone()].concat();
+        let compiler = CCompiler {
+            tool: &toolchain.compiler,
+            flags: flags::for_program(&target.cpu, target.board.as_ref(), given),
+            system: target.system,
+        };
+        let for_users_c = Compiler {
+            command: &|| compiler.command(),
+            folder: scratch.folder(),
+        };
+        let plan = Plan::new(tracer, program, &target, for_users_c)?;
+        let (mut objects, sections) = match tracer.custom_generator() {
+            Some(generator) => (
+                objects::build_custom(&plan, (tracer, generator), &target, for_users_c, scratch)?,
+                Vec::new(),
+            ),
+            None => (
+                objects::build(&plan, program, &target, &compiler, options, scratch)?,
+                objects::sections(&plan, &target),
+            ),
+        };
+        objects.extend(objects::build_thunks(
+            &plan, program, &target, &compiler, options, scratch,
+        )?);
+        Ok(Self {
+            plan,
+            objects,
+            sections,
+        })
+    }
+
+    /// The symbols that the linker is given `--wrap` for.
+    pub fn wrapped(&self) -> impl Iterator<Item = &str> {
+        let wrapped = self.plan.functions.iter().filter(|function| function.wrap);
+        wrapped.map(|function| function.symbol.as_str())
+    }
+
+    /// What the user is told about the plan. `is_detailed` is `-w`.
+    pub fn warnings(self, is_detailed: bool) -> Vec<Warning> {
+        let plan = self.plan;
+        let gaps = plan.account.warnings(plan.functions.len(), is_detailed);
+        let details = plan.warnings.into_iter().filter(|_| is_detailed);
+        details.chain(gaps).collect()
+    }
+}
