@@ -122,7 +122,7 @@ impl Rtems {
     fn run(&self) -> Command {
         let mut command = tld();
         command.current_dir(&self.folder);
-        command.args(["run", "app.exe", "-o", "app.tld", "--timeout", "120"]);
+        command.args(["run", "app.exe", "-o", "app.tld", "--timeout", "60"]);
         command
     }
 
@@ -130,7 +130,7 @@ impl Rtems {
     fn run_untraced(&self, image: &str) -> Command {
         let mut command = tld();
         command.current_dir(&self.folder);
-        command.args(["run", image, "--board", "leon3", "--timeout", "120"]);
+        command.args(["run", image, "--board", "leon3", "--timeout", "60"]);
         command
     }
 }
