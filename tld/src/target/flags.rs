@@ -23,6 +23,13 @@ pub fn for_program(cpu: &Cpu, board: Option<&Board>, given: Vec<OsString>) -> Ve
         let usual = || board.map(|board| board.cflags.clone());
         flags.extend(from_attributes(cpu).or_else(usual).unwrap_or_default());
     }
+    // Both the link and `-f` may name a specs file, and GCC refuses to read one twice.
+    let mut specs = std::collections::HashSet::new();
+    let given = given.into_iter().filter(|flag| {
+        let flag = flag.to_string_lossy();
+        let file = flag.trim_start_matches('-').strip_prefix("specs=");
+        file.is_none_or(|file| specs.insert(file.to_owned()))
+    });
     flags.into_iter().map(OsString::from).chain(given).collect()
 }
 
