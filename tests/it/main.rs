@@ -6,6 +6,10 @@ mod support;
 
 mod configuration;
 mod generators;
+mod reading;
 mod rtems;
+mod saved;
 mod shell;
 mod startup;
+mod stock;
+mod viewers;

@@ -1,6 +1,7 @@
 //! The command line: a file a verb.
 
 mod dump;
+mod export;
 mod headers;
 mod link;
 mod list;
@@ -8,6 +9,7 @@ mod query;
 mod reading;
 mod report;
 mod run;
+mod stats;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -36,6 +38,8 @@ enum Verb {
     Run(run::Arguments),
     Dump(dump::Arguments),
     Report(report::Arguments),
+    Stats(stats::Arguments),
+    Export(export::Arguments),
     Query(query::Arguments),
     List(list::Arguments),
     Headers(headers::Arguments),
@@ -55,6 +59,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Some(Verb::Run(arguments)) => run::run(arguments),
         Some(Verb::Dump(arguments)) => dump::run(arguments),
         Some(Verb::Report(arguments)) => report::run(arguments),
+        Some(Verb::Stats(arguments)) => stats::run(arguments),
+        Some(Verb::Export(arguments)) => export::run(arguments),
         Some(Verb::Query(arguments)) => query::run(arguments),
         Some(Verb::List(arguments)) => list::run(arguments),
         Some(Verb::Headers(arguments)) => headers::run(arguments),

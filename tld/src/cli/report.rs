@@ -1,5 +1,6 @@
 //! `tld report TRACE [START] [END | +COUNT]`
 
+use std::env;
 use std::io::{self, IsTerminal};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use crate::decode::{Trace, counted};
 use crate::error::{Error, Result};
 use crate::export::json::JsonLines;
 use crate::export::text::Listing;
+use crate::export::tree::Tree;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,6 +41,8 @@ pub struct Arguments {
 enum Format {
     /// A line a record, as RTEMS's `rtrace trace` prints them
     Text,
+    /// A line a call, indented, with its duration and readable values
+    Tree,
     /// One JSON object a line
     Json,
 }
@@ -63,6 +67,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     let total = match arguments.format {
         Format::Text => pass.run(&mut Listing::new(trace, filter, out)),
+        Format::Tree => {
+            let is_coloured = out.is_terminal() && wants_colour();
+            pass.run(&mut Tree::new(trace, filter, is_coloured, out))
+        }
         Format::Json => pass.run(&mut JsonLines::new(trace, filter, out)),
     }?;
     match total {
@@ -75,6 +83,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         ))),
         _ => Ok(ExitCode::SUCCESS),
     }
+}
+
+fn wants_colour() -> bool {
+    env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
 fn parse_range(start: Option<&str>, end: Option<&str>) -> Result<RangeInclusive<u64>> {

@@ -3,13 +3,13 @@
 //! A call gets a duration only if its own exit was seen. Wherever the exit could belong to another
 //! call, as after a loss, the call is abandoned instead.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::fmt;
 use std::mem;
 
 use trace_buffer::format::record;
 
-use super::{Context, Event, EventKind, Record, Trace};
+use super::{Context, Event, EventKind, Lane, Record, Trace};
 use crate::schema::{Probe, ProbeKind};
 use crate::select::Point;
 
@@ -22,48 +22,8 @@ const MAX_UNWOUND: usize = 4096;
 /// How far down an entry looks for an earlier call whose stack frame it reuses.
 const MAX_REUSED: usize = 16;
 
-/// A line of execution in which calls nest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Lane {
-    /// What a CPU runs where there are no tasks.
-    Cpu(u16),
-    /// A task, on whichever CPU.
-    Task(u32),
-    /// A CPU's interrupts.
-    Interrupts(u16),
-}
-
-impl Lane {
-    #[inline]
-    pub fn of(context: &Context) -> Self {
-        if context.irq {
-            Self::Interrupts(context.cpu)
-        } else {
-            Self::running(context.task, context.cpu)
-        }
-    }
-
-    #[inline]
-    fn running(task: u32, cpu: u16) -> Self {
-        match task {
-            0 => Self::Cpu(cpu),
-            _ => Self::Task(task),
-        }
-    }
-}
-
-impl fmt::Display for Lane {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Cpu(cpu) => write!(formatter, "cpu {cpu}"),
-            Self::Task(task) => write!(formatter, "task {task:08x}"),
-            Self::Interrupts(cpu) => write!(formatter, "cpu {cpu} interrupts"),
-        }
-    }
-}
-
 /// A call whose entry was seen.
-pub struct Call<'t> {
+pub struct Call<'t, M = ()> {
     trace: &'t Trace,
     pub probe_index: usize,
     /// The number, time and context of its entry.
@@ -74,11 +34,13 @@ pub struct Call<'t> {
     pub depth: usize,
     /// Its time outside traced calls and traced interrupts, while its task was not switched out.
     pub self_ns: u64,
+    /// Whatever a view wants to find again when the call ends.
+    pub mark: Cell<M>,
     tag: u16,
     values: Vec<u8>,
 }
 
-impl Call<'_> {
+impl<M> Call<'_, M> {
     /// Its entry, with the arguments.
     pub fn entry(&self) -> Record<'_> {
         Record::new(
@@ -95,25 +57,27 @@ impl Call<'_> {
 }
 
 /// What an event did to the open calls.
-pub struct Pairing<'a, 't> {
+pub struct Pairing<'a, 't, M = ()> {
     /// Calls that are now known to have no exit in the trace, the innermost first in each lane.
-    pub abandoned: &'a [Call<'t>],
+    pub abandoned: &'a [Call<'t, M>],
     /// The call that this exit ends. There is none if its entry was not seen.
-    pub returned: Option<&'a Call<'t>>,
-    /// How many open calls of its lane are around this record.
-    pub depth: usize,
+    pub returned: Option<&'a Call<'t, M>>,
+    /// The call that this entry begins.
+    pub entered: Option<&'a Call<'t, M>>,
+    /// The open calls of its lane that are around this record, the outermost first.
+    pub around: &'a [Call<'t, M>],
 }
 
 #[derive(Default)]
-struct Stack<'t> {
-    calls: Vec<Call<'t>>,
+struct Stack<'t, M> {
+    calls: Vec<Call<'t, M>>,
     stream: u32,
     billed_to_ns: u64,
     is_interrupted: bool,
     is_switched_out: bool,
 }
 
-impl Stack<'_> {
+impl<M> Stack<'_, M> {
     /// Gives the innermost call the time since the last change, if it was running.
     #[inline]
     fn bill(&mut self, time_ns: u64) {
@@ -128,22 +92,28 @@ impl Stack<'_> {
 }
 
 /// The open calls of a trace. Give it every event, whatever is filtered afterwards.
-pub struct Calls<'t> {
+pub struct Calls<'t, M = ()> {
     trace: &'t Trace,
     /// The lane of the latest record, kept out of the map because the next is likely to share it.
     lane: Lane,
-    stack: Stack<'t>,
+    stack: Stack<'t, M>,
     /// Only lanes with open calls, so that tasks which have ended cost nothing.
-    others: BTreeMap<Lane, Stack<'t>>,
+    others: BTreeMap<Lane, Stack<'t, M>>,
     /// For each CPU that is in a traced interrupt, the lane that waits for it.
     interrupted: BTreeMap<u16, Lane>,
-    abandoned: Vec<Call<'t>>,
-    returned: Option<Call<'t>>,
+    abandoned: Vec<Call<'t, M>>,
+    returned: Option<Call<'t, M>>,
     spare_values: Vec<Vec<u8>>,
 }
 
 impl<'t> Calls<'t> {
     pub fn new(trace: &'t Trace) -> Self {
+        Self::with_marks(trace)
+    }
+}
+
+impl<'t, M: Default> Calls<'t, M> {
+    pub fn with_marks(trace: &'t Trace) -> Self {
         Self {
             trace,
             lane: Lane::Cpu(0),
@@ -156,26 +126,30 @@ impl<'t> Calls<'t> {
         }
     }
 
-    pub fn pair(&mut self, event: &Event<'_>) -> Pairing<'_, 't> {
+    pub fn pair(&mut self, event: &Event<'_>) -> Pairing<'_, 't, M> {
         self.abandoned.clear();
         self.spare_values
             .extend(self.returned.take().map(|call| call.values));
-        let depth = match event.kind {
-            EventKind::Record(record) => self.record(event, &record),
+        let (around, entered) = match event.kind {
+            EventKind::Record(record) => {
+                let depth = self.record(event, &record);
+                self.stack.calls.split_at(depth)
+            }
             EventKind::Lost(_) | EventKind::Pause | EventKind::Reset => {
                 self.break_off(event);
-                0
+                Default::default()
             }
         };
         Pairing {
             abandoned: &self.abandoned,
             returned: self.returned.as_ref(),
-            depth,
+            entered: entered.first(),
+            around,
         }
     }
 
     /// The calls that are open now, by lane and the outermost first.
-    pub fn open(&self) -> impl Iterator<Item = (Lane, &[Call<'t>])> {
+    pub fn open(&self) -> impl Iterator<Item = (Lane, &[Call<'t, M>])> {
         let before = self.others.range(..self.lane);
         let after = self.others.range(self.lane..);
         before
@@ -185,6 +159,7 @@ impl<'t> Calls<'t> {
             .filter(|(_, calls)| !calls.is_empty())
     }
 
+    /// Returns how many open calls are around the record.
     fn record(&mut self, event: &Event<'_>, record: &Record<'_>) -> usize {
         self.move_to(Lane::of(&event.context));
         let stack = &mut self.stack;
@@ -242,6 +217,7 @@ impl<'t> Calls<'t> {
             context: event.context,
             depth,
             self_ns: 0,
+            mark: Cell::default(),
             tag: record.tag,
             values,
         });
@@ -261,7 +237,7 @@ impl<'t> Calls<'t> {
     fn find(&self, record: &Record<'_>, limit: usize) -> Option<usize> {
         let mut innermost = self.stack.calls.iter().rev().take(limit);
         let is_same =
-            |call: &&Call<'_>| call.probe_index == record.probe_index && call.tag == record.tag;
+            |call: &&Call<'_, M>| call.probe_index == record.probe_index && call.tag == record.tag;
         innermost.find(is_same).map(|call| call.depth)
     }
 
@@ -304,7 +280,7 @@ impl<'t> Calls<'t> {
     }
 
     /// The stack of `lane`, billed up to now and so ready for a change of state.
-    fn billed(&mut self, lane: Lane, time_ns: u64) -> Option<&mut Stack<'t>> {
+    fn billed(&mut self, lane: Lane, time_ns: u64) -> Option<&mut Stack<'t, M>> {
         let stack = if lane == self.lane {
             &mut self.stack
         } else {
@@ -319,7 +295,7 @@ impl<'t> Calls<'t> {
         let is_reset = matches!(event.kind, EventKind::Reset);
         // On a board a stream is a CPU, to which any task may have moved meanwhile.
         let tasks_move = self.trace.schema.rings.cpus > 0;
-        let is_affected = |lane: Lane, stack: &Stack<'_>| {
+        let is_affected = |lane: Lane, stack: &Stack<'_, M>| {
             is_reset
                 || stack.stream == event.stream
                 || (tasks_move && matches!(lane, Lane::Task(_)))

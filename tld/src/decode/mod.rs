@@ -16,17 +16,23 @@ mod events;
 pub mod frames;
 mod index;
 pub mod input;
+mod lane;
 mod record;
 mod stock;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod validate;
 mod value;
 
 use std::cell::Cell;
 use std::path::Path;
 
-pub use calls::{Call, Calls, Lane, Pairing};
-pub use events::{Context, Event, EventKind, Events, TaskState};
+pub use calls::{Call, Calls};
+#[cfg(test)]
+pub use events::TaskState;
+pub use events::{Context, Event, EventKind, Events};
+pub use lane::Lane;
 pub use record::{Argument, Record, Text};
 pub use value::{Decoded, Value};
 

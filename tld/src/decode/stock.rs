@@ -189,6 +189,9 @@ fn guess_kind(name: &str, size: u32) -> TypeKind {
     }
 }
 
+/// A record's code, its fields, and its length in the file.
+type Shape<'t> = (u16, &'t [Field], usize);
+
 /// A place among the records.
 pub struct Cursor<'t> {
     trace: &'t Trace,
@@ -230,10 +233,23 @@ impl<'t> Cursor<'t> {
         Ok(Some((&self.item, &self.values)))
     }
 
-    /// The code, fields and length of the record at the offset, if its header fits its signature.
-    fn measure(&mut self) -> Result<Option<(u16, &'t [Field], usize)>> {
+    /// The record at the offset, if it is whole. Damage that has taken the next one's first word
+    /// may well have begun inside this one, so then it does not count.
+    fn measure(&mut self) -> Result<Option<Shape<'t>>> {
+        let Some(shape @ (_, _, length)) = self.shape_at(self.offset)? else {
+            return Ok(None);
+        };
+        let next = self.offset + length.next_multiple_of(4) as u64;
+        let is_last = next + 4 > self.trace.size();
+        let is_whole = (is_last || self.shape_at(next)?.is_some())
+            && self.window.get(self.offset, length)?.len() == length;
+        Ok(is_whole.then_some(shape))
+    }
+
+    /// What the word at `offset` begins, if it fits its function's signature.
+    fn shape_at(&mut self, offset: u64) -> Result<Option<Shape<'t>>> {
         let schema = &self.trace.schema;
-        let bytes = self.window.get(self.offset, 4)?;
+        let bytes = self.window.get(offset, 4)?;
         if bytes.len() < 4 {
             return Ok(None);
         }
@@ -242,23 +258,18 @@ impl<'t> Cursor<'t> {
         let Some(probe) = schema.probes.get(index) else {
             return Ok(None);
         };
-        for (point, code, flag) in [
+        let ends = [
             (Point::Entry, record::entry(index), 0),
             (Point::Return, record::exit(index), IS_EXIT),
-        ] {
+        ];
+        Ok(ends.into_iter().find_map(|(point, code, flag)| {
             let fields = probe.fields(point);
             let values: usize = fields.iter().map(|field| field.kept as usize).sum();
             let length = RECORD_HEADER_BYTES + values;
             // The writer lets a long record's length run over into the flags.
             let expected = flag | (length as u32) << 16 | index as u32;
-            if header | IN_INTERRUPT == expected | IN_INTERRUPT
-                && self.offset + length as u64 <= self.trace.size()
-            {
-                self.window.get(self.offset, length)?;
-                return Ok(Some((code, fields, length)));
-            }
-        }
-        Ok(None)
+            (header | IN_INTERRUPT == expected | IN_INTERRUPT).then_some((code, fields, length))
+        }))
     }
 
     fn read(&mut self, code: u16, fields: &[Field], length: usize) {

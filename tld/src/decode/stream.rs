@@ -46,6 +46,9 @@ struct Clock {
 impl Clock {
     #[inline]
     fn nanoseconds(&self) -> u64 {
+        if self.rate == NS_PER_SECOND {
+            return self.ticks;
+        }
         let (seconds, ticks) = (self.ticks / self.rate, self.ticks % self.rate);
         let fraction = match ticks.checked_mul(NS_PER_SECOND) {
             Some(product) => product / self.rate,
@@ -123,7 +126,7 @@ impl<'t> Cursor<'t> {
     }
 
     /// Finds the length of the first item in `rest`, and leaves all of it in the window.
-    #[inline]
+    #[inline(always)]
     fn measure(&mut self, rest: Range<u64>) -> Result<Measure> {
         let big_endian = self.trace.schema.big_endian;
         let room = (rest.end - rest.start) as usize;

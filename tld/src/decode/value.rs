@@ -1,5 +1,6 @@
 //! Bytes and a type to a value.
 
+use super::word;
 use crate::schema::{Field, Member, Schema, Type, TypeId, TypeKind};
 
 /// A recorded value, or a part of one.
@@ -84,6 +85,7 @@ impl<'a> Value<'a> {
         let push = |number: u128, byte: &u8| number << 8 | u128::from(*byte);
         match (self.bit_field, self.schema.big_endian) {
             (Some(bit_field), _) => self.extract(bit_field),
+            (None, big_endian) if self.bytes.len() == 4 => word(self.bytes, 0, big_endian).into(),
             (None, true) => self.bytes.iter().fold(0, push),
             (None, false) => self.bytes.iter().rev().fold(0, push),
         }
@@ -175,6 +177,18 @@ impl<'a> Value<'a> {
                 whole.part(member.ty, member.bit_offset as usize / 8, bit_field),
             )
         })
+    }
+
+    /// The members that C can name: those of an anonymous struct or union take its place.
+    pub fn named_members(&self) -> Vec<(&'a str, Value<'a>)> {
+        let mut named = Vec::new();
+        for (member, part) in self.members() {
+            match member.name.as_str() {
+                "" => named.extend(part.named_members()),
+                name => named.push((name, part)),
+            }
+        }
+        named
     }
 
     /// The elements of an array or complex number, as far as they were recorded.

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::decode::{Event, EventKind};
+use crate::decode::{Call, Context, Event, EventKind};
 use crate::error::{Error, Result};
 use crate::schema::Schema;
 use crate::select::{Levels, Pattern, Point};
@@ -77,7 +77,7 @@ impl Filter {
         let is_wanted = match event.kind {
             EventKind::Record(record) => {
                 self.points[record.probe_index][usize::from(record.point == Point::Return)]
-                    && self.takes_context(event)
+                    && self.takes_context(&event.context)
             }
             _ => !self.gaps_have_cpu || allows(&self.cpus, &event.context.cpu),
         };
@@ -89,12 +89,23 @@ impl Filter {
     pub fn takes_call(&self, event: &Event<'_>) -> bool {
         match event.kind {
             EventKind::Record(record) => {
-                self.points[record.probe_index] != [false; 2]
-                    && self.takes_context(event)
+                self.takes_probe(record.probe_index)
+                    && self.takes_context(&event.context)
                     && self.spans(event)
             }
             _ => self.takes(event),
         }
+    }
+
+    #[inline]
+    pub fn takes_probe(&self, probe_index: usize) -> bool {
+        self.points[probe_index] != [false; 2]
+    }
+
+    /// Whether a call began in a chosen task and CPU, and all of it is in the time window.
+    #[inline]
+    pub fn holds<M>(&self, call: &Call<'_, M>, exit: &Event<'_>) -> bool {
+        self.takes_context(&call.context) && self.times.contains(&call.time_ns) && self.spans(exit)
     }
 
     /// Whether nothing from `event` on is in the range of records.
@@ -109,8 +120,8 @@ impl Filter {
     }
 
     #[inline]
-    fn takes_context(&self, event: &Event<'_>) -> bool {
-        allows(&self.tasks, &event.context.task) && allows(&self.cpus, &event.context.cpu)
+    fn takes_context(&self, context: &Context) -> bool {
+        allows(&self.tasks, &context.task) && allows(&self.cpus, &context.cpu)
     }
 }
 

@@ -152,7 +152,10 @@ impl Line {
             Decoded::Bytes(bytes) => self.put("\"").hex_bytes(bytes).put("\""),
             Decoded::Missing => self.put("null"),
             Decoded::Members => {
-                self.put("{").json_members(value, &mut "");
+                self.put("{")
+                    .list(value.named_members().into_iter(), |line, (name, part)| {
+                        line.json_string(name).put(":").json_value(&part);
+                    });
                 self.put("}")
             }
             Decoded::Elements => {
@@ -161,17 +164,5 @@ impl Line {
                 self.put("]")
             }
         };
-    }
-
-    /// The members of an anonymous struct or union belong to the one around it, as in C.
-    fn json_members(&mut self, value: &Value<'_>, separator: &mut &str) {
-        for (member, part) in value.members() {
-            if member.name.is_empty() {
-                self.json_members(&part, separator);
-            } else {
-                self.put(std::mem::replace(separator, ","));
-                self.json_string(&member.name).put(":").json_value(&part);
-            }
-        }
     }
 }

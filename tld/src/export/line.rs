@@ -3,8 +3,11 @@
 use std::fmt;
 use std::io::{self, Write};
 
+pub const SECOND_NS: u64 = 1_000_000_000;
 const FLUSH_BYTES: usize = 64 << 10;
-const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
+
+/// A 1 in each byte of a number that holds eight digits.
+const ONES: u64 = u64::MAX / 0xFF;
 
 /// Text that is always UTF-8.
 #[derive(Default)]
@@ -24,6 +27,17 @@ impl Line {
         self
     }
 
+    /// Adds the text of another.
+    #[inline]
+    pub fn append(&mut self, other: &Self) -> &mut Self {
+        self.0.extend_from_slice(&other.0);
+        self
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn display(&mut self, value: impl fmt::Display) -> &mut Self {
         // Writing to memory cannot fail.
         let _ = write!(self.0, "{value}");
@@ -35,29 +49,38 @@ impl Line {
         self.put(itoa::Buffer::new().format(number))
     }
 
-    /// Right-aligned in at least `WIDTH` columns.
+    /// Right-aligned in at least `WIDTH` columns. `fill` is a zero or a space.
     #[inline]
-    pub fn padded<const WIDTH: usize>(&mut self, mut number: u64, fill: u8) -> &mut Self {
+    pub fn padded<const WIDTH: usize>(&mut self, number: u64, fill: u8) -> &mut Self {
         if number >= 10u64.pow(WIDTH as u32) {
             return self.integer(number);
         }
-        let mut digits = [fill; WIDTH];
-        for digit in digits.iter_mut().rev() {
-            *digit = b'0' + (number % 10) as u8;
-            number /= 10;
-            if number == 0 {
-                break;
-            }
-        }
-        self.0.extend_from_slice(&digits);
+        let (high, low) = (number / 100_000_000, number % 100_000_000);
+        let high = if high == 0 { 0 } else { decimal_digits(high) };
+        let digits = u128::from(high) << 64 | u128::from(decimal_digits(low));
+        let significant = u128::MAX >> ((digits | 1).leading_zeros() & !7);
+        let zeros = u128::from_be_bytes([b'0'; 16]) & significant;
+        let text = digits | zeros | u128::from_be_bytes([fill; 16]) & !significant;
+        self.0.extend_from_slice(&text.to_be_bytes()[16 - WIDTH..]);
         self
     }
 
     /// The lowest `digits` hexadecimal digits, of at most 16.
     #[inline]
     pub fn hex(&mut self, number: u64, digits: usize) -> &mut Self {
-        let digit = |place: usize| HEX_DIGITS[(number >> (4 * place)) as usize & 15];
-        self.0.extend((0..digits).rev().map(digit));
+        if digits > 8 {
+            self.short_hex((number >> 32) as u32, digits - 8);
+        }
+        self.short_hex(number as u32, digits.min(8))
+    }
+
+    #[inline]
+    fn short_hex(&mut self, number: u32, digits: usize) -> &mut Self {
+        // Copying a fixed eight bytes and taking some back is quicker than copying a varying number.
+        let end = self.0.len() + digits;
+        self.0
+            .extend_from_slice(&hex_text(number.unbounded_shl(32 - 4 * digits as u32)));
+        self.0.truncate(end);
         self
     }
 
@@ -75,17 +98,23 @@ impl Line {
     }
 
     /// `H:MM:SS.NNNNNNNNN`, with the hours in five columns.
-    #[inline]
     pub fn clock_time(&mut self, time_ns: u64) -> &mut Self {
-        let seconds = time_ns / 1_000_000_000;
+        self.clock_seconds(time_ns / SECOND_NS)
+            .padded::<9>(time_ns % SECOND_NS, b'0')
+    }
+
+    /// A clock time as far as its point.
+    pub fn clock_seconds(&mut self, seconds: u64) -> &mut Self {
         self.padded::<5>(seconds / 3600, b' ').put(":");
         self.padded::<2>(seconds / 60 % 60, b'0').put(":");
-        self.padded::<2>(seconds % 60, b'0').put(".");
-        self.padded::<9>(time_ns % 1_000_000_000, b'0')
+        self.padded::<2>(seconds % 60, b'0').put(".")
     }
 
     /// A name from the trace, with whatever a terminal would act on spelt as a C escape.
     pub fn name(&mut self, name: &str) -> &mut Self {
+        if name.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return self.put(name);
+        }
         name.chars().for_each(|character| self.visible(character));
         self
     }
@@ -149,6 +178,52 @@ impl Line {
     }
 }
 
+/// Text that is made again only when what it shows has changed.
+pub struct Remembered<T> {
+    shown: Option<T>,
+    text: Line,
+}
+
+impl<T: Copy + PartialEq> Remembered<T> {
+    pub fn new() -> Self {
+        Self {
+            shown: None,
+            text: Line::default(),
+        }
+    }
+
+    #[inline]
+    pub fn text(&mut self, value: T, make: impl FnOnce(&mut Line, T) -> &mut Line) -> &Line {
+        if self.shown != Some(value) {
+            self.shown = Some(value);
+            self.text.0.clear();
+            make(&mut self.text, value);
+        }
+        &self.text
+    }
+}
+
+/// The eight digits of a number below 10^8, a byte each. Each step halves every group at once,
+/// and divides by multiplying.
+#[inline]
+fn decimal_digits(number: u64) -> u64 {
+    let fours = (number / 10_000) << 32 | (number % 10_000);
+    let hundreds = (fours * 10_486) >> 20 & 0x7F_0000_007F;
+    let twos = hundreds << 16 | (fours - hundreds * 100);
+    let tens = (twos * 103) >> 10 & 0x000F_000F_000F_000F;
+    tens << 8 | (twos - tens * 10)
+}
+
+#[inline]
+fn hex_text(number: u32) -> [u8; 8] {
+    let mut digits = u64::from(number);
+    digits = (digits << 16 | digits) & 0x0000_FFFF_0000_FFFF;
+    digits = (digits << 8 | digits) & 0x00FF_00FF_00FF_00FF;
+    digits = (digits << 4 | digits) & (ONES * 15);
+    let letters = (digits + ONES * 6) >> 4 & ONES;
+    (digits + ONES * u64::from(b'0') + letters * u64::from(b'a' - b'0' - 10)).to_be_bytes()
+}
+
 /// A name from the trace, fit for a terminal.
 pub fn printable(name: &str) -> String {
     Line::make(|line| _ = line.name(name))
@@ -158,4 +233,37 @@ pub fn printable(name: &str) -> String {
 fn is_hidden(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FFFE}' | '\u{FFFF}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_written_as_the_standard_library_writes_them() {
+        let spread = (0..64).flat_map(|shift| [u64::MAX >> shift, 0x9E37_79B9_7F4A_7C15 >> shift]);
+        let tens = (0..19).flat_map(|power| [10u64.pow(power) - 1, 10u64.pow(power)]);
+        for number in (0..10_000)
+            .map(|low| low * 10_001)
+            .chain(spread)
+            .chain(tens)
+        {
+            let text = Line::make(|line| {
+                line.padded::<10>(number, b' ')
+                    .padded::<9>(number, b'0')
+                    .padded::<3>(number, b' ');
+                line.pointer(number)
+                    .hex(number, 16)
+                    .hex(number, 2)
+                    .hex(number, 0);
+            });
+            assert_eq!(
+                text,
+                format!(
+                    "{number:10}{number:09}{number:3}{number:#x}{number:016x}{:02x}",
+                    number as u8
+                )
+            );
+        }
+    }
 }

@@ -1,10 +1,20 @@
 //! Views of a trace, for people and for other tools.
 
+pub mod ctf;
 pub mod filter;
+pub mod flame;
+mod histogram;
 pub mod json;
 pub mod line;
 pub mod notes;
+pub mod perfetto;
+pub mod stats;
+pub mod table;
+#[cfg(test)]
+mod tests;
 pub mod text;
+pub mod tree;
+mod tsdl;
 mod values;
 
 use std::io;

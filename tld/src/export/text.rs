@@ -4,10 +4,11 @@ use std::io::{self, Write};
 
 use super::View;
 use super::filter::Filter;
-use super::line::{Line, printable};
+use super::line::{Line, Remembered, SECOND_NS, printable};
 use super::notes::describe_gap;
 use super::values::{Style, title};
-use crate::decode::{Event, Record, Trace};
+use crate::decode::{Context, Event, Record, Trace};
+use crate::schema::{Probe, ProbeKind};
 use crate::select::Point;
 
 pub struct Listing<'a> {
@@ -16,9 +17,11 @@ pub struct Listing<'a> {
     style: Style,
     shows_cpu: bool,
     /// By probe, and by type: what never changes is escaped once.
-    titles: Vec<String>,
+    openings: Vec<[String; 2]>,
     casts: Vec<String>,
     previous_ns: Option<u64>,
+    seconds: Remembered<u64>,
+    context: Remembered<Context>,
     line: Line,
 }
 
@@ -35,15 +38,13 @@ impl<'a> Listing<'a> {
                 Style::Hex
             },
             shows_cpu: schema.rings.cpus > 1,
-            titles: schema
-                .probes
-                .iter()
-                .map(|probe| printable(&title(probe)))
-                .collect(),
+            openings: schema.probes.iter().map(openings).collect(),
             casts: types
                 .map(|ty| format!("({}) ", printable(&ty.name)))
                 .collect(),
             previous_ns: None,
+            seconds: Remembered::new(),
+            context: Remembered::new(),
             line: Line::default(),
         }
     }
@@ -54,34 +55,44 @@ impl<'a> Listing<'a> {
             Style::Stock => (event.time_ns.wrapping_sub(previous_ns) as u32).into(),
             _ => event.time_ns.saturating_sub(previous_ns),
         };
-        let context = &event.context;
-        let task = context.state.unwrap_or_default();
         let line = &mut self.line;
         line.put(" ").padded::<10>(delta, b' ');
-        line.put(if context.irq { " *" } else { "  " });
-        line.hex(context.task.into(), 8).put(" [");
-        line.padded::<3>(task.priority.into(), b' ').put("/");
-        line.padded::<3>(task.real_priority.into(), b' ');
-        let (mark, open, close) = match record.point {
-            Point::Entry => ("] > ", "(", ")"),
-            Point::Static => ("] ! ", "(", ")"),
-            Point::Return if record.probe.ret.is_some() => ("] < ", " => ", ""),
-            Point::Return => ("] < ", "", ""),
-        };
-        line.put(mark)
-            .put(&self.titles[record.probe_index])
-            .put(open);
-        let mut separator = "";
-        for argument in record.arguments() {
-            line.put(std::mem::replace(&mut separator, ", "));
+        line.append(self.context.text(event.context, put_context));
+        let is_exit = record.point == Point::Return;
+        line.put(&self.openings[record.probe_index][usize::from(is_exit)]);
+        for (index, argument) in record.arguments().enumerate() {
+            if index > 0 {
+                line.put(", ");
+            }
             line.put(&self.casts[argument.field.ty.0 as usize]);
             line.argument(&argument, self.style);
         }
-        if record.probe.variadic && record.point == Point::Entry {
-            line.put(separator).put("...");
+        if !is_exit {
+            line.end_arguments(record.probe);
         }
-        line.put(close);
     }
+}
+
+/// What comes before the values: of an entry or a static probe, and of an exit.
+fn openings(probe: &Probe) -> [String; 2] {
+    let title = printable(&title(probe));
+    let mark = if probe.kind == ProbeKind::Static {
+        '!'
+    } else {
+        '>'
+    };
+    let arrow = if probe.ret.is_some() { " => " } else { "" };
+    [format!("{mark} {title}("), format!("< {title}{arrow}")]
+}
+
+fn put_context(line: &mut Line, context: Context) -> &mut Line {
+    let task = context.state.unwrap_or_default();
+    line.put(if context.irq { " *" } else { "  " })
+        .hex(context.task.into(), 8);
+    line.put(" [").padded::<3>(task.priority.into(), b' ');
+    line.put("/")
+        .padded::<3>(task.real_priority.into(), b' ')
+        .put("] ")
 }
 
 impl View for Listing<'_> {
@@ -91,7 +102,11 @@ impl View for Listing<'_> {
         if !self.filter.takes(event) {
             return Ok(());
         }
-        self.line.clock_time(event.time_ns);
+        self.line.append(
+            self.seconds
+                .text(event.time_ns / SECOND_NS, Line::clock_seconds),
+        );
+        self.line.padded::<9>(event.time_ns % SECOND_NS, b'0');
         match record {
             Some(record) => self.record(event, &record, previous_ns.unwrap_or(event.time_ns)),
             None => {

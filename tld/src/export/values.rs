@@ -24,6 +24,16 @@ pub fn title(probe: &Probe) -> String {
     }
 }
 
+/// A value's name where a format needs one: the parameter's, `argN` if it has none, or `ret`.
+pub fn field_name(record: &Record<'_>, index: usize) -> String {
+    let name = &record.probe.fields(record.point)[index].name;
+    match record.point {
+        Point::Return => "ret".into(),
+        _ if name.is_empty() => format!("arg{index}"),
+        _ => name.clone(),
+    }
+}
+
 impl Line {
     /// `(path="boot.log", flags=258)`.
     pub fn readable_arguments(&mut self, record: &Record<'_>) -> &mut Self {
@@ -36,8 +46,17 @@ impl Line {
             }
             self.argument(&argument, Style::Readable);
         }
-        if record.probe.variadic {
-            self.put(separator).put("...");
+        self.end_arguments(record.probe)
+    }
+
+    #[inline]
+    pub fn end_arguments(&mut self, probe: &Probe) -> &mut Self {
+        if probe.variadic {
+            self.put(if probe.args.is_empty() {
+                "..."
+            } else {
+                ", ..."
+            });
         }
         self.put(")")
     }
@@ -55,6 +74,7 @@ impl Line {
             .put(if text.cut { "..." } else { "" })
     }
 
+    #[inline]
     pub fn value(&mut self, value: &Value<'_>, style: Style) -> &mut Self {
         let size = value.ty.size as usize;
         let is_hex = match value.ty.kind {
@@ -66,9 +86,15 @@ impl Line {
         };
         if is_hex && !value.is_cut() {
             let bits = value.bits();
-            self.hex((bits >> 64) as u64, 2 * size.saturating_sub(8));
+            if size > 8 {
+                self.hex((bits >> 64) as u64, 2 * (size - 8));
+            }
             return self.hex(bits as u64, 2 * size.min(8));
         }
+        self.decoded(value, style)
+    }
+
+    fn decoded(&mut self, value: &Value<'_>, style: Style) -> &mut Self {
         match value.decode() {
             Decoded::Bool(truth) => self.display(truth),
             Decoded::Enum {
@@ -76,7 +102,7 @@ impl Line {
             } => self.name(name),
             Decoded::Signed(number) | Decoded::Enum { number, .. } => self.integer(number),
             Decoded::Unsigned(number) => self.integer(number),
-            Decoded::Float(number) if size <= 4 => {
+            Decoded::Float(number) if value.ty.size <= 4 => {
                 self.display(format_args!("{:?}", number as f32))
             }
             Decoded::Float(number) => self.display(format_args!("{number:?}")),

@@ -1,0 +1,201 @@
+//! The reading verbs as commands: ranges, pipes, terminals and output files.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::support::{Running, repository, tld};
+
+/// It has 249 records.
+fn trace() -> PathBuf {
+    repository("tests/traces/rtems-stock.bin")
+}
+
+fn read(verb: &str, arguments: &[&str]) -> Command {
+    let mut command = tld();
+    command.arg(verb).arg(trace()).args(arguments);
+    command
+}
+
+#[test]
+fn ranges_count_from_0_and_include_their_end() {
+    let all = read("report", &[]).succeeds().stdout;
+    let all: Vec<&str> = all.lines().collect();
+    for (range, records) in [
+        (&["+200"][..], 0..200),
+        (&["10", "15"], 10..16),
+        (&["0x10", "+2"], 16..18),
+        (&["0", "0"], 0..1),
+        (&["240"], 240..249),
+        (&["248", "999"], 248..249),
+    ] {
+        let report = read("report", range).succeeds().stdout;
+        assert_eq!(
+            report.lines().collect::<Vec<_>>(),
+            all[records],
+            "{range:?}"
+        );
+    }
+}
+
+#[test]
+fn mistakes_are_named() {
+    for (arguments, message) in [
+        (&["249"][..], "the trace has 249 records"),
+        (&["15", "10"], "before its start"),
+        (&["+0"], "a count of 0"),
+        (&["+5", "9"], "nothing can follow"),
+        (&["ten"], "`ten` is not"),
+        (&["--match", "maloc"], "did you mean `malloc`?"),
+        (&["--loglevel", "modul"], "did you mean `MODULE`?"),
+        (&["--from", "2s", "--to", "1s"], "before that of --from"),
+    ] {
+        let error = read("report", arguments).fails();
+        assert!(error.contains(message), "{arguments:?}: {error}");
+    }
+    assert!(
+        tld()
+            .args(["stats", "nowhere.tld"])
+            .fails()
+            .contains("cannot read `nowhere.tld`")
+    );
+}
+
+#[test]
+fn every_verb_takes_the_filters() {
+    let filter = [
+        "--match",
+        "free",
+        "--task",
+        "0a010002",
+        "--cpu",
+        "0",
+        "--loglevel-only",
+        "function",
+        "--to",
+        "37ms",
+    ];
+    let output = |verb, arguments| read(verb, arguments).args(filter).succeeds().stdout;
+    assert_eq!(output("report", &[]).lines().count(), 2);
+    assert!(output("stats", &["--format", "csv"]).contains("\nfbt,free,1,0,229000,229000,"));
+    assert_eq!(
+        output("export", &["--format", "folded", "-o", "-"]),
+        "free 229000\n"
+    );
+}
+
+#[test]
+fn a_closed_pipe_is_no_error_but_a_full_disk_is() {
+    for (verb, arguments) in [
+        ("report", &[][..]),
+        ("report", &["--format", "tree"]),
+        ("stats", &["--format", "csv"]),
+        ("export", &["--format", "perfetto", "-o", "-"]),
+    ] {
+        let (_, writer) = io::pipe().unwrap();
+        assert_eq!(read(verb, arguments).stdout(writer).succeeds().stderr, "");
+        let error = read(verb, arguments)
+            .stdout(File::create("/dev/full").unwrap())
+            .fails();
+        assert!(error.contains("cannot write"), "{error}");
+    }
+}
+
+#[test]
+fn a_trace_can_come_through_a_pipe() {
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", r#"cat "$1" | "$0" report /dev/stdin"#])
+        .arg(tld().get_program())
+        .arg(trace());
+    assert_eq!(
+        shell.succeeds().stdout,
+        read("report", &[]).succeeds().stdout
+    );
+}
+
+#[test]
+fn colour_is_only_for_a_terminal_that_wants_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut damaged = fs::read(trace()).unwrap();
+    damaged[5000..5200].fill(0);
+    fs::write(folder.path().join("gap.bin"), damaged).unwrap();
+    let is_coloured = |line: &str| {
+        let mut terminal = Command::new("script");
+        terminal
+            .args(["-qec", line, "/dev/null"])
+            .current_dir(&folder);
+        terminal
+            .env("TLD", tld().get_program())
+            .env("TERM", "xterm")
+            .env("SHELL", "/bin/sh")
+            .env_remove("NO_COLOR");
+        let screen = terminal.succeeds().stdout;
+        assert!(screen.contains("malloc(128)"), "{screen}");
+        screen.contains('\x1b')
+    };
+    assert!(is_coloured(r#""$TLD" report gap.bin --format tree"#));
+    assert!(!is_coloured(
+        r#"NO_COLOR=1 "$TLD" report gap.bin --format tree"#
+    ));
+    assert!(!is_coloured(r#""$TLD" report gap.bin --format tree | cat"#));
+}
+
+#[test]
+fn an_export_replaces_only_an_earlier_export() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    fs::copy(trace(), at("trace")).unwrap();
+    let export = |arguments: &str| {
+        let mut command = tld();
+        command
+            .current_dir(&folder)
+            .args(["export", "trace", "--format"])
+            .args(arguments.split(' '));
+        command
+    };
+    assert!(export("perfetto -o trace").fails().contains("is an input"));
+    assert!(
+        export("ctf -o trace")
+            .fails()
+            .contains("is not a CTF export")
+    );
+    assert!(export("ctf -o .").fails().contains("is not a CTF export"));
+    assert_eq!(fs::read(at("trace")).unwrap(), fs::read(trace()).unwrap());
+
+    export("flamegraph -o flame.svg").succeeds();
+    assert!(
+        export("flamegraph -o flame.svg --to 1ns")
+            .fails()
+            .contains("nothing to draw")
+    );
+    assert!(
+        fs::read_to_string(at("flame.svg"))
+            .unwrap()
+            .contains("calloc (585,000 ns")
+    );
+
+    export("ctf -o ctf").succeeds();
+    let whole = fs::read(at("ctf/cpu_0")).unwrap();
+    export("ctf -o ctf --match free").succeeds();
+    assert!(fs::read(at("ctf/cpu_0")).unwrap().len() < whole.len());
+    assert_eq!(
+        fs::read_dir(&folder).unwrap().count(),
+        3,
+        "something was left behind"
+    );
+}
+
+#[test]
+fn each_verbs_help_has_an_example() {
+    for verb in ["report", "stats", "export"] {
+        assert!(
+            tld()
+                .args([verb, "--help"])
+                .succeeds()
+                .stdout
+                .contains(&format!("\n  tld {verb} boot.tld"))
+        );
+    }
+}

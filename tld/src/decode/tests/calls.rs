@@ -1,0 +1,207 @@
+//! Pairing entries with exits.
+
+use trace_buffer::format::record;
+
+use crate::decode::builder::{Builder, INT, UNSIGNED};
+use crate::decode::{Call, Calls};
+use crate::schema::ProbeKind;
+
+const F: usize = 0;
+const G: usize = 1;
+const SWITCH: usize = 2;
+
+fn builder() -> Builder {
+    let mut builder = Builder::new();
+    builder.function("f", &[("n", INT)], None);
+    builder.function("g", &[("n", INT)], None);
+    builder.static_probe("sched", "switch", &[("from", UNSIGNED), ("to", UNSIGNED)]);
+    builder
+}
+
+/// What became of each call: `f(1) DURATION/SELF`, `f(1) abandoned` or `f(1) open`.
+fn fates(builder: &mut Builder) -> Vec<String> {
+    let name = |call: &Call<'_>| {
+        let entry = call.entry();
+        format!(
+            "{}({})",
+            entry.probe.name,
+            entry.arguments().next().unwrap().value.bits()
+        )
+    };
+    let trace = builder.open();
+    let (mut events, mut calls, mut fates) = (trace.events(), Calls::new(&trace), Vec::new());
+    while let Some(event) = events.next_event().unwrap() {
+        let pairing = calls.pair(&event);
+        fates.extend(
+            pairing
+                .abandoned
+                .iter()
+                .map(|call| name(call) + " abandoned"),
+        );
+        let timed = |call: &Call<'_>| {
+            format!(
+                "{} {}/{}",
+                name(call),
+                event.time_ns - call.time_ns,
+                call.self_ns
+            )
+        };
+        fates.extend(pairing.returned.map(timed));
+    }
+    fates.extend(
+        calls
+            .open()
+            .flat_map(|(_, open)| open)
+            .map(|call| name(call) + " open"),
+    );
+    fates
+}
+
+#[test]
+fn recursion_pairs_from_the_inside_out_in_a_ring_that_begins_in_mid_call() {
+    let b = &mut builder();
+    b.lost(9)
+        .at(0)
+        .exit(F, &[])
+        .at(10)
+        .entry(F, &[2])
+        .at(20)
+        .entry(F, &[1])
+        .at(50)
+        .exit(F, &[]);
+    b.at(100)
+        .exit(F, &[])
+        .at(110)
+        .exit(G, &[])
+        .at(120)
+        .entry(G, &[3]);
+    assert_eq!(fates(b), ["f(1) 30/30", "f(2) 90/60", "g(3) open"]);
+}
+
+#[test]
+fn the_frame_tag_finds_the_call_that_a_longjmp_lands_in() {
+    let b = &mut builder();
+    b.tag(9)
+        .at(0)
+        .entry(F, &[3])
+        .tag(8)
+        .at(10)
+        .entry(F, &[2])
+        .tag(7)
+        .at(20)
+        .entry(F, &[1]);
+    b.tag(9).at(70).exit(F, &[]);
+    assert_eq!(fates(b), ["f(1) abandoned", "f(2) abandoned", "f(3) 70/10"]);
+}
+
+#[test]
+fn a_loop_of_longjmps_does_not_pile_calls_up() {
+    let b = &mut builder();
+    b.tag(9)
+        .entry(F, &[1])
+        .tag(8)
+        .entry(G, &[1])
+        .tag(9)
+        .at(10)
+        .entry(F, &[2])
+        .at(15)
+        .exit(F, &[]);
+    assert_eq!(fates(b), ["g(1) abandoned", "f(1) abandoned", "f(2) 5/5"]);
+}
+
+#[test]
+fn no_call_is_paired_across_a_loss_a_pause_or_a_reset() {
+    let gaps: [fn(&mut Builder) -> &mut Builder; 3] = [
+        |b| b.lost(2),
+        |b| b.marker(record::PAUSE),
+        |b| b.marker(record::RESET),
+    ];
+    for gap in gaps {
+        let b = &mut builder();
+        b.task(1).entry(F, &[1]).task(2).entry(G, &[2]);
+        gap(b).at(50).exit(G, &[]).task(1).exit(F, &[]);
+        assert_eq!(fates(b), ["g(2) abandoned", "f(1) abandoned"]);
+    }
+}
+
+#[test]
+fn loss_in_one_thread_leaves_the_others_alone() {
+    let b = &mut builder();
+    b.schema.rings.cpus = 0;
+    b.task(1)
+        .entry(F, &[1])
+        .cpu(1)
+        .task(2)
+        .at(5)
+        .entry(G, &[2])
+        .lost(2);
+    b.cpu(0).task(1).at(50).exit(F, &[]);
+    assert_eq!(fates(b), ["g(2) abandoned", "f(1) 50/50"]);
+}
+
+#[test]
+fn a_task_may_move_to_another_cpu_but_bare_cpus_keep_apart() {
+    let b = &mut builder();
+    b.task(5).entry(F, &[1]).cpu(1).at(30).exit(F, &[]);
+    b.task(0)
+        .cpu(0)
+        .at(40)
+        .entry(F, &[2])
+        .cpu(1)
+        .at(41)
+        .entry(F, &[3]);
+    b.cpu(0).at(50).exit(F, &[]).cpu(1).at(61).exit(F, &[]);
+    assert_eq!(fates(b), ["f(1) 30/30", "f(2) 10/10", "f(3) 20/20"]);
+}
+
+#[test]
+fn nested_interrupts_are_not_self_time() {
+    let b = &mut builder();
+    b.entry(F, &[1])
+        .irq(true)
+        .at(10)
+        .entry(G, &[1])
+        .at(15)
+        .entry(F, &[2])
+        .at(18)
+        .exit(F, &[]);
+    b.at(30).exit(G, &[]).irq(false).at(100).exit(F, &[]);
+    assert_eq!(fates(b), ["f(2) 3/3", "g(1) 20/17", "f(1) 100/80"]);
+}
+
+#[test]
+fn time_switched_out_is_not_self_time_even_if_an_interrupt_switches() {
+    let b = &mut builder();
+    b.task(1)
+        .entry(F, &[1])
+        .at(10)
+        .entry(SWITCH, &[1, 2])
+        .task(2)
+        .at(12)
+        .entry(F, &[2]);
+    b.irq(true)
+        .at(40)
+        .entry(G, &[0])
+        .at(45)
+        .entry(SWITCH, &[2, 1])
+        .task(1)
+        .at(50)
+        .exit(G, &[]);
+    b.irq(false)
+        .at(57)
+        .exit(F, &[])
+        .at(60)
+        .entry(SWITCH, &[1, 2])
+        .task(2)
+        .at(63)
+        .exit(F, &[]);
+    assert_eq!(fates(b), ["g(0) 10/10", "f(1) 57/17", "f(2) 51/31"]);
+}
+
+#[test]
+fn a_function_with_no_recorded_exit_is_never_open() {
+    let b = &mut builder();
+    b.schema.probes[G].kind = ProbeKind::EntryOnly;
+    b.entry(F, &[1]).at(5).entry(G, &[2]).at(9).exit(F, &[]);
+    assert_eq!(fates(b), ["f(1) 9/9"]);
+}

@@ -1,0 +1,193 @@
+//! The Common Trace Format 1.8: a folder with the metadata and a stream of packets for each CPU.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::View;
+use super::filter::Filter;
+use super::tsdl;
+use crate::decode::{Event, EventKind, Record, Trace};
+use crate::select::Point;
+
+const METADATA: &str = "metadata";
+const STREAM_PREFIX: &str = "cpu_";
+const PACKET_MAGIC: u32 = 0xC1FC_1FC1;
+const PACKET_HEADER_BYTES: usize = 52;
+const PACKET_BYTES: usize = 16 << 10;
+
+/// Each is a file and a buffer.
+const MAX_CPUS: usize = 1024;
+
+pub struct Ctf<'a> {
+    trace: &'a Trace,
+    filter: &'a Filter,
+    folder: &'a Path,
+    streams: BTreeMap<u16, Stream>,
+    /// The id of each probe and point that has occurred, and their declarations.
+    ids: HashMap<(usize, Point), u32>,
+    declarations: String,
+    /// Whether events have priorities and a state. The first record decides.
+    has_task_state: Option<bool>,
+}
+
+struct Stream {
+    path: PathBuf,
+    cpu: u16,
+    /// The packet in the making.
+    events: Vec<u8>,
+    begin_ns: u64,
+    end_ns: u64,
+    /// Since the start of the stream, and since its last packet.
+    discarded: u64,
+    newly_discarded: u64,
+}
+
+/// Whether `folder` holds nothing but an earlier export, and so may be replaced.
+pub fn is_replaceable(folder: &Path) -> io::Result<bool> {
+    let metadata = fs::read(folder.join(METADATA)).unwrap_or_default();
+    let is_ours = String::from_utf8_lossy(&metadata).contains(tsdl::TRACER_NAME);
+    for entry in fs::read_dir(folder)? {
+        let name = entry?.file_name();
+        let cpu = name
+            .to_str()
+            .and_then(|name| name.strip_prefix(STREAM_PREFIX));
+        if !(is_ours && (name == METADATA || cpu.is_some_and(|cpu| cpu.parse::<u16>().is_ok()))) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+impl<'a> Ctf<'a> {
+    /// `folder` is empty.
+    pub fn new(trace: &'a Trace, filter: &'a Filter, folder: &'a Path) -> Self {
+        Self {
+            trace,
+            filter,
+            folder,
+            streams: BTreeMap::new(),
+            ids: HashMap::new(),
+            declarations: String::new(),
+            has_task_state: None,
+        }
+    }
+
+    fn stream(&mut self, event: &Event<'_>) -> io::Result<&mut Stream> {
+        let cpu = event.context.cpu;
+        if self.streams.len() == MAX_CPUS && !self.streams.contains_key(&cpu) {
+            return Err(io::Error::other(format!(
+                "the trace has more than {MAX_CPUS} CPUs"
+            )));
+        }
+        Ok(self.streams.entry(cpu).or_insert_with(|| Stream {
+            path: self.folder.join(format!("{STREAM_PREFIX}{cpu}")),
+            cpu,
+            events: Vec::new(),
+            begin_ns: event.time_ns,
+            end_ns: event.time_ns,
+            discarded: 0,
+            newly_discarded: 0,
+        }))
+    }
+
+    fn record(&mut self, event: &Event<'_>, record: &Record<'_>) -> io::Result<()> {
+        let next_id = self.ids.len() as u32;
+        let id = *self
+            .ids
+            .entry((record.probe_index, record.point))
+            .or_insert_with(|| {
+                self.declarations += &tsdl::event(next_id, record);
+                next_id
+            });
+        let context = &event.context;
+        let has_task_state = *self.has_task_state.get_or_insert(context.state.is_some());
+        let stream = self.stream(event)?;
+        // Readers give up on a stream whose time goes back, as that of a stock SMP trace can.
+        let time_ns = event.time_ns.max(stream.end_ns);
+        stream.write_discarded(time_ns)?;
+        stream.end_ns = time_ns;
+
+        let out = &mut stream.events;
+        out.extend(id.to_le_bytes());
+        out.extend(time_ns.to_le_bytes());
+        out.extend(context.task.to_le_bytes());
+        out.push(context.irq.into());
+        if has_task_state {
+            let task = context.state.unwrap_or_default();
+            out.extend(
+                [task.priority, task.real_priority, task.state]
+                    .map(u32::to_le_bytes)
+                    .as_flattened(),
+            );
+        }
+        tsdl::encode(record, out);
+        if out.len() >= PACKET_BYTES {
+            stream.write_packet()?;
+        }
+        Ok(())
+    }
+}
+
+impl View for Ctf<'_> {
+    fn event(&mut self, event: &Event<'_>) -> io::Result<()> {
+        match event.kind {
+            _ if !self.filter.takes(event) => Ok(()),
+            EventKind::Record(record) => self.record(event, &record),
+            EventKind::Lost(count) => {
+                let stream = self.stream(event)?;
+                stream.newly_discarded = stream.newly_discarded.saturating_add(count);
+                Ok(())
+            }
+            EventKind::Pause | EventKind::Reset => Ok(()),
+        }
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        for stream in self.streams.values_mut() {
+            stream.write_discarded(stream.end_ns)?;
+            if !stream.events.is_empty() {
+                stream.write_packet()?;
+            }
+        }
+        let preamble = tsdl::preamble(&self.trace.schema.name, self.has_task_state == Some(true));
+        fs::write(self.folder.join(METADATA), preamble + &self.declarations)
+    }
+}
+
+impl Stream {
+    /// Readers find loss by comparing a packet's count with that of the one before, and place it
+    /// between their ends. So it gets an empty packet of its own, which is never the first.
+    fn write_discarded(&mut self, until_ns: u64) -> io::Result<()> {
+        if self.newly_discarded > 0 {
+            self.write_packet()?;
+            self.discarded = self
+                .discarded
+                .saturating_add(std::mem::take(&mut self.newly_discarded));
+            self.end_ns = until_ns;
+            self.write_packet()?;
+        }
+        Ok(())
+    }
+
+    fn write_packet(&mut self) -> io::Result<()> {
+        let bits = (PACKET_HEADER_BYTES + self.events.len()) as u64 * 8;
+        let mut packet = Vec::new();
+        packet.extend([PACKET_MAGIC, 0].map(u32::to_le_bytes).as_flattened());
+        packet.extend(
+            [self.begin_ns, self.end_ns, bits, bits, self.discarded]
+                .map(u64::to_le_bytes)
+                .as_flattened(),
+        );
+        packet.extend(u32::from(self.cpu).to_le_bytes());
+        packet.append(&mut self.events);
+        self.begin_ns = self.end_ns;
+        // Opened each time, since a process may have fewer open files than a machine has CPUs.
+        OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(&self.path)?
+            .write_all(&packet)
+    }
+}

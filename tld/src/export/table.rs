@@ -1,0 +1,275 @@
+//! Statistics as a table, JSON or CSV, alone or against those of another trace.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use super::line::{Line, printable};
+use super::stats::{Figures, Subject, Times};
+use crate::decode::Lane;
+
+/// A figure that a row has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Column {
+    Calls,
+    Untimed,
+    Total,
+    SelfTime,
+    Min,
+    Mean,
+    Median,
+    P99,
+    Max,
+    Slowest,
+}
+
+impl Column {
+    const ALL: [Self; 10] = [
+        Self::Calls,
+        Self::Untimed,
+        Self::Total,
+        Self::SelfTime,
+        Self::Min,
+        Self::Mean,
+        Self::Median,
+        Self::P99,
+        Self::Max,
+        Self::Slowest,
+    ];
+
+    /// Those that a table has room to compare.
+    const COMPARED: [Self; 4] = [Self::Calls, Self::Total, Self::SelfTime, Self::Mean];
+
+    fn key(self) -> &'static str {
+        match self {
+            Self::Calls => "calls",
+            Self::Untimed => "untimed",
+            Self::Total => "total_ns",
+            Self::SelfTime => "self_ns",
+            Self::Min => "min_ns",
+            Self::Mean => "mean_ns",
+            Self::Median => "median_ns",
+            Self::P99 => "p99_ns",
+            Self::Max => "max_ns",
+            Self::Slowest => "slowest_record",
+        }
+    }
+
+    fn heading(self) -> String {
+        self.key().split('_').take(1).collect()
+    }
+
+    fn of(self, figures: &Figures) -> Option<u64> {
+        let time = |pick: fn(Times) -> u64| figures.times.map(pick);
+        match self {
+            Self::Calls => Some(figures.calls),
+            Self::Untimed => Some(figures.untimed),
+            Self::Total => time(|times| times.total_ns),
+            Self::SelfTime => time(|times| times.self_ns),
+            Self::Min => time(|times| times.min_ns),
+            Self::Mean => time(|times| times.mean_ns),
+            Self::Median => time(|times| times.median_ns),
+            Self::P99 => time(|times| times.p99_ns),
+            Self::Max => time(|times| times.max_ns),
+            Self::Slowest => time(|times| times.slowest_record),
+        }
+    }
+
+    fn cell(self, figures: &Figures) -> String {
+        match self.of(figures) {
+            Some(ns) if self.key().ends_with("_ns") => Line::make(|line| _ = line.duration(ns)),
+            Some(count) => count.to_string(),
+            None => "-".into(),
+        }
+    }
+}
+
+/// The order of the rows. Figures go from the greatest down.
+#[derive(Clone, Copy)]
+pub enum Order {
+    By(Column),
+    Name,
+    /// By how much the total differs from the other trace's.
+    Change,
+}
+
+pub struct Table {
+    rows: Vec<Row>,
+    is_comparison: bool,
+}
+
+struct Row {
+    subject: Subject,
+    figures: Figures,
+    other: Figures,
+}
+
+impl Table {
+    /// A function that only one of two traces has gets no calls in the other.
+    pub fn new(
+        ours: Vec<(Subject, Figures)>,
+        theirs: Option<Vec<(Subject, Figures)>>,
+        order: Order,
+    ) -> Self {
+        let is_comparison = theirs.is_some();
+        let mut theirs: BTreeMap<_, _> = theirs.into_iter().flatten().collect();
+        let mut rows = Vec::new();
+        for (subject, figures) in ours {
+            let other = theirs.remove(&subject).unwrap_or_default();
+            rows.push(Row {
+                subject,
+                figures,
+                other,
+            });
+        }
+        rows.extend(theirs.into_iter().map(|(subject, other)| Row {
+            subject,
+            figures: Figures::default(),
+            other,
+        }));
+        rows.sort_by_cached_key(|row| {
+            let total = |figures| Column::Total.of(figures).unwrap_or(0);
+            let figure = match order {
+                Order::By(column) => column.of(&row.figures),
+                Order::Name => None,
+                Order::Change => Some(total(&row.figures).abs_diff(total(&row.other))),
+            };
+            (Reverse(figure), row.subject.clone())
+        });
+        Self {
+            rows,
+            is_comparison,
+        }
+    }
+
+    pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        // Each column is its heading and its cells.
+        let mut columns: Vec<Vec<String>> = Vec::new();
+        let mut add = |heading: String, cell: &dyn Fn(&Row) -> String| {
+            columns.push(
+                [heading]
+                    .into_iter()
+                    .chain(self.rows.iter().map(cell))
+                    .collect(),
+            );
+        };
+        let has_untimed = self.rows.iter().any(|row| row.figures.untimed > 0);
+        let shown = if self.is_comparison {
+            &Column::COMPARED[..]
+        } else {
+            &Column::ALL[..]
+        };
+        for &column in shown
+            .iter()
+            .filter(|&&column| has_untimed || column != Column::Untimed)
+        {
+            add(column.heading(), &|row| column.cell(&row.figures));
+            if self.is_comparison {
+                add("other".into(), &|row| column.cell(&row.other));
+                add("change".into(), &|row| {
+                    change(column.of(&row.other), column.of(&row.figures))
+                });
+            }
+        }
+        if self.rows.iter().any(|row| row.subject.lane.is_some()) {
+            add("task".into(), &|row| lane_name(&row.subject));
+        }
+        let width = |cells: &Vec<String>| cells.iter().map(String::len).max().unwrap_or(0);
+        let widths: Vec<usize> = columns.iter().map(width).collect();
+        let titles = self.rows.iter().map(|row| row.subject.title.as_str());
+        let mut line = Line::default();
+        for (index, title) in ["function"].into_iter().chain(titles).enumerate() {
+            for (cells, width) in columns.iter().zip(&widths) {
+                line.display(format_args!("{:>width$}  ", cells[index]));
+            }
+            line.name(title).end(out)?;
+        }
+        line.flush(out)
+    }
+
+    /// One object a line.
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let members = |figures: &Figures| {
+            let member = |column: Column| {
+                let figure = column
+                    .of(figures)
+                    .map_or("null".into(), |figure| figure.to_string());
+                format!("\"{}\":{figure}", column.key())
+            };
+            Column::ALL.map(member).join(",")
+        };
+        let mut line = Line::default();
+        for Row {
+            subject,
+            figures,
+            other,
+        } in &self.rows
+        {
+            line.put("{\"provider\":").json_string(&subject.provider);
+            line.put(",\"name\":").json_string(&subject.name);
+            if let Some(symbol) = &subject.symbol {
+                line.put(",\"symbol\":").json_string(symbol);
+            }
+            match subject.lane {
+                Some(Lane::Task(task)) => line.put(",\"task\":").integer(task),
+                Some(Lane::Cpu(cpu)) => line.put(",\"task\":0,\"cpu\":").integer(cpu),
+                Some(Lane::Interrupts(cpu)) => line.put(",\"irq\":true,\"cpu\":").integer(cpu),
+                None => &mut line,
+            };
+            line.put(",").put(&members(figures));
+            if self.is_comparison {
+                line.put(",\"other\":{").put(&members(other)).put("}");
+            }
+            line.put("}").end(out)?;
+        }
+        line.flush(out)
+    }
+
+    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        let has_lanes = self.rows.iter().any(|row| row.subject.lane.is_some());
+        let sides = 1 + usize::from(self.is_comparison);
+        let mut headings = vec!["provider".to_owned(), "name".to_owned()];
+        headings.extend(has_lanes.then(|| "task".to_owned()));
+        for prefix in &["", "other_"][..sides] {
+            headings.extend(Column::ALL.map(|column| format!("{prefix}{}", column.key())));
+        }
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        writer.write_record(headings)?;
+        for Row {
+            subject,
+            figures,
+            other,
+        } in &self.rows
+        {
+            let mut cells = vec![inert(&subject.provider), inert(&subject.name)];
+            cells.extend(has_lanes.then(|| lane_name(subject)));
+            for side in &[figures, other][..sides] {
+                let cell = |column: Column| column.of(side).map(|figure| figure.to_string());
+                cells.extend(Column::ALL.map(|column| cell(column).unwrap_or_default()));
+            }
+            writer.write_record(cells)?;
+        }
+        out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
+    }
+}
+
+fn lane_name(subject: &Subject) -> String {
+    subject
+        .lane
+        .map(|lane| lane.to_string())
+        .unwrap_or_default()
+}
+
+fn change(from: Option<u64>, to: Option<u64>) -> String {
+    match from.zip(to) {
+        Some((from, to)) if from == to => "0%".into(),
+        Some((from, to)) if from > 0 => format!("{:+.1}%", (to as f64 / from as f64 - 1.0) * 100.0),
+        _ => "-".into(),
+    }
+}
+
+/// Text that a spreadsheet will not run as a formula.
+fn inert(text: &str) -> String {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    [if is_formula { "'" } else { "" }, &printable(text)].concat()
+}
