@@ -31,5 +31,8 @@ pub mod cli;
 mod decode;
 #[cfg(feature = "cli")]
 mod export;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 
 pub use error::Error;
