@@ -50,11 +50,18 @@ pub unsafe extern "C" fn memmove(to: *mut u8, from: *const u8, size: usize) -> *
 /// As C's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn memset(to: *mut u8, byte: i32, size: usize) -> *mut u8 {
+    // SAFETY: the caller's promise.
+    unsafe { fill(to, byte, size) };
+    to
+}
+
+/// Arm's routines cannot call `memset` by name: the compiler would turn that into a call of them.
+#[inline(always)]
+unsafe fn fill(to: *mut u8, byte: i32, size: usize) {
     for index in 0..size {
-        // SAFETY: the caller's promise.
+        // SAFETY: as `memset`.
         unsafe { to.add(index).write_volatile(byte as u8) };
     }
-    to
 }
 
 /// # Safety
@@ -88,7 +95,7 @@ pub unsafe extern "C" fn strlen(text: *const u8) -> usize {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn __aeabi_memset(to: *mut u8, size: usize, byte: i32) {
     // SAFETY: the caller's promise.
-    unsafe { memset(to, byte, size) };
+    unsafe { fill(to, byte, size) };
 }
 
 /// # Safety
@@ -97,5 +104,5 @@ pub unsafe extern "C" fn __aeabi_memset(to: *mut u8, size: usize, byte: i32) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn __aeabi_memclr(to: *mut u8, size: usize) {
     // SAFETY: the caller's promise.
-    unsafe { memset(to, 0, size) };
+    unsafe { fill(to, 0, size) };
 }
