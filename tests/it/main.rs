@@ -4,12 +4,17 @@
 
 mod support;
 
+mod account;
+mod behaviour;
 mod configuration;
 mod generators;
 mod reading;
+mod libraries;
+mod redirection;
 mod rtems;
 mod saved;
 mod shell;
+mod signatures;
 mod startup;
 mod stock;
 mod viewers;

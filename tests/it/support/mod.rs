@@ -12,6 +12,7 @@
 mod command;
 mod image;
 mod program;
+mod signatures;
 mod target;
 
 use std::path::{Path, PathBuf};
@@ -19,7 +20,16 @@ use std::path::{Path, PathBuf};
 pub use command::{Outcome, Running, tld};
 pub use image::{Image, Run, calls, events};
 pub use program::Program;
+pub use signatures::RandomProgram;
 pub use target::Target;
+
+/// The flags that choose each linker of the host.
+pub const LINKERS: [&str; 4] = [
+    "-fuse-ld=bfd",
+    "-fuse-ld=gold",
+    "-fuse-ld=lld",
+    "-fuse-ld=mold",
+];
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {

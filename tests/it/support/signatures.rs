@@ -9,16 +9,13 @@ use serde_json::{Value, json};
 
 use super::Program;
 
-/// Every function's name starts with this.
-pub const PREFIX: &str = "random_";
-
 const AGGREGATES: usize = 24;
 /// Arguments are never cut below this many bytes.
 const ARGUMENT_BYTES: usize = 256;
 
 const PRELUDE: &str = r#"
 #include <stdint.h>
-#include <stdio.h>
+int printf(const char *format, ...);
 enum colour { RED, GREEN = 7, BLUE = 200 };
 enum sign { MINUS = -70000, PLUS = 1 };
 typedef int (*callback)(int);
@@ -94,11 +91,20 @@ impl RandomProgram {
         program
     }
 
+    /// Writes `random.h`, `functions.c` and `main.c`. The functions to trace are `random_*`.
+    pub fn write_to(&self, program: Program) -> Program {
+        program
+            .file("random.h", &self.header)
+            .file("functions.c", &self.functions)
+            .file("main.c", &self.main)
+    }
+
     /// Compiles it into `program`.
     pub fn add_to(&self, program: Program) -> Program {
+        let program = self
+            .write_to(program)
+            .cflags(&["-ffunction-sections", "-w"]);
         program
-            .cflags(&["-ffunction-sections", "-w"])
-            .file("random.h", &self.header)
             .code("functions.c", &self.functions)
             .code("main.c", &self.main)
     }
@@ -107,7 +113,11 @@ impl RandomProgram {
     #[track_caller]
     pub fn assert_recorded(&self, events: &[Value], context: &str) {
         for (event, expected) in events.iter().zip(&self.expected) {
-            assert!(agrees(event, expected), "{context}\nrecorded {event}\nexpected {expected}\n{}", self.header);
+            assert!(
+                agrees(event, expected),
+                "{context}\nrecorded {event}\nexpected {expected}\n{}",
+                self.header
+            );
         }
         assert_eq!(events.len(), self.expected.len(), "{context}");
     }
@@ -126,7 +136,10 @@ impl RandomProgram {
 
     fn any_type(&mut self) -> Type {
         match self.below(16) {
-            0..=3 => Type::Integer { bits: 8 << self.below(4), signed: self.below(2) == 0 },
+            0..=3 => Type::Integer {
+                bits: 8 << self.below(4),
+                signed: self.below(2) == 0,
+            },
             4 => [Type::Bool, Type::Colour, Type::Sign][self.below(3)],
             5 => Type::Pointer(["void *", "callback", "const int *"][self.below(3)]),
             6..=8 => Type::Float,
@@ -147,10 +160,15 @@ impl RandomProgram {
         let (mut members, mut bytes, mut body) = (Vec::new(), 0, String::new());
         for index in 0..=self.below(4) {
             // Runs of one type make the structs that go in floating-point registers.
-            let previous = members.last().map(|&(ty, _)| ty).filter(|_| self.below(3) == 0);
+            let previous = members
+                .last()
+                .map(|&(ty, _)| ty)
+                .filter(|_| self.below(3) == 0);
             let ty = previous.unwrap_or_else(|| self.any_type());
             let shape = match (ty, self.below(6)) {
-                (Type::Integer { bits, .. }, 0 | 1) => Shape::Bits(1 + self.below(bits as usize) as u32),
+                (Type::Integer { bits, .. }, 0 | 1) => {
+                    Shape::Bits(1 + self.below(bits as usize) as u32)
+                }
                 (_, 2) => Shape::Array(1 + self.below(3)),
                 _ => Shape::One,
             };
@@ -166,16 +184,28 @@ impl RandomProgram {
             write!(body, " {} m{index}{suffix};", spelling(ty)).unwrap();
             members.push((ty, shape));
         }
-        let attribute = ["__attribute__((packed))", "__attribute__((aligned(8)))"].get(self.below(8));
+        let attribute =
+            ["__attribute__((packed))", "__attribute__((aligned(8)))"].get(self.below(8));
         let keyword = if is_union { "union" } else { "struct" };
         let name = spelling(Type::Aggregate(self.aggregates.len()));
-        writeln!(self.header, "typedef {keyword} {{{body} }} {} {name};", attribute.unwrap_or(&"")).unwrap();
-        self.aggregates.push(Aggregate { is_union, members, bytes });
+        writeln!(
+            self.header,
+            "typedef {keyword} {{{body} }} {} {name};",
+            attribute.unwrap_or(&"")
+        )
+        .unwrap();
+        self.aggregates.push(Aggregate {
+            is_union,
+            members,
+            bytes,
+        });
     }
 
     /// A union's value is that of its first member.
     fn live_members(&self, index: usize) -> Vec<(Type, Shape)> {
-        let Aggregate { is_union, members, .. } = &self.aggregates[index];
+        let Aggregate {
+            is_union, members, ..
+        } = &self.aggregates[index];
         members[..if *is_union { 1 } else { members.len() }].to_vec()
     }
 
@@ -183,7 +213,10 @@ impl RandomProgram {
         let bits = self.next();
         let named = |name: &str| Sample(name.into(), json!(name));
         match ty {
-            Type::Integer { bits: width, signed: true } => {
+            Type::Integer {
+                bits: width,
+                signed: true,
+            } => {
                 let value = (bits as i64 >> (64 - width)).max(-i64::MAX);
                 Sample(format!("{value}LL"), json!(value))
             }
@@ -204,18 +237,32 @@ impl RandomProgram {
             }
             Type::Aggregate(index) => {
                 let members = self.live_members(index).into_iter();
-                let (texts, values): (Vec<_>, Vec<_>) = members.map(|(ty, shape)| self.sample_member(ty, shape)).map(|Sample(text, value)| (text, value)).unzip();
-                let values = values.into_iter().enumerate().map(|(index, value)| (format!("m{index}"), value));
-                Sample(format!("{{{}}}", texts.join(", ")), Value::Object(values.collect()))
+                let (texts, values): (Vec<_>, Vec<_>) = members
+                    .map(|(ty, shape)| self.sample_member(ty, shape))
+                    .map(|Sample(text, value)| (text, value))
+                    .unzip();
+                let values = values
+                    .into_iter()
+                    .enumerate()
+                    .map(|(index, value)| (format!("m{index}"), value));
+                Sample(
+                    format!("{{{}}}", texts.join(", ")),
+                    Value::Object(values.collect()),
+                )
             }
         }
     }
 
     fn sample_member(&mut self, ty: Type, shape: Shape) -> Sample {
         match (ty, shape) {
-            (Type::Integer { signed, .. }, Shape::Bits(bits)) => self.sample(Type::Integer { bits, signed }),
+            (Type::Integer { signed, .. }, Shape::Bits(bits)) => {
+                self.sample(Type::Integer { bits, signed })
+            }
             (_, Shape::Array(count)) => {
-                let (texts, values): (Vec<_>, Vec<_>) = (0..count).map(|_| self.sample(ty)).map(|Sample(text, value)| (text, value)).unzip();
+                let (texts, values): (Vec<_>, Vec<_>) = (0..count)
+                    .map(|_| self.sample(ty))
+                    .map(|Sample(text, value)| (text, value))
+                    .unzip();
                 Sample(format!("{{{}}}", texts.join(", ")), json!(values))
             }
             _ => self.sample(ty),
@@ -235,7 +282,9 @@ impl RandomProgram {
             Type::Pointer(_) => format!("MIX((uintptr_t){place}); "),
             Type::Aggregate(index) => (self.live_members(index).into_iter().enumerate())
                 .flat_map(|(index, (ty, shape))| match shape {
-                    Shape::Array(count) => (0..count).map(|at| self.mix(ty, &format!("{place}.m{index}[{at}]"))).collect(),
+                    Shape::Array(count) => (0..count)
+                        .map(|at| self.mix(ty, &format!("{place}.m{index}[{at}]")))
+                        .collect(),
                     _ => vec![self.mix(ty, &format!("{place}.m{index}"))],
                 })
                 .collect(),
@@ -244,21 +293,33 @@ impl RandomProgram {
     }
 
     fn add_function(&mut self, index: usize) {
-        let name = format!("{PREFIX}{index}");
+        let name = format!("random_{index}");
         let mut parameters: Vec<_> = (0..self.below(14)).map(|_| self.any_type()).collect();
         while parameters.iter().map(|&ty| self.bytes(ty)).sum::<usize>() > ARGUMENT_BYTES - 8 {
             parameters.pop();
         }
         let is_variadic = self.below(6) == 0;
-        parameters.extend(is_variadic.then_some(Type::Integer { bits: 32, signed: true }));
-        let returns = Some(self.any_type()).filter(|&ty| self.below(6) > 0 && self.bytes(ty) <= ARGUMENT_BYTES);
+        parameters.extend(is_variadic.then_some(Type::Integer {
+            bits: 32,
+            signed: true,
+        }));
+        let returns = Some(self.any_type())
+            .filter(|&ty| self.below(6) > 0 && self.bytes(ty) <= ARGUMENT_BYTES);
         let result = returns.map(|ty| self.literal(ty));
 
-        let mut list: Vec<_> = (parameters.iter().enumerate()).map(|(at, &ty)| format!("{} a{at}", spelling(ty))).collect();
+        let mut list: Vec<_> = (parameters.iter().enumerate())
+            .map(|(at, &ty)| format!("{} a{at}", spelling(ty)))
+            .collect();
         list.extend(is_variadic.then(|| "...".into()));
-        let list = if list.is_empty() { "void".into() } else { list.join(", ") };
+        let list = if list.is_empty() {
+            "void".into()
+        } else {
+            list.join(", ")
+        };
         let declaration = format!("{} {name}({list})", returns.map_or("void".into(), spelling));
-        let mut body: String = (parameters.iter().enumerate()).map(|(at, &ty)| self.mix(ty, &format!("a{at}"))).collect();
+        let mut body: String = (parameters.iter().enumerate())
+            .map(|(at, &ty)| self.mix(ty, &format!("a{at}")))
+            .collect();
         if is_variadic {
             write!(
                 body,
@@ -271,19 +332,34 @@ impl RandomProgram {
         }
         let value = result.as_ref().map_or("", |Sample(text, _)| text);
         writeln!(self.header, "{declaration};\nvoid beside_{index}(void);").unwrap();
-        writeln!(self.functions, "APART {declaration} {{ {body}MIX({index}); return {value}; }}").unwrap();
+        writeln!(
+            self.functions,
+            "APART {declaration} {{ {body}MIX({index}); return {value}; }}"
+        )
+        .unwrap();
 
         let [far, near] = [(); 2].map(|()| {
-            let (mut texts, values): (Vec<_>, Vec<_>) = parameters.iter().map(|&ty| self.literal(ty)).map(|Sample(text, value)| (text, value)).unzip();
+            let (mut texts, values): (Vec<_>, Vec<_>) = parameters
+                .iter()
+                .map(|&ty| self.literal(ty))
+                .map(|Sample(text, value)| (text, value))
+                .unzip();
             texts.extend(is_variadic.then(|| "0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 5".into()));
-            self.expected.push(json!({"kind": "entry", "name": name, "args": values}));
+            self.expected
+                .push(json!({"kind": "entry", "name": name, "args": values}));
             self.expected.extend(match &result {
                 _ if is_variadic => None,
                 Some(Sample(_, value)) => Some(json!({"kind": "exit", "name": name, "ret": value})),
                 None => Some(json!({"kind": "exit", "name": name})),
             });
             let call = format!("{name}({});", texts.join(", "));
-            returns.map_or(call.clone(), |ty| format!("{} result = {call} {}", spelling(ty), self.mix(ty, "result")))
+            returns.map_or(call.clone(), |ty| {
+                format!(
+                    "{} result = {call} {}",
+                    spelling(ty),
+                    self.mix(ty, "result")
+                )
+            })
         });
         writeln!(
             self.functions,
@@ -294,7 +370,11 @@ impl RandomProgram {
              MIX_FLOAT(w * reals[0] + x * reals[1] + y * reals[2] + z * reals[3]);\n}}"
         )
         .unwrap();
-        writeln!(self.main, "  {{ {far} }}\n  beside_{index}();\n  printf(\"{name} %u\\n\", (unsigned)hash);").unwrap();
+        writeln!(
+            self.main,
+            "  {{ {far} }}\n  beside_{index}();\n  printf(\"{name} %u\\n\", (unsigned)hash);"
+        )
+        .unwrap();
     }
 }
 
@@ -315,11 +395,15 @@ fn spelling(ty: Type) -> String {
 fn agrees(actual: &Value, expected: &Value) -> bool {
     let address = |text: &str| u64::from_str_radix(text.strip_prefix("0x")?, 16).ok();
     match (actual, expected) {
-        (_, Value::Object(members)) => members.iter().all(|(key, value)| agrees(&actual[key], value)),
+        (_, Value::Object(members)) => members
+            .iter()
+            .all(|(key, value)| agrees(&actual[key], value)),
         (Value::Array(actual), Value::Array(expected)) => {
             actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, e)| agrees(a, e))
         }
-        (Value::String(actual), Value::String(expected)) if address(expected).is_some() => address(actual) == address(expected),
+        (Value::String(actual), Value::String(expected)) if address(expected).is_some() => {
+            address(actual) == address(expected)
+        }
         _ if expected.is_f64() => actual.as_f64() == expected.as_f64(),
         _ => actual == expected,
     }

@@ -1,0 +1,182 @@
+//! What a link and `tld list` say of the calls that cannot be seen.
+
+use std::fs;
+use std::process::Command;
+
+use crate::support::{Program, Running, Target, tld};
+
+fn unseen() -> Program {
+    let program = Program::new(Target::Linux)
+        .cflags(&["-ffunction-sections"])
+        .source("functions/unseen.c");
+    let program = program
+        .cflags(&["-g0"])
+        .code("opaque.c", "int lib_opaque(int x) { return x; }");
+    program.ldflags(&["-Wl,--gc-sections"])
+}
+
+fn list(program: &Program, arguments: &[&str]) -> String {
+    tld()
+        .current_dir(program.directory())
+        .arg("list")
+        .args(arguments)
+        .succeeds()
+        .stdout
+}
+
+#[track_caller]
+fn assert_line(text: &str, parts: &[&str]) {
+    let found = text
+        .lines()
+        .any(|line| parts.iter().all(|part| line.contains(part)));
+    assert!(found, "no line with {parts:?} in\n{text}");
+}
+
+const GAPS: [[&str; 3]; 6] = [
+    ["lib_private", "it is static", "remove `static`"],
+    ["lib_helper", "inlined wherever it is called", "noinline"],
+    ["lib_small", "inlined in 1 place", "noinline"],
+    ["lib_constant", "it is static", "remove `static`"],
+    ["lib_unused", "not in the image", "call it"],
+    ["lib_opaque", "without a prototype", "-g"],
+];
+
+#[test]
+fn a_link_gives_one_line_and_details_on_request() {
+    let program = unseen();
+    let summary = program.trace(&["--trace", "lib_*"]).warnings;
+    assert_eq!(summary.lines().count(), 1, "{summary}");
+    assert_line(
+        &summary,
+        &[
+            "tracing 2 functions",
+            "2 static",
+            "2 inlined",
+            "1 not in the image",
+            "-w",
+        ],
+    );
+    let details = program.trace(&["--trace", "lib_*", "-w"]).warnings;
+    for [name, why, remedy] in GAPS {
+        let mut warnings = details.split("warning: ");
+        assert!(
+            warnings.any(|text| [name, why, remedy].iter().all(|part| text.contains(part))),
+            "{name}: {details}"
+        );
+    }
+    assert_eq!(program.trace(&["--trace", "lib_whole"]).warnings, "");
+    assert_line(
+        &program.trace(&["--trace", "lib_whole,lib_helper"]).warnings,
+        &["`lib_helper` is not traced"],
+    );
+}
+
+#[test]
+fn a_name_that_matches_nothing_gets_a_suggestion() {
+    let error = unseen()
+        .trace_command(&["--trace", "lib_wohle"], "a.elf")
+        .fails();
+    assert!(
+        error.contains("no function `lib_wohle`") && error.contains("`lib_whole`?"),
+        "{error}"
+    );
+}
+
+#[test]
+fn clones_and_calls_without_relocations_are_reported() {
+    let code = "volatile int sink;\n\
+                __attribute__((noinline)) int scale(int x, int mode) { for (int i = 0; i < x; i++) sink = mode > 2 ? sink * mode : sink / mode; return sink; }\n\
+                __attribute__((noipa, visibility(\"hidden\"))) int inner(int x) { return sink = x; }\n\
+                __attribute__((noipa)) int outer(int x) { return inner(x + 1); }\n\
+                int main(int argc, char **argv) { int sum = outer(argc); while (sink < 999) sum += scale(argc, 4); return !sum; }";
+    let program = Program::new(Target::Linux)
+        .cflags(&["-O3"])
+        .code("clones.c", code);
+    let warnings = program.trace(&["--trace", "scale,inner", "-w"]).warnings;
+    assert_line(&warnings, &["`scale`", "clone", "scale.constprop"]);
+    assert_line(
+        &warnings,
+        &["`inner`", "calls from `outer` have no relocation"],
+    );
+}
+
+#[test]
+fn the_list_shows_signatures_and_reasons() {
+    let program = unseen();
+    program.plain();
+    let all = list(&program, &["plain.elf", "unseen.o", "opaque.o"]);
+    for gap in GAPS {
+        assert_line(&all, &gap);
+    }
+    assert_line(&all, &["yes ", "fbt:lib_whole", "int lib_whole(int x)"]);
+    assert_line(
+        &all,
+        &["entry only", "int printf(const char*, ...)", "variadic"],
+    );
+
+    Command::new("ar")
+        .current_dir(program.directory())
+        .args(["rc", "libunseen.a", "unseen.o"])
+        .succeeds();
+    for file in ["plain.elf", "unseen.o", "libunseen.a"] {
+        let some = list(&program, &[file, "--match", "lib_w*"]);
+        assert_eq!(some.lines().count(), 2, "{some}");
+        assert_line(&some, &["yes ", "int lib_whole(int x)"]);
+    }
+    assert_eq!(
+        list(
+            &program,
+            &["plain.elf", "--match", "lib_*", "--loglevel", "ERR"]
+        ),
+        ""
+    );
+}
+
+#[test]
+fn a_damaged_file_is_an_error_and_never_a_panic() {
+    let program = unseen();
+    let whole = fs::read(program.directory().join("unseen.o")).unwrap();
+    let path = program.directory().join("bad.o");
+    for (bytes, message) in [
+        (&b"text"[..], "not an ELF file"),
+        (&[], "not an ELF file"),
+        (&whole[..900], "damaged"),
+    ] {
+        fs::write(&path, bytes).unwrap();
+        assert!(tld().arg("list").arg(&path).fails().contains(message));
+    }
+    for round in 1..150 {
+        let mut bytes = whole.clone();
+        for step in 1..=8_usize {
+            bytes[(round * 7919 + step * step * 104_729 * round) % whole.len()] =
+                [0, 0xFF, 0x80, round as u8][step % 4];
+        }
+        fs::write(&path, bytes).unwrap();
+        let outcome = tld().arg("list").arg(&path).outcome();
+        assert!(outcome.code < 2, "round {round}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_function_with_the_rust_abi_is_left_out() {
+    let code = "#[repr(C)] pub struct Pair(f32, f32);\n\
+                #[unsafe(no_mangle)] pub extern \"C\" fn for_c(pair: Pair) -> f32 { pair.0 + pair.1 }\n\
+                #[unsafe(no_mangle)] pub fn for_rust(pair: Pair) -> f32 { pair.0 - pair.1 }\n\
+                #[inline(never)] pub fn mangled(x: u32) -> u32 { x ^ 5 }\n";
+    let program = Program::new(Target::Linux).file("abi.rs", code);
+    let mut rustc = Command::new("rustc");
+    rustc
+        .current_dir(program.directory())
+        .args(["-g", "--crate-type=lib", "--emit=obj", "abi.rs"])
+        .succeeds();
+    let all = list(&program, &["abi.o"]);
+    assert_line(&all, &["yes ", "f32 for_c(Pair pair)"]);
+    assert_line(&all, &["no ", "for_rust", "it has the Rust ABI"]);
+    assert_line(&all, &["no ", "abi::mangled", "it has the Rust ABI"]);
+
+    // DWARF alone does not tell the first two apart.
+    fs::remove_file(program.directory().join("abi.rs")).unwrap();
+    let all = list(&program, &["abi.o"]);
+    assert_line(&all, &["no ", "for_c", "may have the Rust ABI"]);
+    assert_line(&all, &["no ", "for_rust", "may have the Rust ABI"]);
+}

@@ -1,0 +1,318 @@
+//! Signatures from DWARF: every value arrives as it would untraced, and is recorded as it was.
+
+use std::fs;
+use std::process::Command;
+
+use crate::support::{Program, RandomProgram, Running, Target};
+
+const FUNCTIONS: usize = 30;
+
+/// `TLD_TEST_SEEDS=50` tries more programs than the one.
+fn seeds(first: u64) -> impl Iterator<Item = u64> {
+    let count = std::env::var("TLD_TEST_SEEDS").map_or(1, |count| count.parse().unwrap());
+    (0..count).map(move |round| first + 100 * round)
+}
+
+fn check(random: &RandomProgram, program: &Program, board: &[&str], context: &str) {
+    let flags = [&["--trace", "random_*", "--buffer-size", "128K"], board].concat();
+    let run = program.trace(&flags).run();
+    let plain = match board {
+        [] => program.plain().run(),
+        // Any board's simulator can run the program when nothing in it is traced.
+        _ => program.trace(&[&["--trace", "main"], board].concat()).run(),
+    };
+    assert_eq!(
+        plain.console.lines().count(),
+        FUNCTIONS,
+        "{context}: {plain:?}"
+    );
+    run.assert_same_as(&plain);
+    random.assert_recorded(&run.events(), context);
+}
+
+#[test]
+fn random_signatures_from_gcc() {
+    let variants = [
+        ["-gdwarf-5", "-O2"],
+        ["-gdwarf-4", "-O2"],
+        ["-gz", "-O2"],
+        ["-gdwarf-4", "-Os"],
+    ];
+    for (first, (target, flags)) in (1..).zip(Target::ALL.into_iter().zip(variants)) {
+        for seed in seeds(first) {
+            let random = RandomProgram::new(seed, FUNCTIONS);
+            let program = random.add_to(Program::new(target).cflags(&flags));
+            check(&random, &program, &[], &format!("{target}, seed {seed}"));
+        }
+    }
+}
+
+#[test]
+fn random_signatures_from_clang() {
+    let variants: [&[&str]; 4] = [
+        &["-gdwarf-4", "-gz"],
+        &["--target=sparc-none-elf", "-mcpu=leon3", "-fintegrated-as"],
+        &["--target=thumbv7m-none-eabi", "-fshort-enums"],
+        &["--target=riscv32-none-elf", "-march=rv32imac", "-gdwarf-4"],
+    ];
+    for (first, (target, flags)) in (11..).zip(Target::ALL.into_iter().zip(variants)) {
+        for seed in seeds(first) {
+            let random = RandomProgram::new(seed, FUNCTIONS);
+            let program = random
+                .write_to(Program::new(target))
+                .ldflags(&["functions.o", "main.o"]);
+            Command::new("clang")
+                .current_dir(program.directory())
+                .args([
+                    "-O2",
+                    "-g",
+                    "-w",
+                    "-ffreestanding",
+                    "-ffunction-sections",
+                    "-c",
+                    "functions.c",
+                    "main.c",
+                ])
+                .args(flags)
+                .succeeds();
+            check(&random, &program, &[], &format!("{target}, seed {seed}"));
+        }
+    }
+}
+
+#[test]
+fn random_signatures_with_hard_float_and_thumb1() {
+    let arm = "__attribute__((constructor)) static void fpu(void) { *(volatile unsigned *)0xE000ED88 = 15 << 20; }";
+    let riscv = "__attribute__((constructor)) static void fpu(void) { __asm__(\"csrs mstatus, %0\" : : \"r\"(1 << 13)); }";
+    let variants: [(_, &[&str], _, &[&str], _); 3] = [
+        (
+            Target::Mps2,
+            &["-mcpu=cortex-m4", "-mfloat-abi=hard"],
+            arm,
+            &["board.c", "newlib.c"],
+            "mps2-an386",
+        ),
+        (
+            Target::Mps2,
+            &["-mcpu=cortex-m0"],
+            "",
+            &["board.c", "newlib.c"],
+            "mps2-an385",
+        ),
+        (
+            Target::Riscv,
+            &["-march=rv32imafdc", "-mabi=ilp32d"],
+            riscv,
+            &["start.S", "board.c"],
+            "",
+        ),
+    ];
+    for (first, (target, flags, enable, startup, machine)) in (21..).zip(variants) {
+        let board = fs::read_to_string(target.directory().join("board.toml")).unwrap();
+        let board = board.replace("\"-M\", \"mps2-an385\"", &format!("\"-M\", \"{machine}\""));
+        let script = target.ldflags();
+        for seed in seeds(first) {
+            let random = RandomProgram::new(seed, FUNCTIONS);
+            let mut program = Program::new(target)
+                .own_startup()
+                .cflags(flags)
+                .file("own.toml", &board);
+            for source in startup {
+                let object = program.compile(&target.directory().join(source));
+                program = program.ldflags(&[object.to_str().unwrap()]);
+            }
+            let program = random.add_to(program.code("fpu.c", enable));
+            let program = program
+                .ldflags(flags)
+                .ldflags(&script.iter().map(String::as_str).collect::<Vec<_>>());
+            let board = ["--board", "own.toml", "-f", &flags.join(" ")];
+            check(
+                &random,
+                &program,
+                &board,
+                &format!("{flags:?}, seed {seed}"),
+            );
+        }
+    }
+}
+
+#[test]
+fn passing_that_dwarf_does_not_spell_out() {
+    for target in Target::ALL {
+        let program = Program::new(target)
+            .cflags(&["-ffunction-sections"])
+            .source("functions/odd_types.c");
+        let image = program.trace(&["--trace", "odd_*", "-w"]);
+        assert!(!image.warnings.contains("odd_"), "{}", image.warnings);
+        let run = image.run();
+        run.assert_same_as(&program.plain().run());
+        let calls = run.calls();
+        let mut expected = vec![
+            "> odd_old(97, 2.5)",
+            "< odd_transparent = 10",
+            "> odd_empty(9, {}, 2)",
+            r#"> odd_gap({"first":1,"last":2})"#,
+            r#"> odd_snug(1, {"wide":20}, 300)"#,
+            r#"> odd_loose(1, {"wide":20}, 300)"#,
+            "< odd_pragma = 70001",
+        ];
+        if target == Target::Linux {
+            expected.extend([
+                "> odd_extended(1.5, 3)",
+                "< odd_extended = 4.5",
+                "< odd_wide = -21",
+            ]);
+        }
+        for call in expected {
+            assert!(
+                calls.contains(&call.into()),
+                "{target}: no {call} in {calls:#?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn cpp_goes_by_demangled_names_and_unwinds_through_shims() {
+    let variants = [
+        (Target::Linux, "g++", "-fuse-ld=bfd"),
+        (Target::Linux, "g++", "-fuse-ld=gold"),
+        (Target::Linux, "g++", "-fuse-ld=mold"),
+        (Target::Linux, "clang++", "-fuse-ld=lld"),
+        (Target::Mps2, "arm-none-eabi-g++", "-specs=nosys.specs"),
+    ];
+    for (target, compiler, flag) in variants {
+        let program = Program::new(target)
+            .compiler(compiler)
+            .cflags(&["-ffunction-sections"]);
+        let program = program.source("functions/classes.cc").ldflags(&[flag]);
+        let run = program.trace(&["--trace", "fbt:\"shop::*\""]).run();
+        assert_eq!(
+            run.console, "1\n1\n7\n9\n6\ncaught 3\n2\n",
+            "{compiler} {flag}: {}",
+            run.stderr
+        );
+        let calls = run.calls();
+        let expected = [
+            "< shop::is_moored = true",
+            "< shop::Anchor::heavier = 7",
+            "> shop::size(3)",
+            "< shop::size = 6",
+        ];
+        for call in expected {
+            assert!(
+                calls.contains(&call.into()),
+                "{compiler}: no {call} in {calls:#?}"
+            );
+        }
+        assert!(
+            calls.ends_with(&["> shop::pass(3)".into(), "> shop::fail(3)".into()]),
+            "{calls:#?}"
+        );
+        let count = |start: &str| calls.iter().filter(|call| call.starts_with(start)).count();
+        assert_eq!(
+            [
+                count("> shop::Anchor::Anchor("),
+                count("> shop::Anchor::~Anchor(")
+            ],
+            [1, 2],
+            "{calls:#?}"
+        );
+    }
+}
+
+#[test]
+fn a_signature_is_never_guessed() {
+    let library = "long scale(char by, double x) { return by * x; }";
+    let caller = "#include <stdio.h>\nlong scale(char, double);\nint main(void) { printf(\"%ld\\n\", scale(2, 3.5)); }";
+    let expected = ["> scale(2, 3.5)", "< scale = 7"];
+    let program = |library_flags: &[&str], caller_flags: &[&str]| {
+        let program = Program::new(Target::Linux).file("scale.h", "long scale(char by, double x);");
+        program
+            .cflags(library_flags)
+            .code("scale.c", library)
+            .cflags(caller_flags)
+            .code("main.c", caller)
+    };
+    assert_eq!(
+        program(&["-g0"], &["-g"])
+            .trace(&["--trace", "scale"])
+            .run()
+            .calls(),
+        expected
+    );
+    assert_eq!(
+        program(&[], &["-g0"])
+            .ldflags(&["-s"])
+            .trace(&["--trace", "scale"])
+            .run()
+            .calls(),
+        expected
+    );
+    assert_eq!(
+        program(&["-gsplit-dwarf"], &[])
+            .trace(&["--trace", "scale"])
+            .run()
+            .calls(),
+        expected
+    );
+    for level in ["-g0", "-g1"] {
+        let bare = program(&[level], &[]);
+        let error = bare.trace_command(&["--trace", "scale"], "a.elf").fails();
+        assert!(
+            error.contains("no signature") && error.contains("-g"),
+            "{error}"
+        );
+        assert_eq!(
+            bare.trace(&["--trace", "scale", "--header", "scale.h"])
+                .run()
+                .calls(),
+            expected
+        );
+    }
+
+    let ini = "[tracer]\ntrace = scale\nsignatures = s\n[s]\nscale = long, char, int\n";
+    let error = program(&[], &[])
+        .file("t.ini", ini)
+        .trace_command(&["-C", "t.ini"], "a.elf")
+        .fails();
+    for part in [
+        "t.ini:5",
+        "long scale(char, int)",
+        "long scale(char by, double x)",
+    ] {
+        assert!(error.contains(part), "{error}");
+    }
+}
+
+#[test]
+fn strings_are_followed_only_when_asked_and_large_values_are_cut() {
+    let code = "#include <string.h>\nstruct big { char bytes[3000]; } big = {{7}};\n\
+                __attribute__((noipa)) int take(const char *text, struct big value) { return value.bytes[0] + !text; }\n\
+                int main(void) { char text[16]; strcpy(text, \"on the stack\"); take(\"constant\", big); take(0, big); return take(text, big); }";
+    for target in [Target::Linux, Target::Leon3] {
+        let program = Program::new(target).code("text.c", code);
+        for (flags, expected) in [
+            (&[][..], r#""constant" null null"#),
+            (&["--strings", "8"], r#""constant" null "on the s""#),
+        ] {
+            let run = program.trace(&[&["--trace", "take"], flags].concat()).run();
+            assert_eq!(run.code, 7);
+            let entries: Vec<_> = run
+                .events()
+                .into_iter()
+                .filter(|event| event["kind"] == "entry")
+                .collect();
+            let strings: Vec<_> = entries
+                .iter()
+                .map(|entry| entry["strings"][0].to_string())
+                .collect();
+            assert_eq!(strings.join(" "), expected, "{target}");
+            assert!(
+                entries[0]["cut"].as_array().unwrap().contains(&1.into()),
+                "{}",
+                entries[0]
+            );
+        }
+    }
+}
