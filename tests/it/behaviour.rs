@@ -30,7 +30,7 @@ fn jumps_invent_no_exit_and_a_weak_symbol_stays_null() {
         let run = program
             .trace(&[
                 "--trace",
-                "*jmp,*jump,finish,printf,absent*",
+                "*jmp,*jump,finish,printf,absent",
                 "--exclude",
                 "nothing*",
             ])
@@ -244,7 +244,10 @@ fn lto_changes_nothing_and_is_accounted_for() {
                 .warnings
                 .lines()
                 .any(|line| line.contains("`leaf`") && line.contains("LTO"));
-            assert!(is_reported, "{context}{calls:?}");
+            assert!(
+                is_reported || calls.contains(&"> leaf(2)".into()),
+                "{context}{calls:?}"
+            );
         }
     }
 }

@@ -87,14 +87,14 @@ fn archives_and_partial_links_are_redirected() {
 
 #[test]
 fn tables_tail_calls_aliases_and_recursion_on_every_target() {
-    let linux = LINKERS.map(|linker| (Target::Linux, [linker, "-fPIC"]));
+    let linux = LINKERS.map(|linker| (Target::Linux, [linker, "-fPIE"]));
     let boards = Target::BOARDS.map(|board| (board, ["-Wl,--gc-sections", "-O2"]));
     for (target, [ldflag, cflag]) in linux
         .into_iter()
         .chain(boards)
         .chain([(Target::Mps2, ["-O2", "-mlong-calls"])])
     {
-        let program = sectioned(target).cflags(&[cflag, "-fno-semantic-interposition"]);
+        let program = sectioned(target).cflags(&[cflag]);
         let program = program
             .source("functions/table.c")
             .source("functions/table_other.c")

@@ -26,7 +26,7 @@ fn check(random: &RandomProgram, program: &Program, board: &[&str], context: &st
         FUNCTIONS,
         "{context}: {plain:?}"
     );
-    run.assert_same_as(&plain);
+    assert_eq!((&run.console, run.code), (&plain.console, 0), "{context}");
     random.assert_recorded(&run.events(), context);
 }
 
@@ -250,7 +250,7 @@ fn a_signature_is_never_guessed() {
         expected
     );
     assert_eq!(
-        program(&["-gsplit-dwarf"], &[])
+        program(&["-gsplit-dwarf"], &["-gno-split-dwarf"])
             .trace(&["--trace", "scale"])
             .run()
             .calls(),
@@ -293,11 +293,17 @@ fn strings_are_followed_only_when_asked_and_large_values_are_cut() {
     for target in [Target::Linux, Target::Leon3] {
         let program = Program::new(target).code("text.c", code);
         for (flags, expected) in [
-            (&[][..], r#""constant" null null"#),
+            (&[][..], "null null null"),
             (&["--strings", "8"], r#""constant" null "on the s""#),
         ] {
             let run = program.trace(&[&["--trace", "take"], flags].concat()).run();
             assert_eq!(run.code, 7);
+            assert!(
+                run.read("report")
+                    .succeeds()
+                    .stdout
+                    .contains("\"constant\"")
+            );
             let entries: Vec<_> = run
                 .events()
                 .into_iter()

@@ -89,10 +89,7 @@ fn is_image(path: &Path) -> Result<bool> {
     if file.is_archive() || file.is_bitcode() {
         return Ok(false);
     }
-    let elf = file
-        .parse()
-        .map_err(|error| error.help("name an ELF image, an object, or an archive of objects"))?;
-    Ok(elf.kind() != ObjectKind::Relocatable)
+    Ok(file.parse()?.kind() != ObjectKind::Relocatable)
 }
 
 fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {

@@ -2,6 +2,7 @@
 
 use minijinja::context;
 use minijinja::value::Serde;
+use object::Object;
 
 use super::templates::render;
 use crate::error::Result;
@@ -23,6 +24,10 @@ pub fn thunks(plan: &Plan, program: &Program, target: &Target) -> Result<String>
         },
         // ARM has tables of its own, which would bring the unwinder into a program that has none.
         loaded_unwind_tables => target.system == System::Linux || has_exceptions && cpu.arch != Arch::Arm,
+        // GNU ld warns if only some objects have this note, and bare-metal compilers leave it out.
+        stack_note => target.system == System::Linux || program.objects().first().is_some_and(|first| {
+            first.parse().is_ok_and(|elf| elf.section_by_name(".note.GNU-stack").is_some())
+        }),
         exception_tables => has_exceptions,
         thumb => cpu.is_cortex_m(),
         thumb1 => cpu.is_thumb1(),

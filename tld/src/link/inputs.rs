@@ -28,7 +28,26 @@ pub fn from_trace(output: &[u8]) -> Vec<Input> {
         let member = member.map(|name| String::from_utf8_lossy(name).into_owned());
         inputs[index].members.get_or_insert_default().extend(member);
     }
+    gather_thin_members(&mut inputs);
     inputs
+}
+
+/// GNU ld names a thin archive's member as if it had been given by itself.
+fn gather_thin_members(inputs: &mut Vec<Input>) {
+    let mut index = 0;
+    while index < inputs.len() {
+        for (name, path) in inputs[index].thin_members() {
+            let is_member = |input: &Input| {
+                input.path.file_name() == path.file_name()
+                    && input.path.canonicalize().ok() == path.canonicalize().ok()
+            };
+            if let Some(later) = inputs[index + 1..].iter().position(is_member) {
+                inputs.remove(index + 1 + later);
+                inputs[index].members.get_or_insert_default().push(name);
+            }
+        }
+        index += 1;
+    }
 }
 
 /// Reads `file`, `(archive)member` or `archive(member)`. Names may hold brackets themselves, so

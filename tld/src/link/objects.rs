@@ -11,7 +11,7 @@ use super::scratch::{self, Scratch};
 use crate::config::{CustomGenerator, Options, Tracer};
 use crate::error::{Error, Result};
 use crate::generate;
-use crate::plan::{Plan, ShellUse};
+use crate::plan::{Plan, ShellUse, UNWRAPPED};
 use crate::program::users_c::Compiler;
 use crate::program::{Program, written};
 use crate::schema;
@@ -63,6 +63,10 @@ impl CCompiler<'_> {
         };
         let mut remap = OsString::from("-fdebug-prefix-map=");
         remap.extend([scratch.folder().as_os_str(), "=.".as_ref()]);
+        // `g++` would take a .c file for C++.
+        if source.extension().is_some_and(|extension| extension == "c") {
+            command.arg("-xc");
+        }
         let output = scratch.output(
             command
                 .arg(remap)
@@ -180,7 +184,9 @@ pub fn build_thunks(
     }
     let source = wrapper_path(options, "s", scratch);
     scratch::write(&source, generate::thunks(plan, program, target)?)?;
-    let object = compiler.compile(&source, &["-g0"], scratch)?;
+    let mut object = compiler.compile(&source, &["-g0"], scratch)?;
+    bypass_shims(&mut object, plan);
+    use_plain_section_names(&mut object, plan);
     let path = scratch.folder().join("thunks.o");
     scratch::write(&path, object.finish()).map(|()| Some(path))
 }
@@ -223,6 +229,8 @@ fn bypass_shims(shim: &mut Elf, plan: &Plan) {
     for symbol in shim.globals() {
         if !symbol.is_defined && wrapped.contains(symbol.name.as_str()) {
             shim.rename(symbol.index, &format!("__real_{}", symbol.name));
+        } else if let Some(plain) = symbol.name.strip_prefix(UNWRAPPED) {
+            shim.rename(symbol.index, plain);
         }
     }
 }

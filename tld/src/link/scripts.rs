@@ -38,7 +38,7 @@ fn rename(script: &str, names: &[(&str, &str)]) -> String {
         let word = piece.strip_suffix(ends_word).unwrap_or(piece);
         let start = word.find(['*', '?', '[']).map(|wildcard| &word[..wildcard]);
         let matching = names.iter().find(|(original, _)| match start {
-            Some(start) => !start.is_empty() && original.starts_with(start),
+            Some(start) => start.contains(char::is_alphanumeric) && original.starts_with(start),
             None => Path::new(original) == Path::new(word),
         });
         match (matching, start) {
@@ -63,9 +63,10 @@ mod tests {
         let names = [
             ("build/start.o", "/t/1/build/start.o"),
             ("libx.a", "/t/2/libx.a"),
+            ("/lib/libc.a", "/t/3/lib/libc.a"),
         ];
-        let script = "KEEP(build/start.o(.vectors)) build/*.o (.text*) *start.o(.a) libx.a:y.o(.b) other.o(*)";
-        let expected = "KEEP(/t/1/build/start.o(.vectors)) *build/*.o (.text*) *start.o(.a) /t/2/libx.a:y.o(.b) other.o(*)";
+        let script = "KEEP(build/start.o(.vectors)) build/*.o (.text*) *start.o(.a) libx.a:y.o(.b) other.o(*) /* c */";
+        let expected = "KEEP(/t/1/build/start.o(.vectors)) *build/*.o (.text*) *start.o(.a) /t/2/libx.a:y.o(.b) other.o(*) /* c */";
         assert_eq!(rename(script, &names), expected);
     }
 }

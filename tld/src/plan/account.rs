@@ -17,6 +17,7 @@ pub enum Gap {
     OnlyCloned,
     LostToLto,
     NotInImage,
+    Undefined,
     Refused(Refusal),
     Startup,
     TrapHandler,
@@ -74,6 +75,7 @@ impl Gap {
             ),
             Inlined(_) => ("inlined", NO_INLINE),
             LostToLto | FromLto => ("hidden by LTO", NO_LTO),
+            Undefined => ("not in the image", "link the file that defines it"),
             NotInImage => ("not in the image", "call it from code that is linked"),
             Refused(refusal @ (Refusal::RustAbi | Refusal::MaybeRustAbi)) => {
                 ("with the Rust ABI", refusal.remedy())
@@ -128,6 +130,7 @@ impl Display for Gap {
             OnlyInlined => "it is inlined wherever it is called",
             OnlyCloned => "all its calls go to clones or inlined copies",
             LostToLto => "LTO inlined it or made it local",
+            Undefined => "it is weak, and nothing defines it",
             NotInImage => "it is not in the image, as nothing calls it",
             Refused(refusal) => return refusal.fmt(formatter),
             Startup => "it is start-up code, which runs before memory is initialised",
@@ -146,12 +149,12 @@ impl Display for Gap {
             NoRelocation(callers) => &format!("calls from {} have no relocation", some_of(callers)),
             Namesake => "a static function has the same name",
             FromStartup => "start-up code calls it before memory is initialised",
-            FromLto => "LTO may have resolved calls to it",
+            FromLto => "calls from files compiled with LTO, and through pointers, go past its shim",
             FromOwnFile(why) => {
                 &format!("calls from its own file are left as they are, since {why}")
             }
             FileNotReplaced(file) => &format!(
-                "the linker found `{file}` by itself, so that file's calls are not redirected"
+                "the linker found `{file}` by itself, so that file's calls and pointers are not redirected"
             ),
             Variadic => "it is variadic",
             ReturnsTwice => "it returns twice",

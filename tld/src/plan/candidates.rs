@@ -88,6 +88,10 @@ pub fn gather(program: &Program, inlined: &BTreeMap<String, u32>) -> Vec<Candida
         all.entry(symbol)
             .or_insert_with(|| vanished(symbol, Gap::NotInImage));
     }
+    for symbol in program.undefined_weak() {
+        all.entry(symbol)
+            .or_insert_with(|| vanished(symbol, Gap::Undefined));
+    }
     for symbol in program.lto_functions() {
         all.entry(symbol)
             .or_insert_with(|| vanished(symbol, Gap::LostToLto));

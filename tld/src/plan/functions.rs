@@ -18,13 +18,17 @@ use crate::program::{
 use crate::schema::{DEFAULT_PROVIDER, Probe, ProbeKind};
 use crate::select::Level;
 
+/// Before a symbol that has no `--wrap`, this names the real function in generated code, where
+/// the plain name could clash with a header's declaration. It is taken off the compiled object.
+pub const UNWRAPPED: &str = "__tld_real_";
+
 /// A function with a shim.
 #[derive(Clone, Debug)]
 pub struct Traced {
     pub symbol: String,
     /// Its index in the schema.
     pub probe: usize,
-    /// The shim's signature. One that a thunk calls only to record the entry returns nothing.
+    /// The shim's signature. One that a thunk calls only to record the entry seldom has a result.
     pub signature: Signature,
     pub passing: Passing,
     /// The symbol that the program's references lead to: the shim, or a thunk before it.
@@ -79,7 +83,11 @@ pub fn choose(
             chosen.account.insist_on(symbol);
         }
         let obstacle = match &candidate.absence {
-            Some(Gap::NotInImage) if named_by.is_some_and(|selector| selector.optional) => continue,
+            Some(Gap::NotInImage | Gap::Undefined)
+                if named_by.is_some_and(|selector| selector.optional) =>
+            {
+                continue;
+            }
             Some(gap) => Some(gap.clone()),
             None => examiner.obstacle(&candidate.function, named_by.is_some())?,
         };
@@ -162,13 +170,14 @@ pub fn choose(
             &claims,
             types,
         )?);
+        let from_lto = (program.has_lto() && !shim.wrap).then_some(Gap::FromLto);
         chosen.functions.push(shim);
         traced.push(wanted);
 
         let copies = inlined
             .get(&function.symbol)
             .map(|&count| Gap::Inlined(count));
-        let from_lto = program.may_hide_calls(function).then_some(Gap::FromLto);
+
         for gap in [entry_only, copies, from_lto]
             .into_iter()
             .flatten()
@@ -283,42 +292,41 @@ fn shim_for(
     types: &mut TypeTable,
 ) -> Result<Traced, Gap> {
     let symbol = &function.symbol;
-    let pointer = |types: &mut TypeTable, name: &str| Parameter {
-        name: name.into(),
-        ty: types.pointer("void*".into(), &program.cpu),
-    };
-    let extra_words = match way {
-        Way::Call { extra_words } => extra_words,
-        Way::Jump(_) => {
-            if Passing::of(&signature, types, &program.cpu).result_address_first {
-                signature
-                    .parameters
-                    .insert(0, pointer(types, Parameter::RESULT));
-            }
-            signature.returns = None;
-            0
-        }
-    };
     let mut passed = signature.clone();
+    let extra_words = if let Way::Call { extra_words } = way {
+        extra_words
+    } else {
+        0
+    };
     passed
         .parameters
-        .extend((0..extra_words).map(|_| pointer(types, "")));
-    // The user's own wrapper keeps its name, and the references to it are redirected one by one.
-    let wrap = !program.wrapped_by_user.contains(symbol);
-    let (entry, real) = if wrap {
-        ("__wrap_", "__real_")
-    } else {
+        .extend((0..extra_words).map(|_| Parameter {
+            name: String::new(),
+            ty: types.pointer("void*".into(), &program.cpu),
+        }));
+    let mut passing = Passing::of(&passed, types, &program.cpu);
+    if let Way::Jump(_) = way {
+        // The address of a large result moves the arguments along, so that type must stay.
+        signature.returns = signature.returns.filter(|_| passing.result_address_first);
+        (passing.integer_results, passing.float_results) = (0, 0);
+    }
+    // Where `--wrap` cannot be used, references are redirected one by one.
+    let (entry, real) = if program.wrapped_by_user.contains(symbol) {
         ("__tld_wrap_", "__wrap_")
+    } else if program.is_hidden_by_lto(function) {
+        ("__tld_wrap_", UNWRAPPED)
+    } else {
+        ("__wrap_", "__real_")
     };
     let mut traced = Traced {
         symbol: symbol.clone(),
         probe: 0,
-        passing: Passing::of(&passed, types, &program.cpu),
+        passing,
         signature,
         entry: format!("{entry}{symbol}"),
         shim: format!("{entry}{symbol}"),
         real: format!("{real}{symbol}"),
-        wrap,
+        wrap: entry == "__wrap_",
         extra_words,
     };
     match way {

@@ -18,7 +18,7 @@ use trace_buffer::control::{Phase, setting};
 use trace_buffer::format::{self, record};
 
 pub use self::account::{Account, Extent, Gap};
-pub use self::functions::{Traced, choose};
+pub use self::functions::{Traced, UNWRAPPED, choose};
 pub use self::port::{Counter, Port};
 pub use self::routes::{Retarget, Routes};
 use self::selection::Names;

@@ -182,6 +182,13 @@ impl Router<'_> {
         {
             return Some(Some(Gap::FromStartup));
         }
+        // Code that is made during the link takes the real address, which must stay the only one.
+        if site.kind == SiteKind::Address
+            && self.program.has_lto()
+            && !self.functions[self.served[name].pointers].wrap
+        {
+            return Some(None);
+        }
         let (section, target) = code.destination(site)?;
         let is_into_middle = site.addend != 0 && !code.is_local(site);
         let is_loop = matches!(site.kind, SiteKind::Jump | SiteKind::ShortJump)

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use memmap2::Mmap;
 use object::read::archive::ArchiveFile;
-use object::{Object, ObjectKind};
+use object::{Object, ObjectKind, ObjectSection};
 
 use crate::error::{Error, Result};
 
@@ -67,6 +67,26 @@ impl Input {
             objects.push(file);
         }
         Ok(objects)
+    }
+
+    /// The name and path of each member, if this is a thin archive.
+    pub fn thin_members(&self) -> Vec<(String, PathBuf)> {
+        let list = || {
+            let whole = ObjectFile::open(&self.path).ok()?;
+            let archive = ArchiveFile::parse(whole.bytes())
+                .ok()
+                .filter(ArchiveFile::is_thin)?;
+            let names = archive
+                .members()
+                .map_while(Result::ok)
+                .map(|member| String::from_utf8_lossy(member.name()));
+            Some(
+                names
+                    .map(|name| (name.to_string(), self.path.with_file_name(&*name)))
+                    .collect(),
+            )
+        };
+        list().unwrap_or_default()
     }
 
     fn members_of(&self, whole: &ObjectFile) -> Result<Vec<ObjectFile>> {
@@ -148,6 +168,21 @@ impl ObjectFile {
             .any(|magic| self.bytes().starts_with(magic))
     }
 
+    /// Whether it is one of the compiler's own, such as `crtbeginS.o`.
+    pub fn is_start_file(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        self.member.is_none() && name.trim_start_matches(['S', 'r']).starts_with("crt")
+    }
+
+    /// Whether the tools that made it have left this in their signatures.
+    pub fn comment_has(&self, word: &[u8]) -> bool {
+        let comment = self
+            .parse()
+            .ok()
+            .and_then(|elf| elf.section_by_name(".comment")?.data().ok());
+        comment.is_some_and(|comment| comment.windows(word.len()).any(|part| part == word))
+    }
+
     /// Whether its code is made only during the link.
     pub fn is_lto(&self) -> bool {
         self.lto
@@ -156,7 +191,8 @@ impl ObjectFile {
     pub fn parse(&self) -> Result<object::File<'_>> {
         object::File::parse(self.bytes()).map_err(|why| match self.is_elf() {
             true => self.damaged(why),
-            false => Error::new(format!("`{self}` is not an ELF file")),
+            false => Error::new(format!("`{self}` is not an ELF file"))
+                .help("name an ELF image, an object, or an archive of objects"),
         })
     }
 

@@ -24,6 +24,9 @@ enum Effect {
     /// Compiled code does this only after it has saved the return address.
     ReadsContext,
     SavesReturnAddress,
+    /// Compiled code takes the stack's address only once it has made a frame there.
+    ReadsStackPointer,
+    MakesFrame,
     /// Compiled code that moves the stack pointer at will, for `alloca`, has done this first.
     SetsFramePointer,
 }
@@ -56,9 +59,11 @@ impl Code<'_> {
         let mut unsaved = effects
             .iter()
             .take_while(|&&effect| effect != Effect::SavesReturnAddress);
+        let is_frameless = effects.first() == Some(&Effect::ReadsStackPointer);
         if has(Effect::ReturnsFromTrap) {
             Some(Hazard::TrapReturn)
-        } else if unsaved.any(|&effect| effect == Effect::ReadsContext)
+        } else if is_frameless
+            || unsaved.any(|&effect| effect == Effect::ReadsContext)
             || has(Effect::SwitchesStack) && !has(Effect::SetsFramePointer)
         {
             Some(Hazard::Context)
@@ -193,9 +198,14 @@ fn thumb_effect(first: u16, second: u16) -> Option<Effect> {
         0xB500..=0xB5FF => Effect::SavesReturnAddress,
         0xE92D if second & (1 << LR) != 0 => Effect::SavesReturnAddress,
         0xF84D if transferred == LR => Effect::SavesReturnAddress,
-        // mov sp, rN; mov rN, lr
+        // push; sub sp, #n; vpush
+        0xB400..=0xB4FF | 0xE92D | 0xB080..=0xB0FF | 0xF1AD | 0xF5AD | 0xF2AD | 0xF6AD | 0xED2D => {
+            Effect::MakesFrame
+        }
+        // mov sp, rN; mov rN, lr; mov rN, sp
         0x4600..=0x46FF if first & 0x87 == 0x85 => Effect::SwitchesStack,
         0x4600..=0x46FF if (first >> 3) & 0xF == LR => Effect::ReadsContext,
+        0x4600..=0x46FF if (first >> 3) & 0xF == SP => Effect::ReadsStackPointer,
         // mrs rN, msp or psp; msr msp or psp, rN
         0xF3EF | 0xF380..=0xF38F if second & 0xD000 == 0x8000 && is_stack_register => {
             Effect::SwitchesStack

@@ -128,10 +128,24 @@ impl Program {
         &self.symbols.in_lto
     }
 
-    /// Whether code that is made during the link may call a function without going through `--wrap`.
-    pub fn may_hide_calls(&self, function: &Function) -> bool {
-        let is_wrapped = !self.wrapped_by_user.contains(&function.symbol);
-        (!is_wrapped || function.object.is_none() && !function.imported) && self.has_lto()
+    /// Whether code that is made during the link refers to this function past any `--wrap`.
+    pub fn is_hidden_by_lto(&self, function: &Function) -> bool {
+        // lld alone tells the optimiser which symbols are wrapped.
+        let is_lld = || {
+            self.image
+                .as_ref()
+                .is_some_and(|image| image.comment_has(b"LLD"))
+        };
+        self.has_lto && function.object.is_none() && !function.imported && !is_lld()
+    }
+
+    /// The weak symbols that no object defines, start files' hooks aside.
+    pub fn undefined_weak(&self) -> impl Iterator<Item = &str> {
+        let globals = self.symbols.globals.iter().filter(|_| self.image.is_some());
+        let missing = globals.filter(|(_, global)| {
+            !global.defined && global.definers.is_empty() && global.is_weakly_used
+        });
+        missing.map(|(symbol, _)| symbol.as_str())
     }
 
     /// The objects that define a global symbol, whether or not the link took their definition.

@@ -34,6 +34,8 @@ pub enum Binding {
 pub struct Global {
     pub defined: bool,
     pub referenced: bool,
+    /// An object that was compiled for this program refers to it weakly.
+    pub is_weakly_used: bool,
     /// The objects in which it is undefined.
     pub users: Vec<usize>,
     /// The objects that define it, weakly or not.
@@ -78,6 +80,7 @@ impl Symbols {
                 let global = symbols.globals.entry(name.to_owned()).or_default();
                 if symbol.is_undefined() {
                     global.referenced = true;
+                    global.is_weakly_used |= symbol.is_weak() && !object.is_start_file();
                     global.users.push(index);
                     continue;
                 }
