@@ -47,7 +47,7 @@ fn the_heap_provider_means_the_same_with_every_c_library() {
         let first = &events[0];
         assert_eq!(
             (&first["provider"], &first["probe"]),
-            (&"heap".into(), &"alloc".into()),
+            (&"heap".into(), &"heap:alloc:entry".into()),
             "{first}"
         );
         assert_eq!(

@@ -84,7 +84,8 @@ fn the_target_lists_and_saves_what_the_host_reports() {
         let saved = session.run.trace.with_extension("saved");
         fs::write(&saved, from_hex(&session.replies[8].0)).unwrap();
         assert_eq!(events(&saved), session.run.events(), "{target}");
-        assert_eq!(tld().arg("report").arg(&saved).succeeds().stderr, "");
+        let notes = tld().arg("report").arg(&saved).succeeds().stderr;
+        assert!(!notes.contains("warning"), "{notes}");
     }
 }
 

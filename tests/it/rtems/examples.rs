@@ -12,7 +12,7 @@ fn waf_builds_them_unchanged_and_they_print_their_calls() {
     let Some((rtems, (source, examples))) = Rtems::uniprocessor().zip(folders) else {
         return;
     };
-    for name in ["rtems_waf", "ticker", "file_io", "filesystem"] {
+    for name in ["rtems_waf", "ticker", "file_io", "testmacros.h"] {
         symlink(examples.join(name), rtems.path(name)).unwrap();
     }
     std::fs::copy(

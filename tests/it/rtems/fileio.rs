@@ -8,8 +8,9 @@ use super::{Console, Rtems, folder_from, skip};
 use crate::shell::{from_hex, listing};
 use crate::support::{Running, events, tld};
 
-const INPUTS: [&str; 3] = [
+const INPUTS: [&str; 4] = [
     "init.o",
+    "-Wl,-u,rtems_clock_get_uptime_nanoseconds",
     "-lrtemstest",
     "-Wl,--wrap=printf,--wrap=puts,--wrap=putchar",
 ];
@@ -87,7 +88,8 @@ fn save_and_report(rtems: &Rtems, console: &mut Console) -> String {
             .command("rtrace save /t.bin")
             .contains("Trace File: /t.bin")
     );
-    let hex = console.command(r#"hexdump -v -e '32/1 "%02x" "\n"' /t.bin"#);
+    let hex = console.command("hexdump -v -C /t.bin");
+    let hex: String = hex.lines().filter_map(|line| line.get(10..58)).collect();
     fs::write(rtems.path("saved"), from_hex(&hex)).unwrap();
     let report = tld().arg("report").arg(rtems.path("saved")).succeeds();
     report.stdout

@@ -50,14 +50,16 @@ impl Rtems {
     }
 
     fn at(variable: &str) -> Option<Self> {
-        Some(Self {
+        let rtems = Self {
             tools: folder_from("TLD_RTEMS_PREFIX")?,
             bsp: folder_from(variable)?,
             folder: tempfile::Builder::new()
                 .prefix("with space")
                 .tempdir()
                 .unwrap(),
-        })
+        };
+        rtems.compile(&repository("tests/programs/rtems/snooping.c"), &[]);
+        Some(rtems)
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -114,7 +116,7 @@ impl Rtems {
             "-o",
             "app.exe",
         ]);
-        command.args(inputs);
+        command.arg("snooping.o").args(inputs);
         command
     }
 

@@ -96,7 +96,7 @@ fn the_sched_provider_sees_tasks_come_switch_and_go() {
         return;
     };
     for probe in ["create", "start", "switch", "exit"] {
-        let is_it = |event: &Value| event["provider"] == "sched" && event["probe"] == probe;
+        let is_it = |event: &Value| event["probe"] == format!("sched:{probe}:entry");
         assert!(events.iter().any(is_it), "{probe}");
     }
 }
