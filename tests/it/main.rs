@@ -9,6 +9,7 @@ mod behaviour;
 mod configuration;
 mod generators;
 mod libraries;
+mod query;
 mod reading;
 mod redirection;
 mod rtems;

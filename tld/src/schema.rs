@@ -28,6 +28,39 @@ pub struct Schema {
     pub types: Types,
     /// A record's code is an index into these.
     pub probes: Vec<Probe>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<Script>,
+}
+
+/// A program of the tracing language that runs in the shims.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Script {
+    pub name: String,
+    pub text: String,
+    /// The most bytes that it reads of a string.
+    pub longest_text: u32,
+    /// The most rows of a table.
+    pub rows: u32,
+    /// The probes from here on are its prints, in order.
+    pub first_print: usize,
+    pub tables: Vec<ScriptTable>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScriptTable {
+    pub name: String,
+    pub statistic: String,
+    pub keys: Vec<ScriptColumn>,
+    pub value: ScriptColumn,
+    /// Where it starts, in words.
+    pub offset: u64,
+    pub rows: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScriptColumn {
+    pub kind: String,
+    pub words: u32,
 }
 
 /// How to read the raw counter in a record. Its rate is in the time markers.

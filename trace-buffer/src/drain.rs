@@ -30,7 +30,7 @@ impl Piece {
         self.words.get(..self.length).unwrap_or_default()
     }
 
-    fn new(identity: u32, stream: u32, sequence: u32, kind: u8, offset: usize) -> Self {
+    pub(crate) fn new(identity: u32, stream: u32, sequence: u32, kind: u8, offset: usize) -> Self {
         let mut piece = Self::default();
         piece.extend([
             identity,
@@ -41,7 +41,7 @@ impl Piece {
         piece
     }
 
-    fn extend(&mut self, words: impl IntoIterator<Item = u32>) {
+    pub(crate) fn extend(&mut self, words: impl IntoIterator<Item = u32>) {
         for (place, word) in self.words.iter_mut().skip(self.length).zip(words) {
             *place = word;
             self.length += 1;

@@ -9,6 +9,7 @@ mod examples;
 mod fileio;
 mod library;
 mod port;
+mod script;
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};

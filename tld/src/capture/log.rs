@@ -69,6 +69,8 @@ pub fn dump(image: &Image, path: &Path, output: Output) -> Result<()> {
 pub struct Log<'a> {
     pub lines: Lines,
     assembler: Assembler<'a>,
+    /// The start of a script's tables.
+    tables: Vec<u8>,
     /// Lines that went into the trace.
     used: u64,
     /// Good lines of a block whose earlier line is missing.
@@ -82,6 +84,7 @@ impl<'a> Log<'a> {
         Self {
             lines: Lines::default(),
             assembler: Assembler::new(file),
+            tables: Vec::new(),
             used: 0,
             stranded: 0,
             foreign: None,
@@ -106,6 +109,21 @@ impl<'a> Log<'a> {
                 .warn();
         }
         self.assembler
+    }
+
+    /// Adds `bytes` at word `position` of tables that have `words` in all, unless that leaves a gap.
+    fn take_tables(&mut self, words: u32, position: u32, bytes: &[u8]) -> bool {
+        if position == 0 {
+            self.tables.clear();
+        }
+        if self.tables.len() != position as usize * 4 {
+            return false;
+        }
+        self.tables.extend(bytes);
+        if self.tables.len() == words as usize * 4 {
+            self.assembler.tables(&self.tables);
+        }
+        true
     }
 
     fn take(&mut self, line: &[u8]) -> Result<()> {
@@ -141,6 +159,7 @@ impl<'a> Log<'a> {
                 });
                 true
             }
+            (frame::TABLES, ..) => self.take_tables(stream, sequence, &line[4 * HEADER_WORDS..]),
             _ => return Ok(()),
         };
         *(if used {

@@ -50,6 +50,7 @@ const FLAGS: &[(&str, &[Flag])] = &[
         long("stop-trigger", "PATTERN", "Stop recording at the first of these"),
         long("stop-after", "RECORDS", "Make this many more records after a stop trigger"),
         long("script", "FILE", "Run this program of the tracing language in the shims"),
+        long("table-rows", "ROWS", "Give each of the script's tables room for this many keys"),
         long("header", "FILE", "Take signatures that DWARF lacks from this header"),
         long("strings", "BYTES", "Record this much behind each `const char *`"),
     ]),

@@ -66,6 +66,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             && std::fs::metadata("/dev/stdout").is_ok_and(|out| out.is_file()),
     };
     let total = match arguments.format {
+        Format::Text if trace.schema.script.is_some() => {
+            let listing = &mut Listing::new(trace, filter, out);
+            super::query::show_linked(&pass, crate::query::host::Format::Text, Some(listing))
+        }
         Format::Text => pass.run(&mut Listing::new(trace, filter, out)),
         Format::Tree => {
             let is_coloured = out.is_terminal() && wants_colour();

@@ -42,6 +42,7 @@ const KEYS: &[Key] = &[
     one(&["loglevel"], |to, given| given.set(&mut to.levels, |text| level(text).map(Levels::UpTo))),
     one(&["loglevel-only"], |to, given| given.set(&mut to.levels, |text| level(text).map(Levels::Only))),
     one(&["script"], |to, given| given.place(&mut to.script, path)),
+    one(&["table-rows"], |to, given| given.place(&mut to.table_rows, number)),
     many(&["header"], |to, given| given.add(&mut to.headers, |given| given.value.c_lines())),
     one(&["strings"], |to, given| given.place(&mut to.strings, number)),
     one(&["board"], |to, given| given.place(&mut to.board, board)),

@@ -53,6 +53,7 @@ pub fn load(options: Options) -> Result<Tracer> {
         .collect();
     let_flags_win(&mut tracer.options, flags);
     apply_gen_options(&mut tracer.options);
+    super::script::add(&mut tracer)?;
     tracer.add_warnings();
     Ok(tracer)
 }

@@ -11,6 +11,7 @@ mod keys;
 mod library;
 mod load;
 mod provider;
+mod script;
 mod section;
 mod signature;
 #[cfg(test)]

@@ -19,6 +19,7 @@ pub struct Tracer {
     pub generator: Generator,
     /// The user's, then the standard ones.
     pub providers: Vec<Provider>,
+    pub script: Option<crate::query::syntax::Syntax>,
     /// Every file that was read, for a build system to watch.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<Warning>,
@@ -39,6 +40,8 @@ pub struct Options {
     pub stop_after: Option<u32>,
     pub levels: Option<Levels>,
     pub script: Option<Placed<PathBuf>>,
+    /// The rows of each of the script's tables that has keys.
+    pub table_rows: Option<Placed<u32>>,
     /// Headers that declare functions which have no DWARF.
     pub headers: Vec<Placed<String>>,
     /// How many bytes to capture behind a `const char *`.

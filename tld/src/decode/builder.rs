@@ -85,6 +85,7 @@ impl Builder {
                 ty("const char*", 4, TypeKind::Pointer { text: true }),
             ]),
             probes: Vec::new(),
+            script: None,
         };
         Self {
             schema,

@@ -85,6 +85,7 @@ impl Tables<'_> {
         Ok(Schema {
             format: VERSION,
             identity: 0,
+            script: None,
             name: "RTEMS trace".into(),
             big_endian: self.big_endian,
             pointer_size: self

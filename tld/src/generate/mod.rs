@@ -3,6 +3,7 @@
 pub mod c_types;
 mod custom;
 mod record;
+mod script;
 mod shell;
 mod templates;
 mod thunks;

@@ -35,6 +35,12 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "thunks/sparc.s.j2",
     "thunks/thunks.s.j2",
     "thunks/x86-64.s.j2",
+    "script/arithmetic.c.j2",
+    "script/function.c.j2",
+    "script/port.c.j2",
+    "script/reading.c.j2",
+    "script/script.c.j2",
+    "script/tables.c.j2",
     "wrapper.c.j2",
     "write.c.j2",
 ];

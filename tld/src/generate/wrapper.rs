@@ -9,6 +9,7 @@ use trace_buffer::ring::{self, Sample};
 
 use super::c_types::{declarations, spelling};
 use super::record::{REGISTER_WORDS, Record};
+use super::script;
 use super::templates::{c_string, render};
 use crate::error::Result;
 use crate::plan::{Plan, Traced};
@@ -33,14 +34,16 @@ struct Shim<'a> {
     is_trigger: bool,
     entry: Record,
     exit: Option<Record>,
+    script: Option<script::Hooks>,
 }
 
 pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
     let (schema, starts_armed) = (&plan.schema, plan.starts_armed());
+    let mut hooks = script::hooks(plan);
     let functions: Vec<_> = plan
         .functions
         .iter()
-        .map(|function| shim(plan, function, starts_armed))
+        .map(|function| shim(plan, function, starts_armed, hooks.remove(&function.probe)))
         .collect();
     let schema_lines: Vec<_> = match target.system {
         System::Linux => plan
@@ -69,6 +72,7 @@ pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
         tags_frames => plan.tags_frames,
         shows_constants => plan.shows_constants(),
         schema_lines,
+        script => plan.script.as_ref().map(|planned| script::describe(planned, schema.big_endian)),
         types => declarations(&plan.types),
         functions => Serde(&functions),
     };
@@ -91,7 +95,12 @@ fn format(pointer_size: usize) -> Value {
     }
 }
 
-fn shim<'a>(plan: &Plan, function: &'a Traced, starts_armed: bool) -> Shim<'a> {
+fn shim<'a>(
+    plan: &Plan,
+    function: &'a Traced,
+    starts_armed: bool,
+    script: Option<script::Hooks>,
+) -> Shim<'a> {
     let (index, signature) = (function.probe, &function.signature);
     let probe = &plan.schema.probes[index];
     let arguments: Vec<_> = (0..signature.parameters.len())
@@ -126,5 +135,6 @@ fn shim<'a>(plan: &Plan, function: &'a Traced, starts_armed: bool) -> Shim<'a> {
         entry: Record::new(plan, record::entry(index), &probe.args, &arguments),
         exit: (probe.kind == ProbeKind::Function).then(exit),
         arguments,
+        script,
     }
 }

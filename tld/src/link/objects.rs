@@ -100,7 +100,10 @@ pub fn build(
 ) -> Result<Vec<PathBuf>> {
     let rust = RustTarget::of(target, &compiler.flags)?;
     let shell = ShellUse::of(program)?;
-    let mut recorder = runtime::object(&rust, shell.map(|_| "tld_shell").as_slice(), scratch)?;
+    let script = plan.script.as_ref().filter(|script| script.is_read);
+    let parts = [shell.map(|_| "tld_shell"), script.map(|_| "tld_script")];
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    let mut recorder = runtime::object(&rust, &parts, scratch)?;
 
     let source = wrapper_path(options, "c", scratch);
     scratch::write(&source, generate::wrapper(plan, target)?)?;

@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::program::{
     Binding, Function, Parameter, Passing, Program, Signature, Signatures, TypeTable,
 };
+use crate::query::spellings;
 use crate::schema::{DEFAULT_PROVIDER, Probe, ProbeKind};
 use crate::select::Level;
 
@@ -232,7 +233,7 @@ fn select<'a>(
         Error::new(format!("no function `{pattern}` in this program"))
             .at(&selector.pattern.place)
             .help("`tld list` shows the functions of a program")
-            .suggest(pattern, unsigned.iter().map(|probe| probe.name.as_str()))
+            .suggest(pattern, spellings(&unsigned).iter().map(String::as_str))
     };
     let traced = names.select_all(&options.traces, missing)?;
     let excludes = options.excludes.iter().map(|selector| Selector {

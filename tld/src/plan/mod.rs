@@ -7,6 +7,7 @@ mod functions;
 mod port;
 mod rings;
 mod routes;
+pub mod script;
 mod selection;
 mod shell;
 mod thunks;
@@ -21,6 +22,7 @@ pub use self::account::{Account, Extent, Gap};
 pub use self::functions::{Traced, UNWRAPPED, choose};
 pub use self::port::{Counter, Port};
 pub use self::routes::{Retarget, Routes};
+use self::script::PlannedScript;
 use self::selection::Names;
 pub use self::shell::ShellUse;
 use self::thunks::Thunk;
@@ -59,6 +61,7 @@ pub struct Plan {
     pub routes: Routes,
     pub thunks: Vec<Thunk>,
     pub account: Account,
+    pub script: Option<PlannedScript>,
     pub warnings: Vec<Warning>,
 }
 
@@ -92,7 +95,14 @@ impl Plan {
                 record::MAX_PROBES
             )));
         }
-        let settings = settings(options, &probes)?;
+        let mut settings = settings(options, &probes)?;
+        let mut script = PlannedScript::new(
+            (tracer, program),
+            &probes,
+            &types,
+            target.system,
+            &mut settings,
+        )?;
 
         let size = match &options.buffer_size {
             // Such a generator keeps its own buffer, if it has one.
@@ -100,10 +110,14 @@ impl Plan {
             Some(size) => Some(size.clone()),
             None => written::defined_buffer_size(tracer, compiler)?,
         };
-        let rings = rings::shape(options, size, starts_armed(&settings), program, target)?;
+        let waits = starts_armed(&settings, &script);
+        let rings = rings::shape(options, size, waits, program, target)?;
         let strings = options.strings.as_ref();
         for probe in &mut probes {
             fields::fit(probe, &types, &rings, strings)?;
+        }
+        if let Some(script) = &mut script {
+            script.add_prints(&mut probes, &mut settings, &mut types, &rings)?;
         }
         let port = Port::new(target, program, &rings, options)?;
         let is_used = |symbol: &&str| program.defines(symbol) || program.references(symbol);
@@ -118,7 +132,9 @@ impl Plan {
                 rings,
                 types: types.types().clone(),
                 probes,
+                script: script.as_ref().map(|script| script.linked.clone()),
             },
+            script,
             types,
             functions,
             settings,
@@ -137,7 +153,7 @@ impl Plan {
     }
 
     pub fn starts_armed(&self) -> bool {
-        starts_armed(&self.settings)
+        starts_armed(&self.settings, &self.script)
     }
 
     /// Whether a probe's shim does more than call the real function when the program starts.
@@ -181,8 +197,9 @@ impl Plan {
     }
 }
 
-fn starts_armed(settings: &[u8]) -> bool {
-    settings.iter().any(|bits| bits & setting::TRIGGER != 0)
+fn starts_armed(settings: &[u8], script: &Option<PlannedScript>) -> bool {
+    script.as_ref().is_some_and(|planned| planned.script.waits)
+        || settings.iter().any(|bits| bits & setting::TRIGGER != 0)
 }
 
 fn settings(options: &Options, probes: &[Probe]) -> Result<Vec<u8>> {

@@ -56,6 +56,10 @@ impl Integer {
         Some(Self::new(8 << (index % 4), index >= 4))
     }
 
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self.bits.ilog2() as usize - 3 + 4 * usize::from(self.signed)]
+    }
+
     /// C's integer promotion.
     pub fn promoted(self) -> Self {
         if self.bits < 32 { Self::S32 } else { self }

@@ -9,10 +9,11 @@ pub mod arithmetic;
 mod check;
 #[cfg(feature = "cli")]
 pub mod host;
+pub mod layout;
 mod parse;
 pub mod printf;
 pub mod script;
 pub mod syntax;
 
-pub use check::{Image, check};
+pub use check::{Image, check, spellings};
 pub use parse::parse;

@@ -27,6 +27,8 @@ pub struct Script {
 
 #[derive(Debug, Default)]
 pub struct Clause {
+    /// Its first probe.
+    pub span: Span,
     pub begin: bool,
     pub end: bool,
     /// Where it runs, in the order of the probes.
@@ -35,8 +37,10 @@ pub struct Clause {
     pub inputs: Vec<Input>,
     /// The first use of each built-in variable.
     pub builtins: Vec<(Builtin, Span)>,
+    /// Where `(string)` is used on anything but an input.
+    pub computed_texts: Vec<Span>,
     pub predicate: Option<Number>,
-    /// Whether the predicate reads or changes a table.
+    /// Whether the predicate uses a table, the time or the context, which a target must lock.
     pub predicate_has_state: bool,
     pub body: Vec<Statement>,
 }
@@ -227,7 +231,7 @@ pub enum Text {
     /// What an input points to.
     Input(usize),
     /// What is at a computed address.
-    At(Box<Number>, Span),
+    At(Box<Number>),
     Read(Row),
     Choose(Box<Number>, Box<[Text; 2]>),
 }

@@ -26,6 +26,8 @@ pub struct Syntax {
 
 #[derive(Debug)]
 pub struct Clause {
+    /// Its first probe.
+    pub span: Span,
     pub begin: bool,
     pub end: bool,
     pub patterns: Vec<(Pattern, Span)>,

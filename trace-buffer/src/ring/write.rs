@@ -91,13 +91,14 @@ impl Buffer<'_> {
         ring.shared.stream.set(stream);
     }
 
-    /// Keeps the time right while nothing is recorded.
-    pub fn tick(&self, sample: &Sample) {
+    /// Keeps the time right while nothing is recorded, and returns it.
+    pub fn tick(&self, sample: &Sample) -> u64 {
         let clock = &self.ring.own.clock;
         clock.advance(self.layout, sample);
         if clock.untold() > u64::from(self.layout.counter_mask / 4) {
             self.ring.interrupt_fast_path();
         }
+        clock.ticks()
     }
 
     /// Makes room for a record of `words` at the cursor, and writes the markers that it needs. The

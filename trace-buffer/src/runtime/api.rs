@@ -122,6 +122,12 @@ pub unsafe extern "C" fn __tld_dump(
             unsafe { write(context, line.text().as_ptr(), line.text().len()) };
         }
     }
+    #[cfg(tld_script)]
+    for piece in super::script::pieces() {
+        line.encode(&piece);
+        // SAFETY: the caller's promise.
+        unsafe { write(context, line.text().as_ptr(), line.text().len()) };
+    }
     if !was_stopped {
         __tld_resume();
     }

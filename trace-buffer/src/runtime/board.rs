@@ -105,9 +105,9 @@ unsafe extern "C" fn __tld_reserve(
 /// # Safety
 /// The caller must be the writer of ring `cpu`, with interrupts masked.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tld_advance(cpu: usize, sample: &Sample) {
+unsafe extern "C" fn __tld_advance(cpu: usize, sample: &Sample) -> u64 {
     // SAFETY: the caller's promise.
-    unsafe { attached_buffer(cpu) }.tick(sample);
+    unsafe { attached_buffer(cpu) }.tick(sample)
 }
 
 /// Counts a record that has interrupted the writer of `ring`.

@@ -8,6 +8,8 @@ mod board;
 #[cfg(target_os = "linux")]
 mod linux;
 mod memory;
+#[cfg(tld_script)]
+mod script;
 #[cfg(tld_shell)]
 mod shell;
 

@@ -4,6 +4,7 @@
 //! or division that would need a library. A row is its keys and then its value, in words. A number
 //! has its low word first, and a string is its bytes, padded with zeros.
 
+pub mod state;
 mod text;
 mod wide;
 

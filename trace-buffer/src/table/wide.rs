@@ -119,7 +119,8 @@ pub struct Figure {
 }
 
 impl Figure {
-    pub(super) fn unsigned(value: u64) -> Self {
+    /// A whole number.
+    pub fn unsigned(value: u64) -> Self {
         Self {
             negative: false,
             magnitude: Wide::unsigned(&[value as u32, (value >> 32) as u32]),

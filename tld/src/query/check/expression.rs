@@ -132,7 +132,10 @@ impl Checker<'_> {
                 input.as_text.get_or_insert_with(|| span.clone());
                 Text::Input(index)
             }
-            Typed::Number(address, _) => Text::At(address.into(), span.clone()),
+            Typed::Number(address, _) => {
+                self.clause.computed_texts.push(span.clone());
+                Text::At(address.into())
+            }
         };
         let longest = self.image.longest_text.max(NULL_TEXT.len() as u32);
         Ok(Typed::Text(text, longest))

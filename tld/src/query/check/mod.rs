@@ -6,6 +6,8 @@ mod sites;
 mod statement;
 mod tables;
 
+pub use self::sites::spellings;
+pub(super) use self::tables::AGGREGATIONS;
 use self::tables::Tables;
 use super::script::{Clause, Print, Script, Statement};
 use super::syntax::{self, Span, Syntax, error_at};
@@ -72,7 +74,7 @@ struct Checker<'a> {
     /// The clause that is being checked.
     clause: Clause,
     clause_number: usize,
-    /// Whether a table has been used since this was last cleared.
+    /// Whether a table, the time or the context has been used since this was last cleared.
     has_state: bool,
     prints: Vec<Print>,
     waits: bool,
@@ -91,6 +93,7 @@ impl Checker<'_> {
     }
 
     fn clause(&mut self, written: &syntax::Clause) -> Clause {
+        self.clause.span = written.span.clone();
         self.clause.begin = written.begin;
         self.clause.end = written.end;
         self.has_state = false;

@@ -157,6 +157,7 @@ impl<'a> Checker<'a> {
             let error = self.error(span, "only a return has a `duration`");
             return Err(error.help("use it on a `:return` probe"));
         }
+        self.has_state |= builtin != Builtin::Duration;
         if !self.clause.uses(builtin) {
             self.clause.builtins.push((builtin, span.clone()));
         }

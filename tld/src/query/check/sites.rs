@@ -54,8 +54,20 @@ fn no_match(syntax: &Syntax, pattern: &Pattern, span: &Span, probes: &[Probe]) -
         });
     }
 
-    // Every way to write every probe, so that one is near whichever way the user chose.
-    let mut spellings = vec!["BEGIN".to_owned(), "END".to_owned()];
+    let examples = probes.iter().take(EXAMPLES);
+    let examples: Vec<_> = examples.map(|p| p.full_name(p.points()[0])).collect();
+    let help = match &examples[..] {
+        [] => "nothing is traced".to_owned(),
+        _ => format!("the probes include {}", examples.join(", ")),
+    };
+    let spellings = spellings(probes);
+    let known = spellings.iter().map(String::as_str).chain(["BEGIN", "END"]);
+    error.help(help).suggest(typed, known)
+}
+
+/// Every way to write every probe, so that one is near whichever way the user chose.
+pub fn spellings(probes: &[Probe]) -> Vec<String> {
+    let mut spellings = Vec::new();
     for probe in probes {
         let provider = &probe.provider;
         let alias = probe.alias.iter().map(|alias| &alias.name);
@@ -72,12 +84,5 @@ fn no_match(syntax: &Syntax, pattern: &Pattern, span: &Span, probes: &[Probe]) -
             }
         }
     }
-    let examples = probes.iter().take(EXAMPLES);
-    let examples: Vec<_> = examples.map(|p| p.full_name(p.points()[0])).collect();
-    let help = match &examples[..] {
-        [] => "nothing is traced".to_owned(),
-        _ => format!("the probes include {}", examples.join(", ")),
-    };
-    let spellings = spellings.iter().map(String::as_str);
-    error.help(help).suggest(typed, spellings)
+    spellings
 }

@@ -190,7 +190,7 @@ impl<'a> Machine<'a> {
             Text::Literal(text) => text.clone(),
             Text::Probe => firing.probe(),
             Text::Input(index) => pointed_to(Some(*index), firing.input(*index)),
-            Text::At(address, _) => pointed_to(None, self.number(address, firing)),
+            Text::At(address) => pointed_to(None, self.number(address, firing)),
             Text::Read(row) => {
                 let start = self.push_key(row, firing);
                 self.pop_key(row, start, |rows, key| {

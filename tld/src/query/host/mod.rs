@@ -3,10 +3,12 @@
 mod conversion;
 mod machine;
 mod output;
+mod recorded;
 mod replay;
 mod store;
 #[cfg(test)]
 mod tests;
 
 pub use output::Format;
+pub use recorded::{Recorded, linked_script};
 pub use replay::{Replay, check_for};

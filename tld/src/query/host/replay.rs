@@ -24,7 +24,9 @@ const LONGEST_TEXT: u32 = 256;
 
 /// Checks a script against the probes of a trace.
 pub fn check_for(syntax: &Syntax, schema: &Schema) -> Result<Script> {
-    let probes = &schema.probes;
+    let prints = schema.script.as_ref().map(|script| script.first_print);
+    let probes = prints.and_then(|first| schema.probes.get(..first));
+    let probes = probes.unwrap_or(&schema.probes);
     let fields = probes.iter().flat_map(|p| p.args.iter().chain(&p.ret));
     let image = Image {
         probes,
@@ -113,6 +115,11 @@ impl<'a> Replay<'a> {
     /// Why the figures may be incomplete.
     pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = self.doubts.warnings();
+        if self.trace.schema.script.is_some() {
+            let message =
+                "this program was linked with a script, so the trace may lack these calls";
+            warnings.push(Warning::new(message).help("it has only what --trace selected"));
+        }
         for (table, rows) in self.script.tables.iter().zip(&self.machine.tables) {
             if rows.dropped > 0 {
                 let (name, dropped) = (&table.name, counted(rows.dropped, "update"));

@@ -106,6 +106,7 @@ impl<'a> Parser<'a> {
 
     fn clause(&mut self) -> Result<Clause> {
         const SHAPE: &str = "a clause is `PROBE, ... [if PREDICATE] { ACTION; ... }`";
+        let (_, span) = { self.lexer }.probe()?;
         let (mut begin, mut end, mut patterns) = (false, false, Vec::new());
         loop {
             let before = self.lexer;
@@ -129,6 +130,7 @@ impl<'a> Parser<'a> {
         let predicate = self.eat("if")?.then(|| self.expression()).transpose()?;
         self.expect("{", SHAPE)?;
         Ok(Clause {
+            span,
             begin,
             end,
             patterns,

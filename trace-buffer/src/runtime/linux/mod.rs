@@ -8,6 +8,7 @@ mod lane;
 mod output;
 mod program;
 mod sys;
+mod tables;
 
 use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, compiler_fence};
@@ -99,6 +100,7 @@ extern "C" fn __tld_begin() {
                 sys::map_shared(size_of::<AtomicU32>()).map(|memory| memory.cast().as_ref());
             (*process).output = program::variable(b"TLD_OUTPUT=").and_then(Output::create);
         }
+        tables::create(CONFIG.platform.table_words);
         ONCE.state.store(READY, Release);
     }
     while ONCE.state.load(Acquire) != READY {
@@ -120,6 +122,7 @@ extern "C" fn __tld_end(thread: &Thread) {
     lanes()
         .filter(|lane| is_ours(lane) || lane.take_over(id))
         .for_each(Lane::finish);
+    tables::finish();
     output.finish();
 }
 

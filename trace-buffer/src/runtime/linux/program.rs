@@ -13,6 +13,8 @@ pub struct Config {
     schema_bytes: usize,
     /// The program's ELF header, if its constants are wanted in the file.
     header: *const ElfHeader,
+    /// The size of the script's tables. Zero without a script.
+    pub table_words: usize,
 }
 
 #[repr(C)]

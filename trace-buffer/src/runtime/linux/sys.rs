@@ -14,6 +14,7 @@ mod number {
     pub const PWRITE: usize = 18;
     pub const SCHED_YIELD: usize = 24;
     pub const MADVISE: usize = 28;
+    pub const NANOSLEEP: usize = 35;
     pub const GETPID: usize = 39;
     pub const FLOCK: usize = 73;
     pub const FTRUNCATE: usize = 77;
@@ -82,6 +83,13 @@ pub fn yield_now() {
     plain(number::SCHED_YIELD, []);
 }
 
+/// Sleeps for less than a second.
+pub fn nap(nanoseconds: u64) {
+    let time = [0, nanoseconds];
+    // SAFETY: the kernel reads a `timespec`.
+    unsafe { syscall(number::NANOSLEEP, [time.as_ptr().expose_provenance()]) };
+}
+
 pub fn cpu() -> u32 {
     fill(number::GETCPU, [0], 0)
 }
@@ -128,6 +136,7 @@ pub fn complain(text: &[u8]) {
 }
 
 /// Keeps this thread's signals blocked while it lives.
+#[repr(transparent)]
 pub struct Mask(u64);
 
 impl Mask {

@@ -61,6 +61,8 @@ const COMMANDS: &[Command] = &[
     command(b"enable", 3, enable, b" PATTERN [LEVELS]      : Record these probes"),
     command(b"disable", 3, disable, b" PATTERN [LEVELS]     : Do not record these probes"),
     command(b"trigger", 3, trigger, b" [PATTERN [LEVELS]]   : Start recording at these probes, or now"),
+    #[cfg(tld_script)]
+    command(b"tables", 0, tables, b"                       : Show the script's tables"),
 ];
 
 impl Shell<'_> {
@@ -367,4 +369,15 @@ fn trigger(shell: &mut Shell<'_>, arguments: Arguments<'_>) -> Outcome {
         false => b" will trigger",
     };
     shell.select(arguments, setting::TRIGGER, true, done)
+}
+
+#[cfg(tld_script)]
+fn tables(shell: &mut Shell<'_>, _: Arguments<'_>) -> Outcome {
+    let Some(words) = crate::runtime::script::copy() else {
+        return shell.fail(b"the tables are locked", b"");
+    };
+    shell.banner(b"tables");
+    crate::runtime::script::show(words, &mut |text| _ = shell.out.put(text));
+    shell.out.flush();
+    Ok(())
 }

@@ -32,6 +32,13 @@ pub fn save(file: &mut Console) {
             });
         }
     }
+    #[cfg(tld_script)]
+    if let Some(words) = crate::runtime::script::copy() {
+        // SAFETY: a word is four plain bytes.
+        let bytes =
+            unsafe { core::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) };
+        chunks(frame::TABLES, bytes, file);
+    }
     // Twice, so that one damaged stretch cannot take it away.
     chunks(frame::SCHEMA, CATALOG.schema.get(), file);
     chunks(frame::END, b"", file);
