@@ -189,7 +189,13 @@ fn the_viewers_are_told_what_was_lost_at_either_end() {
             &["-DFLOOD=3000"],
             &["--mode", mode, "--buffer-size", "40K"],
         );
-        let kept = read_ctf(&run).len() as u64;
+        let fields = read_ctf(&run);
+        let kept = fields.len() as u64;
+        let empty = fields
+            .iter()
+            .filter(|fields| fields.contains("(empty)"))
+            .count();
+        assert_eq!(empty, if mode == "stop" { 0 } else { 5 });
         let items = read_perfetto(&run);
         let gap = if mode == "stop" {
             items.last()

@@ -26,7 +26,7 @@ int main(void) {
   while (!ticked) board_idle();
   board_timer_stop();
 #ifdef FLOOD
-  for (int i = 0; i < FLOOD; i++) greet("again");
+  for (int i = 0; i < FLOOD; i++) greet(i < FLOOD - 5 ? "again" : "");
 #endif
   return 0;
 }

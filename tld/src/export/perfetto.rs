@@ -14,7 +14,7 @@ use super::View;
 use super::filter::Filter;
 use super::line::Line;
 use super::notes::describe_gap;
-use super::values::{field_name, title};
+use super::values::{field_name, marked_text, title};
 use crate::decode::{Calls, Decoded, Event, EventKind, Lane, Record, Trace, Value};
 use crate::select::Point;
 use proto::{Annotation, Datum, Packet, TrackDescriptor, TrackEvent};
@@ -254,13 +254,7 @@ fn arguments(record: &Record<'_>) -> Vec<Annotation> {
             _ => field_name(record, index),
         };
         match argument.text() {
-            Some(text) => {
-                let more = if text.cut { "..." } else { "" };
-                named(
-                    &name,
-                    Datum::Text(format!("{}{more}", String::from_utf8_lossy(text.bytes))),
-                )
-            }
+            Some(text) => named(&name, Datum::Text(marked_text(text))),
             None => annotation(Some(name), &argument.value),
         }
     });

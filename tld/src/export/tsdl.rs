@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use super::line::printable;
-use super::values::field_name;
+use super::values::{field_name, marked_text};
 use crate::decode::{Argument, Decoded, Record, Value};
 use crate::schema::{Enumerator, TypeKind};
 use crate::select::Point;
@@ -125,13 +125,19 @@ pub fn encode(record: &Record<'_>, out: &mut Vec<u8>) {
     for argument in record.arguments() {
         encode_value(&argument.value, out);
         if has_text(&argument) {
-            if let Some(text) = argument.text() {
-                let string = String::from_utf8_lossy(text.bytes);
-                out.extend(string.bytes().take_while(|&byte| byte != 0));
-                out.extend(if text.cut { &b"..."[..] } else { b"" });
-            }
+            out.extend(text_of(&argument).bytes().take_while(|&byte| byte != 0));
             out.push(0);
         }
+    }
+}
+
+/// It is never empty: for an empty string, babeltrace 2.0.4 shows that of an earlier event.
+fn text_of(argument: &Argument<'_>) -> String {
+    match argument.text() {
+        Some(text) if text.cut || !text.bytes.is_empty() => marked_text(text),
+        Some(_) => "(empty)".into(),
+        None if argument.value.bits() == 0 => "(null)".into(),
+        None => "(unknown)".into(),
     }
 }
 

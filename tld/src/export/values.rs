@@ -1,7 +1,7 @@
 //! Values and calls as people read them.
 
 use super::line::Line;
-use crate::decode::{Argument, Decoded, Record, Value};
+use crate::decode::{Argument, Decoded, Record, Text, Value};
 use crate::schema::{Probe, ProbeKind, TypeKind};
 use crate::select::Point;
 
@@ -32,6 +32,11 @@ pub fn field_name(record: &Record<'_>, index: usize) -> String {
         _ if name.is_empty() => format!("arg{index}"),
         _ => name.clone(),
     }
+}
+
+/// A string for a format that does its own escaping, with `...` if it goes on.
+pub fn marked_text(text: Text<'_>) -> String {
+    String::from_utf8_lossy(text.bytes).into_owned() + if text.cut { "..." } else { "" }
 }
 
 impl Line {
