@@ -24,7 +24,7 @@ const ROOT_TRACK: u64 = 1;
 const GAP_TRACK: u64 = 2;
 
 /// The fields of Perfetto's messages that are written here, by their published numbers.
-mod proto {
+pub(super) mod proto {
     pub const SLICE_BEGIN: u8 = 1;
     pub const SLICE_END: u8 = 2;
     pub const INSTANT: u8 = 3;

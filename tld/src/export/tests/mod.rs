@@ -3,6 +3,7 @@
 mod listing;
 mod times;
 mod values;
+mod viewers;
 
 use super::View;
 use super::filter::Selection;
