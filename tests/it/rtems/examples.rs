@@ -40,7 +40,7 @@ fn waf_builds_them_unchanged_and_they_print_their_calls() {
     };
     let deep = run("file_io/fdopen/fdopen.texe");
     assert!(
-        deep.contains(">>> _Heap_Initialize (0x4") && deep.contains(" rt] bool(1) = 01"),
+        deep.contains(">>> _Heap_Initialize (0x4") && deep.contains("<<< _Heap_Initialize (0x4"),
         "{deep}"
     );
     let ticker = run("ticker/ticker_trace/ticker_trace.texe");

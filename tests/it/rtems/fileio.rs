@@ -6,10 +6,11 @@ use std::process::Command;
 
 use super::{Console, Rtems, folder_from, skip};
 use crate::shell::{from_hex, listing};
-use crate::support::{Running, events, tld};
+use crate::support::{Running, events, repository, tld};
 
-const INPUTS: [&str; 4] = [
+const INPUTS: [&str; 5] = [
     "init.o",
+    "hex.o",
     "-Wl,-u,rtems_clock_get_uptime_nanoseconds",
     "-lrtemstest",
     "-Wl,--wrap=printf,--wrap=puts,--wrap=putchar",
@@ -53,6 +54,7 @@ fn link(rtems: &Rtems, source: &Path, flags: &[&str]) {
         &source.join("testsuites/samples/fileio/init.c"),
         &["-I", support.to_str().unwrap()],
     );
+    rtems.compile(&repository("tests/programs/rtems/hex.c"), &[]);
     let paths = format!(
         "prefix = {}\nrtems-path = {}",
         rtems.tools.display(),
@@ -88,8 +90,7 @@ fn save_and_report(rtems: &Rtems, console: &mut Console) -> String {
             .command("rtrace save /t.bin")
             .contains("Trace File: /t.bin")
     );
-    let hex = console.command("hexdump -v -C /t.bin");
-    let hex: String = hex.lines().filter_map(|line| line.get(10..58)).collect();
+    let hex = console.command("hex /t.bin");
     fs::write(rtems.path("saved"), from_hex(&hex)).unwrap();
     let report = tld().arg("report").arg(rtems.path("saved")).succeeds();
     report.stdout

@@ -1,8 +1,10 @@
 //! What a record says of its task and its time.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
-use super::Rtems;
+use super::{Rtems, skip};
 use crate::shell::listing;
 use crate::support::{Running, events, tld};
 
@@ -103,7 +105,22 @@ fn the_sched_provider_sees_tasks_come_switch_and_go() {
 
 #[test]
 fn an_smp_build_has_a_ring_for_each_cpu() {
-    let Some(events) = check(Rtems::smp(), 2, "rtems_event_*") else {
+    let mut qemu = Command::new("qemu-system-sparc");
+    qemu.args([
+        "-M",
+        "leon3_generic",
+        "-smp",
+        "2",
+        "-display",
+        "none",
+        "-kernel",
+        "none",
+    ]);
+    if qemu.fails().contains("max CPUs") {
+        check(Rtems::smp(), 1, "rtems_event_*");
+        return skip("a second CPU needs QEMU 9 or later");
+    }
+    let Some(events) = check(Rtems::smp(), 2, "rtems_event_*,sched:*") else {
         return;
     };
     let cpus = |place| {

@@ -31,6 +31,8 @@ const DEEPEST: usize = 4;
 /// What start-up code that was compiled at link time, and so cannot be followed, usually calls.
 const USUALLY_EARLY: &[&str] = &["memcpy", "memset", "SystemInit", "__pre_init"];
 
+const SPARC_TRAP_TABLE: u64 = 4096;
+
 const DATA: u8 = 1;
 const BSS: u8 = 2;
 
@@ -279,7 +281,13 @@ impl<'a> Walk<'a> {
         }
         let calls = self.calls(stretch)?;
         let before_late = calls.iter().take_while(|call| !LATE.contains(&call.name));
-        let calls: Vec<_> = before_late.collect();
+        // A SPARC image starts with its trap table, whose handlers do not run on the way through.
+        let has_traps = self.program.cpu.arch == Arch::Sparc
+            && depth == 0
+            && last_use >= Some(SPARC_TRAP_TABLE);
+        let calls: Vec<_> = before_late
+            .skip_while(|call| has_traps && call.at < SPARC_TRAP_TABLE)
+            .collect();
         let mut early = calls.partition_point(|call| Some(call.at) < last_use);
         // The addresses may be arguments for the calls that follow, such as `memset`.
         while let Some(call) = calls.get(early).filter(|_| last_use.is_some()) {
