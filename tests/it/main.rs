@@ -4,6 +4,8 @@
 
 mod support;
 
+mod boards;
+
 mod account;
 mod behaviour;
 mod configuration;
@@ -16,6 +18,6 @@ mod rtems;
 mod saved;
 mod shell;
 mod signatures;
-mod startup;
+
 mod stock;
 mod viewers;

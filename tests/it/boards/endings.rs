@@ -1,0 +1,232 @@
+//! `tld run` saves the trace however the program ends.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+
+use super::program;
+use crate::support::{Image, Outcome, Program, Running, Target, calls, events, tld};
+
+const TRACE: [&str; 2] = ["--trace", "outer,inner"];
+
+/// Starts `endings.c`, and types `key` once it asks. For `h`, also waits until it hangs.
+fn start(image: &Image, key: u8, flags: &[&str]) -> Child {
+    let mut command = image.run_command(flags);
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut console = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    assert_eq!(console.next().unwrap().unwrap(), "ready");
+    child.stdin.take().unwrap().write_all(&[key]).unwrap();
+    if key == b'h' {
+        assert_eq!(console.next().unwrap().unwrap(), "hanging");
+    }
+    child
+}
+
+fn end(child: Child) -> Outcome {
+    child.wait_with_output().unwrap().into()
+}
+
+fn send(signal: &str, process: impl ToString) {
+    Command::new("sh")
+        .args(["-c", &format!("kill -{signal} {}", process.to_string())])
+        .succeeds();
+}
+
+/// The one process that `tld run` has started.
+fn started_by(child: &Child) -> String {
+    let list = format!("/proc/{0}/task/{0}/children", child.id());
+    fs::read_to_string(list).unwrap().trim().into()
+}
+
+/// Requires the exit code, the calls left open, and that both tld and the trace give the reason.
+#[track_caller]
+fn assert_ended(image: &Image, outcome: Outcome, key: u8, code: i32, reason: &str) {
+    assert_eq!(outcome.code, code, "{outcome:?}");
+    assert!(outcome.stderr.contains(reason), "{outcome:?}");
+    let calls = calls(&events(&image.trace_path()));
+    assert_eq!(
+        calls[..4],
+        ["> outer(0)", "> inner(0)", "< inner = 0", "< outer = 1"]
+    );
+    assert_eq!(
+        calls[4..],
+        [format!("> outer({key})"), format!("> inner({key})")]
+    );
+    let notes = tld()
+        .arg("report")
+        .arg(image.trace_path())
+        .succeeds()
+        .stderr;
+    assert!(notes.contains(reason), "{notes}");
+    fs::remove_file(image.trace_path()).unwrap();
+}
+
+fn every_ending(target: Target, faults: [(u8, i32, &str); 2]) {
+    let image = program(target, "endings.c", &[]).trace(&TRACE);
+    assert_ended(&image, end(start(&image, b'x', &[])), b'x', 7, "");
+    for (key, code, reason) in faults {
+        assert_ended(&image, end(start(&image, key, &[])), key, code, reason);
+    }
+
+    let hung = start(&image, b'h', &[]);
+    send("INT", hung.id());
+    assert_ended(&image, end(hung), b'h', 130, "stopped by SIGINT");
+
+    let hung = start(&image, b'h', &[]);
+    send("KILL", started_by(&hung));
+    match target {
+        Target::Mps2 => assert!(end(hung).stderr.contains("before the trace could be taken")),
+        _ => assert_ended(&image, end(hung), b'h', 137, "killed by SIGKILL"),
+    }
+
+    let reached = end(start(&image, b'-', &["--until", "finish"]));
+    assert_eq!(
+        (reached.code, &*reached.stdout, &*reached.stderr),
+        (0, "", "")
+    );
+    assert_eq!(events(&image.trace_path()).len(), 8);
+
+    // Nobody types, and the input stays open.
+    fs::remove_file(image.trace_path()).unwrap();
+    let mut waiting = image.run_command(&["--timeout", "0.3"]);
+    let (input, _keyboard) = std::io::pipe().unwrap();
+    let timed_out = waiting.stdin(input).outcome();
+    assert!(
+        timed_out.code == 124 && timed_out.stderr.contains("timed out"),
+        "{timed_out:?}"
+    );
+    assert!(events(&image.trace_path()).len() <= 4);
+
+    // The standard error that tld shares with a Linux program ends only when both have.
+    let mut hung = start(&image, b'h', &[]);
+    let orphan = format!("/proc/{}/stat", started_by(&hung));
+    hung.kill().unwrap();
+    end(hung);
+    let is_gone = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        !fs::read_to_string(&orphan).is_ok_and(|state| !state.contains(") Z "))
+    };
+    assert!((0..3000).any(is_gone), "{orphan} outlived tld");
+}
+
+#[test]
+fn every_ending_on_linux() {
+    every_ending(
+        Target::Linux,
+        [
+            (b't', 132, "killed by SIGILL"),
+            (b'a', 139, "killed by SIGSEGV"),
+        ],
+    );
+}
+
+#[test]
+fn every_ending_on_leon3() {
+    every_ending(
+        Target::Leon3,
+        [(b't', 134, "in `inner`"), (b'a', 134, "faulted: ")],
+    );
+}
+
+#[test]
+fn every_ending_on_cortex_m() {
+    every_ending(
+        Target::Mps2,
+        [(b't', 134, "in `inner`"), (b'a', 134, "hard fault at")],
+    );
+}
+
+#[test]
+fn every_ending_on_riscv() {
+    every_ending(
+        Target::Riscv,
+        [
+            (b't', 134, "in `inner`"),
+            (b'a', 134, "load access fault at"),
+        ],
+    );
+}
+
+#[test]
+fn firmware_with_its_own_start_up_code_may_end_the_simulator_or_lock_up() {
+    for (target, code, data, exit) in [
+        (Target::Mps2, 0, 0x2000_0000, 9),
+        (Target::Riscv, 0x8000_0000u32, 0x8008_0000u32, 9),
+        (Target::Leon3, 0x4000_0000, 0x4008_0000, 0),
+    ] {
+        let script = format!(
+            "SECTIONS {{ .text {code} : {{ KEEP(*(.vectors)) *(.text*) *(.rodata*) }}
+                         .bss {data} : {{ *(.data*) *(.sbss*) *(.bss*) }} }}"
+        );
+        for (fault_at, exit, records) in [("-DFAULT_AT=0", exit, 4), ("-DFAULT_AT=2", 134, 3)] {
+            let program = program(target, "bare.c", &[fault_at])
+                .own_startup()
+                .file("own.ld", &script);
+            let program = program.ldflags(&[
+                "-nostdlib",
+                "-static",
+                "-Wl,--build-id=none",
+                "-T",
+                "own.ld",
+            ]);
+            let run = program.trace(&["--trace", "twice"]).run();
+            assert_eq!(
+                (&*run.console, run.code),
+                ("half\n", exit),
+                "{target}: {}",
+                run.stderr
+            );
+            assert_eq!(
+                run.calls(),
+                ["> twice(1)", "< twice = 2", "> twice(2)", "< twice = 4"][..records]
+            );
+        }
+    }
+}
+
+#[test]
+fn both_forms_pass_arguments_on_and_spare_the_users_files() {
+    let code = r#"#include <stdio.h>
+        __attribute__((noipa)) int count(int n) { return n; }
+        int main(int n, char **words) { puts(words[n - 1]); return count(n); }"#;
+    let program = Program::new(Target::Linux).code("main.c", code);
+    let (_image, _plain) = (program.trace(&["--trace", "count"]), program.plain());
+    let run = |words: &str| {
+        let mut command = tld();
+        command
+            .current_dir(program.directory())
+            .arg("run")
+            .args(words.split(','));
+        command
+    };
+    for words in [
+        "traced-0.elf,-o,ä b.tld,--,-o,x y",
+        "-o,ä b.tld,--,traced-0.elf,-o,x y",
+    ] {
+        let Outcome {
+            stdout,
+            stderr,
+            code,
+        } = run(words).outcome();
+        assert_eq!((&*stdout, &*stderr, code), ("x y\n", "", 3));
+        let trace = program.directory().join("ä b.tld");
+        assert_eq!(calls(&events(&trace)), ["> count(3)", "< count = 3"]);
+        fs::remove_file(trace).unwrap();
+    }
+    for (words, expected) in [
+        ("traced-0.elf,-o,./traced-0.elf", "is an input"),
+        ("traced-0.elf,-o,.", "is a folder"),
+        ("traced-0.elf,-o,missing/a.tld", "cannot write"),
+        ("traced-0.elf,--timeout,0", "above 0"),
+        ("plain.elf,-o,a.tld", "is not traced"),
+        ("main.c,-o,a.tld", "is not an ELF file"),
+    ] {
+        let error = run(words).fails();
+        assert!(error.contains(expected), "{error}");
+    }
+}

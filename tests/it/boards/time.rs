@@ -1,0 +1,72 @@
+//! Time over counters that wrap.
+
+use super::program;
+use crate::support::{Running, Target};
+
+#[test]
+fn narrow_counters_up_and_down_give_the_true_time() {
+    let counters = [16, 24, 32]
+        .into_iter()
+        .flat_map(|width| [(width, "up"), (width, "down")]);
+    for ((width, direction), target) in counters.zip(Target::BOARDS.into_iter().cycle()) {
+        let built_in = std::fs::read_to_string(target.directory().join("board.toml")).unwrap();
+        let simulator = built_in
+            .lines()
+            .find(|line| line.starts_with("command"))
+            .unwrap();
+        let board = format!(
+            "[clock]\nfunction = 'read_counter'\nrate = 1_000_000\nwidth = {width}\n\
+             direction = '{direction}'\n[simulator]\n{simulator}\n"
+        );
+        let cflags = [
+            &format!("-DWIDTH={width}"),
+            &*format!("-DDOWN={}", u8::from(direction == "down")),
+        ];
+        let program = program(target, "wraps.c", &cflags).file("mine.toml", &board);
+        let run = program
+            .trace(&[
+                "--trace",
+                "mark",
+                "--board",
+                "mine.toml",
+                "--buffer-size",
+                "64K",
+            ])
+            .run();
+
+        let events = run.events();
+        let entries = events.iter().filter(|event| event["kind"] == "entry");
+        let errors: Vec<_> = entries
+            .map(|event| {
+                event["time_ns"].as_i64().unwrap() - 1000 * event["args"][0].as_i64().unwrap()
+            })
+            .collect();
+        assert_eq!(
+            errors, [errors[0]; 600],
+            "{target}, {width} bits {direction}"
+        );
+        let notes = run.read("report").succeeds().stderr;
+        assert_eq!(notes.matches("longest gap").count(), 1, "{notes}");
+    }
+}
+
+#[test]
+fn each_boards_clock_agrees_with_another_timer_over_two_idle_wraps() {
+    for (target, ticks) in [
+        (Target::Leon3, 18_000),
+        (Target::Mps2, 700),
+        (Target::Riscv, 20),
+    ] {
+        let image =
+            program(target, "idle.c", &[&format!("-DTICKS={ticks}")]).trace(&["--trace", "mark"]);
+        let events = image
+            .run_with(&["--qemu", "-icount shift=0,sleep=off"])
+            .events();
+        let [start, end] = [0, 2].map(|index| events[index]["time_ns"].as_f64().unwrap());
+        let half_seconds = (end - start) / 5e8;
+        assert!(
+            (half_seconds - f64::from(ticks)).abs() < 0.1,
+            "{target}: {half_seconds}"
+        );
+    }
+}
