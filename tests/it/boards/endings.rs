@@ -129,7 +129,10 @@ fn every_ending_on_linux() {
 fn every_ending_on_leon3() {
     every_ending(
         Target::Leon3,
-        [(b't', 134, "in `inner`"), (b'a', 134, "faulted: ")],
+        [
+            (b't', 134, "in `inner`"),
+            (b'a', 134, "misaligned access at"),
+        ],
     );
 }
 

@@ -39,7 +39,8 @@ fn assert_tells_the_truth(trace: &Path, console: &str) {
     assert_eq!(retell(&events), console);
     assert_eq!(events[0]["name"], "lfs_mount");
     let entry = |name| events.iter().find(|event| event["name"] == name).unwrap();
-    assert_eq!(entry("lfs_file_open")["strings"][2], "flight.log");
+    let text = tld().arg("report").arg(trace).succeeds().stdout;
+    assert!(text.contains(r#" "flight.log", (int) 00000103)"#), "{text}");
     assert_eq!(entry("lfs_file_seek")["args"][2], -7);
     let calls = calls(&events);
     let allocated = calls

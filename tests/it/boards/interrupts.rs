@@ -11,33 +11,29 @@ fn run(program: &Program, flags: &[&str]) -> (Steps, u64) {
     let (made, nested) = run.console.trim().split_once(' ').unwrap();
     let steps = Steps::of(&run.events());
     assert_eq!(steps.made().to_string(), made, "{flags:?}: {steps:?}");
+    assert!(
+        steps.spans[&0].1 > 10_000,
+        "the interrupts left no time: {steps:?}"
+    );
     (steps, nested.parse().unwrap())
 }
 
 fn every_mode(target: Target, cflags: &[&str]) {
-    let quiet = program(
-        target,
-        "interrupts.c",
-        &[cflags, &["-DDRAIN_EVERY=0"]].concat(),
-    );
+    let quiet = program(target, "interrupts.c", &[cflags, &["-DDRAIN=0"]].concat());
     let (stop, nested) = run(&quiet, &["--mode", "stop", "--buffer-size", "1M"]);
     assert!(stop.kept > 20_000 && stop.lost > 0, "{stop:?}");
     let from_the_start: u64 = stop.spans.values().map(|(_, last)| last + 1).sum();
     assert_eq!(stop.kept, from_the_start, "{stop:?}");
-    assert_eq!(nested > 500, target == Target::Mps2, "{nested}");
+    assert_eq!(nested > 100, target == Target::Mps2, "{nested}");
 
     let (overwrite, _) = run(&quiet, &["--mode", "overwrite", "--optimize", "size"]);
     let to_the_end: u64 = overwrite.spans.values().map(|(_, last)| last + 1).sum();
     assert_eq!(overwrite.made(), to_the_end, "{overwrite:?}");
     assert!(overwrite.spans[&1].1 >= 40_000, "{overwrite:?}");
 
-    let draining = program(
-        target,
-        "interrupts.c",
-        &[cflags, &["-DDRAIN_EVERY=16"]].concat(),
-    );
+    let draining = program(target, "interrupts.c", &[cflags, &["-DDRAIN=1"]].concat());
     let (stream, _) = run(&draining, &["--mode", "stream", "--buffer-size", "4K"]);
-    assert!(stream.kept > 4096 && stream.lost > 0, "{stream:?}");
+    assert!(stream.kept > 1000 && stream.lost > 0, "{stream:?}");
 }
 
 #[test]
@@ -61,7 +57,7 @@ fn an_nmi_is_recorded_or_counted_and_harms_no_other_record() {
     let program = program(
         Target::Mps2,
         "interrupts.c",
-        &["-DNESTED", "-DNMI=1", "-DDRAIN_EVERY=0"],
+        &["-DNESTED", "-DNMI=1", "-DDRAIN=0"],
     )
     .file("nmi.toml", &format!("{board}\n[context]\nnmi = true\n"));
     for board in ["mps2-an385", "nmi.toml"] {

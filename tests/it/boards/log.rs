@@ -3,14 +3,19 @@
 use std::fs;
 use std::process::Command;
 
-use super::{Steps, program};
+use super::{EXACT_TIME, Steps, program};
 use crate::support::{Image, Outcome, Running, Target, events, tld};
 
 const STREAM: [&str; 6] = ["--trace", "step", "--mode", "stream", "--buffer-size", "1K"];
 
 /// All that the firmware prints. With no trace to save, `tld run` takes nothing out.
 fn console(image: &Image) -> String {
-    tld().arg("run").arg(&image.path).succeeds().stdout
+    tld()
+        .arg("run")
+        .arg(&image.path)
+        .args(EXACT_TIME)
+        .succeeds()
+        .stdout
 }
 
 fn dump(image: &Image, log: impl AsRef<[u8]>) -> Command {
@@ -58,7 +63,7 @@ fn a_reader_costs_counted_records_only_if_it_is_slow() {
 fn a_log_decodes_among_noise_as_the_run_itself_does() {
     for target in Target::BOARDS {
         let image = program(target, "stream.c", &["-DREAD=0", "-DDUMP"]).trace(&STREAM[..2]);
-        let expected = image.run().events();
+        let expected = image.run_with(&EXACT_TIME).events();
         let decorate =
             |line| format!("\x1b[32m[  1.25] \x1b[0m{line}\x1b[K\r\nU-Boot # #tld \u{fffd}\r\n");
         let noisy: String = console(&image).lines().map(decorate).collect();

@@ -15,6 +15,9 @@ use serde_json::Value;
 
 use crate::support::{Program, Target, repository};
 
+/// Keeps the real time out of the simulated one, and skips any time in which the CPU sleeps.
+const EXACT_TIME: [&str; 2] = ["--qemu", "-icount shift=0,sleep=off"];
+
 /// A program of `tests/programs/boards/`, which may include `<tld.h>`.
 fn program(target: Target, name: &str, cflags: &[&str]) -> Program {
     let include = format!("-I{}", repository("trace-buffer/include").display());

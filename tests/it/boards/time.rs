@@ -1,6 +1,6 @@
 //! Time over counters that wrap.
 
-use super::program;
+use super::{EXACT_TIME, program};
 use crate::support::{Running, Target};
 
 #[test]
@@ -59,14 +59,16 @@ fn each_boards_clock_agrees_with_another_timer_over_two_idle_wraps() {
     ] {
         let image =
             program(target, "idle.c", &[&format!("-DTICKS={ticks}")]).trace(&["--trace", "mark"]);
-        let events = image
-            .run_with(&["--qemu", "-icount shift=0,sleep=off"])
-            .events();
-        let [start, end] = [0, 2].map(|index| events[index]["time_ns"].as_f64().unwrap());
-        let half_seconds = (end - start) / 5e8;
+        let events = image.run_with(&EXACT_TIME).events();
+        let gap = |time: fn(&serde_json::Value) -> Option<f64>| {
+            time(&events[2]).unwrap() - time(&events[0]).unwrap()
+        };
+        let measured = gap(|event| event["time_ns"].as_f64()) / 1e9;
+        let truth = gap(|event| event["args"][0].as_f64()) / 100.0;
+        assert!(truth >= f64::from(ticks / 2), "{target}: {truth}");
         assert!(
-            (half_seconds - f64::from(ticks)).abs() < 0.1,
-            "{target}: {half_seconds}"
+            (measured - truth).abs() < 0.02,
+            "{target}: {measured}, not {truth}"
         );
     }
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 static volatile int spinning = 1;
+/* No board has anything here, and a LEON3 also minds the alignment. */
+static int *volatile nowhere = (int *)0xF0000002ul;
 
 __attribute__((noipa)) void finish(void)
 {
@@ -17,8 +19,7 @@ __attribute__((noipa)) int inner(int key)
     case 't':
         __builtin_trap();
     case 'a':
-        /* No board has anything here, and a LEON3 also minds the alignment. */
-        return *(volatile int *)0xF0000002ul;
+        return *nowhere;
     case 'h':
         puts("hanging");
         fflush(stdout);

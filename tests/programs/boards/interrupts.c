@@ -35,10 +35,10 @@ void NMI_Handler(void)
 
 static void run_other_timers(unsigned on)
 {
-    REGISTER(0x40001008) = 46;
+    REGISTER(0x40001008) = 162;
     REGISTER(0x40001000) = on * 9;
     REGISTER(0xE000E100) = 1 << 9;
-    REGISTER(0x40008000) = 101;
+    REGISTER(0x40008000) = 306;
     REGISTER(0x40008008) = on * NMI;
     __asm__ volatile("dsb; isb");
 }
@@ -49,17 +49,17 @@ static void run_other_timers(unsigned on)
 int main(void)
 {
     run_other_timers(1);
-    board_timer_start(1000, tick);
+    board_timer_start(2000, tick);
     while (strikes < WANTED) {
         in_call = 1;
         call_step(0);
         in_call = 0;
-        if (DRAIN_EVERY && calls[0] % (DRAIN_EVERY + !DRAIN_EVERY) == 0)
-            drain(32);
+        if (DRAIN && calls[0] % 64 == 0)
+            drain(64);
     }
     board_timer_stop();
     run_other_timers(0);
-    if (DRAIN_EVERY)
+    if (DRAIN)
         drain_all();
     printf("%u %u\n", records_made(), nested);
     return 0;

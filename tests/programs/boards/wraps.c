@@ -29,7 +29,8 @@ int main(void)
                 tld_tick();
             }
         } else if (i % 100 == 99) {
-            now += WRAP - WRAP / 256;
+            /* The longest gap that needs no tick. */
+            now += WRAP - WRAP / (WIDTH < 24 ? 16 : 256);
         } else {
             now += (noise >> (32 - WIDTH + 1)) >> noise % WIDTH;
         }
