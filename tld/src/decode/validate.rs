@@ -4,7 +4,7 @@ use serde::Deserialize;
 use trace_buffer::format::{VERSION, frame, record};
 
 use crate::error::{Error, Result};
-use crate::schema::{Probe, Schema, Type, TypeId, TypeKind};
+use crate::schema::{Probe, Schema, Type, TypeId, TypeKind, Types};
 
 /// The most arguments of one probe.
 pub const MAX_ARGUMENTS: usize = 1024;
@@ -17,6 +17,12 @@ const MAX_NESTING: u32 = 32;
 
 /// A type with more parts is shown as bytes. Unions of unions multiply theirs at no cost in size.
 const MAX_PARTS: u64 = 1 << 17;
+
+/// The most parts of one probe, which bounds the length of a record's line.
+const MAX_PROBE_PARTS: u64 = 1 << 20;
+
+/// Names and bytes of no known type count as a part for every so many bytes.
+const BYTES_PER_PART: u64 = 32;
 
 pub fn version(version: u64, name: &str) -> Result<()> {
     if version <= VERSION.into() {
@@ -68,18 +74,24 @@ fn check(schema: &mut Schema) -> Result<(), String> {
         }
     }
     for (index, probe) in schema.probes.iter().enumerate() {
-        check_probe(probe, extents.len()).map_err(|fault| format!("probe {index} {fault}"))?;
+        check_probe(probe, &schema.types, &extents)
+            .map_err(|fault| format!("probe {index} {fault}"))?;
     }
     Ok(())
 }
 
-fn check_probe(probe: &Probe, types: usize) -> Result<(), String> {
+fn check_probe(probe: &Probe, types: &Types, extents: &[Extent]) -> Result<(), String> {
     if probe.args.len() > MAX_ARGUMENTS {
         return Err(format!("has more than {MAX_ARGUMENTS} arguments"));
     }
+    let mut parts = 0;
     for field in probe.args.iter().chain(&probe.ret) {
-        if field.ty.0 as usize >= types {
+        let Some(extent) = extents.get(field.ty.0 as usize) else {
             return Err(format!("refers to type {}, which is not there", field.ty.0));
+        };
+        parts += extent.parts + name_parts(&types[field.ty].name);
+        if parts > MAX_PROBE_PARTS {
+            return Err(format!("has values of more than {MAX_PROBE_PARTS} parts"));
         }
         if field.kept > MAX_VALUE_BYTES {
             return Err(format!("has a value of more than {MAX_VALUE_BYTES} bytes"));
@@ -90,6 +102,10 @@ fn check_probe(probe: &Probe, types: usize) -> Result<(), String> {
         return Err("has an alias for an argument that is not there".into());
     }
     Ok(())
+}
+
+fn name_parts(name: &str) -> u64 {
+    name.len() as u64 / BYTES_PER_PART
 }
 
 fn has_known_size(ty: &Type) -> bool {
@@ -114,30 +130,37 @@ struct Extent {
 
 impl Extent {
     fn scalar(ty: &Type) -> Self {
+        let longest_text = match &ty.kind {
+            TypeKind::Opaque => Some(u64::from(ty.size.min(MAX_VALUE_BYTES)) / BYTES_PER_PART),
+            TypeKind::Enum { values, .. } => {
+                values.iter().map(|value| name_parts(&value.name)).max()
+            }
+            _ => None,
+        };
         Self {
             size: ty.size,
             depth: 0,
-            parts: 1,
+            parts: 1 + longest_text.unwrap_or(0),
         }
     }
 
     fn of(ty: &Type, earlier: &[Self]) -> Option<Self> {
         let mut extent = Self::scalar(ty);
-        let mut include = |id: TypeId, count: u32| {
+        let mut include = |id: TypeId, count: u32, name: &str| {
             let part = earlier.get(id.0 as usize)?;
             let shown = count.min(MAX_VALUE_BYTES / part.size.max(1) + 1);
             extent.depth = extent.depth.max(part.depth + 1);
-            extent.parts += part.parts * u64::from(shown);
+            extent.parts += part.parts * u64::from(shown) + name_parts(name);
             Some(())
         };
         match &ty.kind {
             TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => {
                 for member in &aggregate.members {
-                    include(member.ty, 1)?;
+                    include(member.ty, 1, &member.name)?;
                 }
             }
-            TypeKind::Array { element, count } => include(*element, *count)?,
-            TypeKind::Complex { part } => include(*part, 2)?,
+            TypeKind::Array { element, count } => include(*element, *count, "")?,
+            TypeKind::Complex { part } => include(*part, 2, "")?,
             _ => {}
         }
         Some(extent)

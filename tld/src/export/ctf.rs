@@ -25,11 +25,10 @@ pub struct Ctf<'a> {
     filter: &'a Filter,
     folder: &'a Path,
     streams: BTreeMap<u16, Stream>,
-    /// The id of each probe and point that has occurred, and their declarations.
+    /// The id of each probe and point that has occurred.
     ids: HashMap<(usize, Point), u32>,
-    declarations: String,
     /// Whether events have priorities and a state. The first record decides.
-    has_task_state: Option<bool>,
+    has_task_state: bool,
 }
 
 struct Stream {
@@ -69,9 +68,13 @@ impl<'a> Ctf<'a> {
             folder,
             streams: BTreeMap::new(),
             ids: HashMap::new(),
-            declarations: String::new(),
-            has_task_state: None,
+            has_task_state: false,
         }
+    }
+
+    fn begin_metadata(&self) -> io::Result<()> {
+        let preamble = tsdl::preamble(&self.trace.schema.name, self.has_task_state);
+        fs::write(self.folder.join(METADATA), preamble)
     }
 
     fn stream(&mut self, event: &Event<'_>) -> io::Result<&mut Stream> {
@@ -93,16 +96,23 @@ impl<'a> Ctf<'a> {
     }
 
     fn record(&mut self, event: &Event<'_>, record: &Record<'_>) -> io::Result<()> {
+        let context = &event.context;
+        if self.ids.is_empty() {
+            self.has_task_state = context.state.is_some();
+            self.begin_metadata()?;
+        }
         let next_id = self.ids.len() as u32;
         let id = *self
             .ids
             .entry((record.probe_index, record.point))
-            .or_insert_with(|| {
-                self.declarations += &tsdl::event(next_id, record);
-                next_id
-            });
-        let context = &event.context;
-        let has_task_state = *self.has_task_state.get_or_insert(context.state.is_some());
+            .or_insert(next_id);
+        if id == next_id {
+            append(
+                &self.folder.join(METADATA),
+                tsdl::event(id, record).as_bytes(),
+            )?;
+        }
+        let has_task_state = self.has_task_state;
         let stream = self.stream(event)?;
         // Readers give up on a stream whose time goes back, as that of a stock SMP trace can.
         let time_ns = event.time_ns.max(stream.end_ns);
@@ -151,8 +161,10 @@ impl View for Ctf<'_> {
                 stream.write_packet()?;
             }
         }
-        let preamble = tsdl::preamble(&self.trace.schema.name, self.has_task_state == Some(true));
-        fs::write(self.folder.join(METADATA), preamble + &self.declarations)
+        if self.ids.is_empty() {
+            self.begin_metadata()?;
+        }
+        Ok(())
     }
 }
 
@@ -183,11 +195,15 @@ impl Stream {
         packet.extend(u32::from(self.cpu).to_le_bytes());
         packet.append(&mut self.events);
         self.begin_ns = self.end_ns;
-        // Opened each time, since a process may have fewer open files than a machine has CPUs.
-        OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(&self.path)?
-            .write_all(&packet)
+        append(&self.path, &packet)
     }
+}
+
+/// Opens the file each time, since a process may have fewer open files than a machine has CPUs.
+fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all(bytes)
 }

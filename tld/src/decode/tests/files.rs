@@ -46,6 +46,13 @@ fn a_schema_that_would_mislead_the_reader_is_refused() {
         assert!(error.contains(reason), "{error}");
     };
     check(|schema| schema.clock.bits = 0, "has 0 bits");
+    check(
+        |schema| {
+            schema.types.0[0].name = "int".repeat(20_000);
+            schema.probes[0].args = vec![schema.probes[0].args[0].clone(); 1000];
+        },
+        "more than 1048576 parts",
+    );
     check(|schema| schema.probes[0].args[0].ty = TypeId(99), "type 99");
     check(
         |schema| schema.probes[0].args[0].kept = u32::MAX,
