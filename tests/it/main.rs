@@ -11,6 +11,7 @@ mod behaviour;
 mod configuration;
 mod generators;
 mod libraries;
+mod probes;
 mod query;
 mod reading;
 mod redirection;

@@ -93,6 +93,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
     pub(crate) fn has_place(&self) -> bool {
         self.0.place.is_some()
     }

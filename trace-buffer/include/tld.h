@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "tld/probe.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -82,13 +84,6 @@ static __inline__ void tld_save(tld_writer *write, void *context) {
 static __inline__ int tld_rtrace(int argc, char **argv, tld_writer *write, void *context) {
   return __tld_rtrace ? __tld_rtrace(argc, argv, write, context) : 1;
 }
-
-enum tld_level {
-  TLD_LEVEL_EMERG, TLD_LEVEL_ALERT, TLD_LEVEL_CRIT, TLD_LEVEL_ERR,
-  TLD_LEVEL_WARNING, TLD_LEVEL_NOTICE, TLD_LEVEL_INFO, TLD_LEVEL_SYSTEM,
-  TLD_LEVEL_PROGRAM, TLD_LEVEL_PROCESS, TLD_LEVEL_MODULE, TLD_LEVEL_UNIT,
-  TLD_LEVEL_FUNCTION, TLD_LEVEL_DEFAULT, TLD_LEVEL_VERBOSE, TLD_LEVEL_DEBUG
-};
 
 /* Sets of levels, a bit for each. TLD_UP_TO(MODULE) takes MODULE and everything more severe. */
 #define TLD_ALL_LEVELS 0xffffu

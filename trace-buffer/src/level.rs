@@ -7,6 +7,8 @@ pub struct Level(u8);
 impl Level {
     /// The level of a wrapped function, unless its provider names another.
     pub const FUNCTION: Self = Self(12);
+    /// The level of a probe from `sys/sdt.h`.
+    pub const DEFAULT: Self = Self(13);
     /// The most detailed level.
     pub const DEBUG: Self = Self(15);
 
@@ -26,25 +28,35 @@ impl Level {
     }
 
     /// Reads a number, or a name in any case: `module`, `TRACE_MODULE` or LTTng's `DEBUG_MODULE`.
-    pub fn parse(text: &[u8]) -> Option<Self> {
+    pub const fn parse(text: &[u8]) -> Option<Self> {
         match *text {
             [ones @ b'0'..=b'9'] => return Self::new(ones - b'0'),
             [b'1', ones @ b'0'..=b'9'] => return Self::new(10 + (ones - b'0')),
             _ => {}
         }
-        let name = without_prefix(text, b"TRACE_").unwrap_or(text);
+        let name = match without_prefix(text, b"TRACE_") {
+            Some(name) => name,
+            None => text,
+        };
         match without_prefix(name, b"DEBUG_") {
             Some(scope) if scope.eq_ignore_ascii_case(b"LINE") => Some(Self(13)),
-            Some(scope) => Self::named(scope).filter(|level| (7..=12).contains(&level.0)),
+            Some(scope) => match Self::named(scope) {
+                level @ Some(Self(7..=12)) => level,
+                _ => None,
+            },
             None => Self::named(name),
         }
     }
 
-    fn named(name: &[u8]) -> Option<Self> {
-        let number = Self::NAMES
-            .iter()
-            .position(|known| name.eq_ignore_ascii_case(known.as_bytes()))?;
-        Some(Self(number as u8))
+    const fn named(name: &[u8]) -> Option<Self> {
+        let mut number = 0;
+        while number < Self::NAMES.len() {
+            if name.eq_ignore_ascii_case(Self::NAMES[number].as_bytes()) {
+                return Some(Self(number as u8));
+            }
+            number += 1;
+        }
+        None
     }
 
     /// The level's number, from 0 to 15.
@@ -58,9 +70,11 @@ impl Level {
     }
 }
 
-fn without_prefix<'a>(text: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
-    let (start, rest) = text.split_at_checked(prefix.len())?;
-    start.eq_ignore_ascii_case(prefix).then_some(rest)
+const fn without_prefix<'a>(text: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
+    match text.split_at_checked(prefix.len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case(prefix) => Some(rest),
+        _ => None,
+    }
 }
 
 /// Which levels a rule takes.

@@ -27,6 +27,9 @@ pub mod format;
 pub mod level;
 #[doc(hidden)]
 pub mod pattern;
+#[cfg(not(tld_runtime))]
+#[doc(hidden)]
+pub mod probe;
 #[doc(hidden)]
 pub mod ring;
 #[cfg(tld_runtime)]

@@ -9,6 +9,7 @@ mod examples;
 mod fileio;
 mod library;
 mod port;
+mod providers;
 mod script;
 
 use std::io::{Read, Write};

@@ -11,10 +11,10 @@ use crate::config::{self, Options, Selector, Tracer};
 use crate::error::{Error, Result};
 use crate::export::line::printable;
 use crate::plan::{self, Extent, Gap};
-use crate::program::{Arch, Input, ObjectFile, Program, TypeTable, written};
-use crate::select::Pattern;
+use crate::program::{Arch, Input, ObjectFile, Program, TypeTable, Usdt, written};
+use crate::select::{Level, Pattern, Point};
 
-/// Show each function with its signature, and whether it can be traced
+/// Show each function and static probe with its signature, and whether it can be traced
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A linked image, objects and archives. With both, it says all that a link would.
@@ -95,7 +95,7 @@ fn is_image(path: &Path) -> Result<bool> {
 fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
     let mut types = TypeTable::default();
     let is_hosted = program.cpu.arch == Arch::X86_64;
-    let chosen = plan::choose(tracer, program, is_hosted, |_, _| Ok(()), &mut types)?;
+    let chosen = plan::choose(tracer, program, &[], is_hosted, |_, _| Ok(()), &mut types)?;
     let symbols = chosen
         .matched
         .iter()
@@ -148,7 +148,63 @@ fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
             notes,
         }
     });
-    Ok(rows.collect())
+    Ok(rows.chain(static_probes(tracer, program)?).collect())
+}
+
+fn static_probes(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
+    let is_wanted = |provider: &str, name: &str, level: Level| {
+        let mut patterns = tracer
+            .options
+            .traces
+            .iter()
+            .map(|rule| rule.pattern.value.parts());
+        tracer.options.levels.unwrap_or_default().contains(level)
+            && patterns.any(|parts| {
+                parts.matches(provider.as_bytes(), name.as_bytes())
+                    && parts.matches_point(Point::Static)
+            })
+    };
+    let (own, usdt) = (program.static_probes()?, program.usdt_probes()?);
+    let mut rows = Vec::new();
+    for probe in own.iter().chain(&plan::sched_probes(program)) {
+        let (site, fault) = (&probe.sites[0], plan::check_probe(probe).err());
+        let is_usdt = usdt
+            .iter()
+            .any(|note| (&note.provider, &note.name) == (&probe.provider, &probe.name));
+        let kind = if is_usdt { "static and USDT" } else { "static" };
+        if is_wanted(&probe.provider, &probe.name, site.level) {
+            rows.push(Row {
+                status: if fault.is_some() { "no" } else { "yes" },
+                probe: format!("{}:{}", probe.provider, probe.name),
+                level: site.level.name(),
+                signature: probe.declaration(site),
+                notes: [format!("{kind}, in {}", site.place)]
+                    .into_iter()
+                    .chain(fault.map(|fault| fault.message().into()))
+                    .collect(),
+            });
+        }
+    }
+    for Usdt {
+        provider,
+        name,
+        types,
+    } in &usdt
+    {
+        let is_own = own
+            .iter()
+            .any(|probe| (&probe.provider, &probe.name) == (provider, name));
+        if !is_own && is_wanted(provider, name, Level::DEFAULT) {
+            rows.push(Row {
+                status: "no",
+                probe: format!("{provider}:{name}"),
+                level: Level::DEFAULT.name(),
+                signature: format!("{name}({})", types.join(", ")),
+                notes: vec!["USDT only: compile it with the sys/sdt.h of `tld headers`".into()],
+            });
+        }
+    }
+    Ok(rows)
 }
 
 fn print(rows: &[Row]) -> io::Result<()> {

@@ -110,14 +110,7 @@ impl Provider {
     pub(super) fn read(section: &Section, is_library: bool) -> Result<Self> {
         let name = section.single("provider", Value::one)?;
         let name = name.unwrap_or_else(|| section.name.clone());
-        check_name(&name)?;
-        if RESERVED.contains(&name.value.as_str()) {
-            return Err(
-                Error::new(format!("the provider name `{}` is reserved", name.value))
-                    .at(&name.place)
-                    .help("choose another"),
-            );
-        }
+        check_provider_name(&name)?;
         let level = section.single("level", Value::one)?;
         let names = |key| -> Result<_> {
             let names = section.items(key, Value::names)?.into_iter();
@@ -157,7 +150,19 @@ pub fn unconventional(name: &Text) -> Option<Warning> {
     Some(Error::new(message).at(&name.place).help(help))
 }
 
-fn check_name(name: &Text) -> Result<()> {
+pub fn check_provider_name(name: &Text) -> Result<()> {
+    check_name(name)?;
+    if RESERVED.contains(&name.value.as_str()) {
+        return Err(
+            Error::new(format!("the provider name `{}` is reserved", name.value))
+                .at(&name.place)
+                .help("choose another"),
+        );
+    }
+    Ok(())
+}
+
+pub fn check_name(name: &Text) -> Result<()> {
     let allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
     if name.value.is_empty() || !name.value.chars().all(allowed) {
         return Err(

@@ -2,6 +2,7 @@
 
 pub mod c_types;
 mod custom;
+mod probes;
 mod record;
 mod script;
 mod shell;
@@ -10,6 +11,7 @@ mod thunks;
 mod wrapper;
 
 pub use self::custom::{custom, used_sets};
+pub use self::probes::recorder_name;
 pub use self::shell::shell;
 pub use self::thunks::thunks;
 pub use self::wrapper::wrapper;

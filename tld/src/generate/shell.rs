@@ -67,6 +67,7 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
         fields => Serde(&fields),
         schema => saved_schema.as_bytes().chunks(80).map(c_string).collect::<Vec<_>>(),
         has_rtems_command => uses.has_rtems_command,
+        reads_environment => uses.reads_environment,
         has_rtems_calls => uses.has_rtems_calls,
         format_version => schema.format,
         buffer_words => rings.cpus * rings.blocks * rings.block_words,

@@ -75,6 +75,7 @@ pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
         script => plan.script.as_ref().map(|planned| script::describe(planned, schema.big_endian)),
         types => declarations(&plan.types),
         functions => Serde(&functions),
+        recorders => Serde(super::probes::functions(plan)),
     };
     render("wrapper.c.j2", context)
 }

@@ -1,6 +1,6 @@
 //! The objects that a traced link gains: the shims and the runtime.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -99,7 +99,7 @@ pub fn build(
     scratch: &Scratch,
 ) -> Result<Vec<PathBuf>> {
     let rust = RustTarget::of(target, &compiler.flags)?;
-    let shell = ShellUse::of(program)?;
+    let shell = ShellUse::of(program, target.system)?;
     let script = plan.script.as_ref().filter(|script| script.is_read);
     let parts = [shell.map(|_| "tld_shell"), script.map(|_| "tld_script")];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
@@ -114,6 +114,7 @@ pub fn build(
     }
     let mut shim = compiler.compile(&source, &flags, scratch)?;
     runtime::lend_memory_routines(&mut shim);
+    name_recorders(&mut shim, plan);
     bypass_shims(&mut shim, plan);
     for (name, text) in sections(plan, target) {
         shim.add_section(name, text.as_bytes());
@@ -222,6 +223,21 @@ pub fn use_plain_section_names(object: &mut Elf, plan: &Plan) {
             _ => continue,
         };
         object.rename_section(section, plain);
+    }
+}
+
+/// Gives the functions that record static probes the symbols that their sites call.
+fn name_recorders(shim: &mut Elf, plan: &Plan) {
+    let recorders = plan.recorders.iter().enumerate();
+    let symbols: HashMap<_, _> = recorders
+        .filter_map(|(index, recorder)| {
+            Some((generate::recorder_name(index), recorder.symbol.as_ref()?))
+        })
+        .collect();
+    for global in shim.globals() {
+        if let Some(symbol) = symbols.get(&global.name) {
+            shim.rename(global.index, symbol);
+        }
     }
 }
 

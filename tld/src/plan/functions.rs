@@ -61,17 +61,19 @@ struct Wanted<'a> {
     named_by: Option<&'a Selector>,
 }
 
-/// `complete` may add the signatures that the program's DWARF lacks.
+/// `complete` may add the signatures that the program's DWARF lacks. A pattern may match nothing but
+/// `statics`.
 pub fn choose(
     tracer: &Tracer,
     program: &Program,
+    statics: &[Probe],
     is_hosted: bool,
     complete: impl FnOnce(&mut Signatures, &mut TypeTable) -> Result<()>,
     types: &mut TypeTable,
 ) -> Result<Chosen> {
     let claims = tracer.claims(|symbol| program.defines(symbol) || program.references(symbol));
     let mut chosen = Chosen::default();
-    let (wanted, inlined) = select(tracer, program, &claims, &mut chosen.matched)?;
+    let (wanted, inlined) = select(tracer, program, statics, &claims, &mut chosen.matched)?;
     let mut examiner = Examiner::new(program, is_hosted)?;
     let mut possible = Vec::new();
     for wanted @ Wanted {
@@ -206,6 +208,7 @@ pub fn choose(
 fn select<'a>(
     tracer: &'a Tracer,
     program: &Program,
+    statics: &[Probe],
     claims: &Claims<'_>,
     matched: &mut Vec<Probe>,
 ) -> Result<(Vec<Wanted<'a>>, BTreeMap<String, u32>)> {
@@ -226,13 +229,19 @@ fn select<'a>(
     let unsigned = candidates
         .iter()
         .map(|candidate| probe(&candidate.function, None, true, claims, &no_types));
-    let unsigned = unsigned.collect::<Result<Vec<_>>>()?;
+    let mut unsigned = unsigned.collect::<Result<Vec<_>>>()?;
+    unsigned.extend_from_slice(statics);
     let names = Names::new(&unsigned);
     let missing = |selector: &Selector| {
         let pattern = selector.pattern.value.as_str();
-        Error::new(format!("no function `{pattern}` in this program"))
+        let what = if statics.is_empty() {
+            "function"
+        } else {
+            "function or probe"
+        };
+        Error::new(format!("no {what} `{pattern}` in this program"))
             .at(&selector.pattern.place)
-            .help("`tld list` shows the functions of a program")
+            .help("`tld list` shows the functions and static probes of a program")
             .suggest(pattern, spellings(&unsigned).iter().map(String::as_str))
     };
     let traced = names.select_all(&options.traces, missing)?;
@@ -247,7 +256,8 @@ fn select<'a>(
         .iter()
         .filter(|selector| selector.pattern.value.exact_name().is_some())
     {
-        for index in names.select(&selector.pattern.value) {
+        let found = names.select(&selector.pattern.value).into_iter();
+        for index in found.filter(|&index| index < candidates.len()) {
             // A provider's name for several functions asks for those that can be traced.
             let exact = selector.pattern.value.exact_name();
             let Function { name, symbol, .. } = &candidates[index].function;

@@ -5,6 +5,7 @@ mod candidates;
 mod fields;
 mod functions;
 mod port;
+mod probes;
 mod rings;
 mod routes;
 pub mod script;
@@ -21,6 +22,8 @@ use trace_buffer::format::{self, record};
 pub use self::account::{Account, Extent, Gap};
 pub use self::functions::{Traced, UNWRAPPED, choose};
 pub use self::port::{Counter, Port};
+use self::probes::Statics;
+pub use self::probes::{Recorder, check_probe, sched_probes};
 pub use self::routes::{Retarget, Routes};
 use self::script::PlannedScript;
 use self::selection::Names;
@@ -50,6 +53,7 @@ pub struct Plan {
     /// The schema's types, with what C needs to declare them.
     pub types: TypeTable,
     pub functions: Vec<Traced>,
+    pub recorders: Vec<Recorder>,
     /// Each probe's `trace_buffer::control::setting`s.
     pub settings: Vec<u8>,
     pub stop_after: u32,
@@ -77,14 +81,17 @@ impl Plan {
         let complete = |found: &mut _, types: &mut _| {
             written::complete_signatures(found, tracer, compiler, types)
         };
+        let mut statics = Statics::gather(tracer, program, target.system, &mut types)?;
         let chosen = choose(
             tracer,
             program,
+            &statics.known,
             target.system == System::Linux,
             complete,
             &mut types,
         )?;
         let (functions, mut probes) = (chosen.functions, chosen.probes);
+        let recorders = statics.append_to(&mut probes);
         if probes.len() > record::MAX_PROBES {
             return Err(Error::new(format!(
                 "{} probes are more than one image can have",
@@ -137,6 +144,7 @@ impl Plan {
             script,
             types,
             functions,
+            recorders,
             settings,
             stop_after: options.stop_after.unwrap_or(0),
             noinit: rings::noinit_section(options, target)?,
@@ -146,7 +154,7 @@ impl Plan {
             routes: chosen.routes,
             thunks: chosen.thunks,
             account: chosen.account,
-            warnings: Vec::new(),
+            warnings: statics.warnings,
         };
         plan.schema.identity = plan.identity(program, target);
         Ok(plan)
@@ -254,5 +262,8 @@ fn settings(options: &Options, probes: &[Probe]) -> Result<Vec<u8>> {
         None,
         false,
     )?;
+    for (bits, is_selected) in settings.iter_mut().zip(probes::selected(options, probes)) {
+        *bits &= if is_selected { !0 } else { !setting::ENABLED };
+    }
     Ok(settings)
 }

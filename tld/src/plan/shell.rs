@@ -4,6 +4,7 @@ use object::{Object, ObjectSymbol};
 
 use crate::error::{Error, Result};
 use crate::program::Program;
+use crate::target::System;
 
 /// RTEMS's calls for controlling a trace, after `rtems_trace_`.
 #[rustfmt::skip]
@@ -26,11 +27,13 @@ pub struct ShellUse {
     pub can_save: bool,
     pub has_rtems_command: bool,
     pub has_rtems_calls: bool,
+    /// Whether `TLD_SELECT` can choose probes, which is so for every Linux program.
+    pub reads_environment: bool,
 }
 
 impl ShellUse {
     /// `None` if the program neither has the command nor chooses probes by name.
-    pub fn of(program: &Program) -> Result<Option<Self>> {
+    pub fn of(program: &Program, system: System) -> Result<Option<Self>> {
         refuse_own_reader(program)?;
         let has_rtems_command = program.references("rtems_shell_RTRACE_Command");
         let is_called = |call: &&str| program.references(&format!("rtems_trace_{call}"));
@@ -39,8 +42,10 @@ impl ShellUse {
             can_save: has_rtems_command || program.references("__tld_save"),
             has_rtems_command,
             has_rtems_calls: RTEMS_CALLS.iter().any(is_called),
+            reads_environment: system == System::Linux,
         };
-        let is_used = uses.has_command || uses.can_save || uses.has_rtems_calls;
+        let is_used =
+            uses.has_command || uses.can_save || uses.has_rtems_calls || uses.reads_environment;
         Ok((is_used || program.references("__tld_select")).then_some(uses))
     }
 }

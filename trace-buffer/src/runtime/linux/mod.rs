@@ -19,6 +19,8 @@ use self::lane::{Lane, Lanes};
 use self::output::Output;
 pub use self::program::Config;
 pub use self::sys::Mask;
+#[cfg(tld_shell)]
+pub use self::{program::variable, sys::complain};
 use super::CONFIG;
 use crate::drain::Position;
 use crate::format::record;

@@ -5,6 +5,8 @@ mod catalog;
 mod commands;
 mod console;
 mod cursor;
+#[cfg(target_os = "linux")]
+mod environment;
 mod listing;
 mod save;
 mod status;

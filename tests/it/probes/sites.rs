@@ -1,0 +1,209 @@
+//! The probe macros, with each compiler and on each target.
+
+use std::process::Command;
+
+use super::{list, program};
+use crate::support::{Program, Running, Target, repository};
+
+fn assert_records_types(program: &Program) {
+    let traced = program.trace(&["--trace", "demo:*,members,linux:", "--strings", "32"]);
+    assert_eq!(traced.warnings, "");
+    let run = traced.run();
+    run.assert_same_as(&program.plain().run());
+    assert_eq!(run.console.trim(), "2");
+    let (calls, events) = (run.calls(), run.events());
+    assert_eq!(calls.len(), 5, "{calls:?}");
+    assert_eq!(calls[0], "* nothing()");
+    let twelve = "-8, 200, -1600, 65000, -320000, 4000000000, -6400000000000, 18000000000000000000, true, 1.5, -2.25, \"0x1234\"";
+    assert_eq!(calls[1], format!("* twelve({twelve})"));
+    assert_eq!(
+        events[2]["strings"],
+        serde_json::json!(["/index", "100% \"{a|b}\", $0\n", "abc"])
+    );
+    assert_eq!(calls[3..], ["* members(5, 17, 1, -2)", "* order(1, 2)"]);
+    assert_eq!(events[3]["provider"], "http-client");
+}
+
+#[test]
+fn every_type_is_recorded_on_every_target() {
+    for target in Target::ALL {
+        assert_records_types(
+            &program(target)
+                .cflags(&["-std=c99"])
+                .source("probes/types.c"),
+        );
+    }
+}
+
+#[test]
+fn compilers_linkers_and_lto_agree() {
+    let builds: [(&str, &[&str], &[&str]); 5] = [
+        (
+            "gcc",
+            &["-flto", "-fPIE"],
+            &["-flto", "-pie", "-Wl,--gc-sections", "-s"],
+        ),
+        ("gcc", &["-O0", "-fno-pie"], &["-static"]),
+        (
+            "clang",
+            &["-flto=thin"],
+            &["-flto=thin", "-fuse-ld=lld", "-Wl,--gc-sections"],
+        ),
+        (
+            "g++",
+            &["-xc++", "-std=c++11"],
+            &["-fuse-ld=mold", "-Wl,--gc-sections"],
+        ),
+        ("clang++", &["-xc++", "-O0"], &[]),
+    ];
+    for (compiler, cflags, ldflags) in builds {
+        let program = program(Target::Linux).compiler(compiler).cflags(cflags);
+        assert_records_types(&program.source("probes/types.c").ldflags(ldflags));
+    }
+}
+
+#[test]
+fn probes_work_in_templates_lambdas_and_inline_functions() {
+    for (compiler, level) in [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O2")] {
+        let include = format!(
+            "#define FIRST\n#include {:?}\n",
+            repository("tests/programs/probes/scopes.cpp")
+        );
+        let program = program(Target::Linux)
+            .compiler(compiler)
+            .cflags(&[level, "-ffunction-sections", "-Wold-style-cast"])
+            .code("first.cpp", &include)
+            .source("probes/scopes.cpp")
+            .ldflags(&["-Wl,--gc-sections"]);
+        let expected = [
+            "* in_inline(41)",
+            "* in_template(1)",
+            "* in_lambda(42)",
+            "* in_template(1)",
+            "* in_template(8)",
+            "* in_inline(1)",
+            "* in_destructor(-1, \"0x0\")",
+        ];
+        assert_eq!(
+            program.trace(&["--trace", "scopes:*"]).run().calls(),
+            expected
+        );
+    }
+}
+
+#[test]
+fn names_types_and_levels_are_listed() {
+    let program = program(Target::Mps2).source("probes/types.c");
+    let lines = list(
+        &program.plain().path,
+        &[
+            "--match",
+            "demo:*",
+            "--match",
+            "http-client:",
+            "--loglevel",
+            "unit",
+        ],
+    );
+    let starts = [
+        "yes demo:nothing EMERG nothing() // static, in ",
+        "yes demo:twelve MODULE twelve(int8_t tiny, uint8_t byte, int16_t small, uint16_t port, int32_t offset, \
+         uint32_t mask, int64_t debt, uint64_t total, bool ready, float ratio, double mean, void* address)",
+        "yes http-client:members UNIT members(uint8_t kind, int32_t length, uint8_t colour, int32_t arg3)",
+    ];
+    assert_eq!(lines.len(), starts.len(), "{lines:#?}");
+    for (line, start) in lines.iter().zip(starts) {
+        assert!(line.starts_with(start), "{line}");
+    }
+}
+
+#[test]
+fn the_compiler_refuses_what_cannot_be_recorded() {
+    for (arguments, complaint) in [
+        ("LOUD", "TLD_LEVEL_LOUD"),
+        (
+            "INFO, pair",
+            "must be an integer, a bool, a float or a pointer",
+        ),
+        (
+            "INFO, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13",
+            "a_probe_takes_at_most_12_arguments",
+        ),
+    ] {
+        let source = format!(
+            "#include <tld.h>\nstruct {{ int a, b; }} pair;\nvoid f(void) {{ TLD_PROBE(a, b, {arguments}); }}"
+        );
+        let program = program(Target::Linux).file("bad.c", &source);
+        for compiler in ["gcc", "g++"] {
+            let said = Command::new(compiler)
+                .current_dir(program.directory())
+                .args(["-Iinclude", "-c", "bad.c"])
+                .fails();
+            assert!(said.contains(complaint), "{said}");
+        }
+    }
+}
+
+#[test]
+fn rust_probes_record_beside_c() {
+    for (target, triple) in [
+        (Target::Linux, "x86_64-unknown-linux-gnu"),
+        (Target::Mps2, "thumbv7m-none-eabi"),
+        (Target::Riscv, "riscv32imac-unknown-none-elf"),
+    ] {
+        let program = program(target).code(
+            "main.c",
+            "void run(short);\nint main(void) { run(-5); return 0; }\n",
+        );
+        let rustc = |source: &str, flags: &[&str]| {
+            Command::new("rustc")
+                .current_dir(program.directory())
+                .args([
+                    "--edition=2024",
+                    "--crate-type=rlib",
+                    "-Cpanic=abort",
+                    "--target",
+                    triple,
+                ])
+                .arg(repository(source))
+                .args(flags)
+                .succeeds()
+        };
+        rustc("trace-buffer/src/lib.rs", &["--crate-name=trace_buffer"]);
+        rustc(
+            "tests/programs/probes/site.rs",
+            &[
+                "-O",
+                "--emit=obj",
+                "--extern=trace_buffer=libtrace_buffer.rlib",
+            ],
+        );
+        let program = program.ldflags(&["site.o"]);
+        let traced = program.trace(&["--trace", "rust:*,typed", "--strings", "8"]);
+        let run = traced.run();
+        run.assert_same_as(&program.plain().run());
+        let calls = run.calls();
+        assert_eq!(
+            [&calls[..1], &calls[2..]].concat(),
+            ["* nothing()", "* generic(2)", "* generic(8)"]
+        );
+        assert!(
+            calls[1].starts_with("* typed(7, -5, 18446744073709551615, 0.5, true, -2.25, "),
+            "{calls:?}"
+        );
+        assert_eq!(run.events()[1]["strings"][6], "GET");
+        let declared = "yes http-client:typed MODULE typed(uint32_t id, int16_t offset, uint64_t total, float ratio, \
+                        bool arg4, double mean, const char* arg6)";
+        let listed = list(&traced.path, &["--match", "typed"]);
+        assert!(listed[0].starts_with(declared), "{listed:?}");
+        if target == Target::Linux {
+            let said = super::usdt::gdb(
+                &traced.path,
+                "http-client:typed",
+                &[],
+                "$_probe_arg0, $_probe_arg1",
+            );
+            assert_eq!(said, "7 -5");
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The functions that record static probes: what `probe.c.j2` and `sched.c.j2` are told.
+
+use serde::Serialize;
+use trace_buffer::control::setting;
+use trace_buffer::format::record;
+
+use super::c_types::spelling;
+use super::record::Record;
+use crate::plan::Plan;
+use crate::select::Point;
+
+#[derive(Serialize)]
+pub struct Function<'a> {
+    /// The function's name in C.
+    shim: String,
+    full_name: String,
+    /// The `sched` probe whose hook calls it.
+    hook: Option<&'a str>,
+    probe: usize,
+    parameters: Vec<String>,
+    gate_starts_open: bool,
+    is_trigger: bool,
+    entry: Record,
+}
+
+/// What a recorder is called in C, which cannot spell the symbol that sites call.
+pub fn recorder_name(index: usize) -> String {
+    format!("__tld_recorder{index}")
+}
+
+pub fn functions(plan: &Plan) -> Vec<Function<'_>> {
+    let starts_armed = plan.starts_armed();
+    let recorders = plan.recorders.iter().enumerate();
+    let functions = recorders.map(|(number, recorder)| {
+        let (index, probe) = (recorder.probe, &plan.schema.probes[recorder.probe]);
+        let arguments: Vec<_> = (0..probe.args.len())
+            .map(|number| format!("a{number}"))
+            .collect();
+        let parameters = probe.args.iter().zip(&arguments);
+        Function {
+            shim: recorder_name(number),
+            full_name: probe.full_name(Point::Static),
+            hook: recorder.symbol.is_none().then_some(&probe.name),
+            probe: index,
+            parameters: parameters
+                .map(|(field, name)| {
+                    format!("{} {name}", spelling(&plan.types, field.ty)).replace("* ", "*")
+                })
+                .collect(),
+            gate_starts_open: plan.gate_starts_open(index, starts_armed),
+            is_trigger: plan.settings[index] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
+            entry: Record::new(plan, record::entry(index), &probe.args, &arguments),
+        }
+    });
+    functions.collect()
+}

@@ -1,0 +1,233 @@
+//! The static probes of a link: the program's own, and `sched` on RTEMS.
+
+use trace_buffer::probe::kind;
+
+use super::fields::field;
+use super::selection::Names;
+use crate::config::{self, Selector, Tracer};
+use crate::error::{Error, Result, Warning};
+use crate::program::{ProbeSite, Program, StaticProbe, TypeTable, argument_type};
+use crate::schema::{Probe, ProbeKind};
+use crate::select::{Level, Point};
+use crate::target::System;
+
+const SCHED: &str = "sched";
+
+/// The name, level and arguments of each probe that `sched.c.j2` has a hook for. All are task ids.
+const SCHED_PROBES: [(&str, &str, &[&str]); 4] = [
+    ("create", "PROCESS", &["id"]),
+    ("start", "PROCESS", &["id"]),
+    ("exit", "PROCESS", &["id"]),
+    ("switch", "UNIT", &["from", "to"]),
+];
+
+/// A function that records a static probe.
+#[derive(Clone, Debug)]
+pub struct Recorder {
+    /// The probe's index in the schema.
+    pub probe: usize,
+    /// The symbol that sites call. Without one, a hook in RTEMS calls it.
+    pub symbol: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Statics {
+    /// Every probe that a pattern can name, even if it is left out of the link.
+    pub known: Vec<Probe>,
+    probes: Vec<Probe>,
+    pub warnings: Vec<Warning>,
+    /// With indices into `probes`.
+    recorders: Vec<Recorder>,
+}
+
+impl Statics {
+    pub fn gather(
+        tracer: &Tracer,
+        program: &Program,
+        system: System,
+        types: &mut TypeTable,
+    ) -> Result<Self> {
+        let mut statics = Self::default();
+        // Such a generator has code only for functions.
+        if tracer.custom_generator().is_some() {
+            return Ok(statics);
+        }
+        let options = &tracer.options;
+        for declared in program.static_probes()? {
+            let probe = static_probe(&declared, types);
+            statics.known.push(probe.clone());
+            match check_probe(&declared) {
+                Err(_) if options.excludes.iter().any(|rule| matches(rule, &probe)) => continue,
+                checked => checked?,
+            }
+            if statics
+                .probes
+                .last()
+                .is_none_or(|last| last.provider != probe.provider)
+            {
+                statics
+                    .warnings
+                    .extend(config::unconventional(&probe.provider.clone().into()));
+            }
+            let mut symbols: Vec<_> = declared
+                .sites
+                .into_iter()
+                .map(|site| Some(site.symbol))
+                .collect();
+            symbols.sort();
+            symbols.dedup();
+            statics.add(probe, symbols);
+        }
+
+        // A hook costs time at every switch, so like a shim it is there only if it is asked for.
+        // A bare `exit` or `start` means the function.
+        let is_broad = |rule: &&Selector| {
+            let pattern = &rule.pattern.value;
+            pattern.exact_name().is_none() || !pattern.parts().provider().is_empty()
+        };
+        let lists = [
+            &options.traces,
+            &options.enables,
+            &options.triggers,
+            &options.stop_triggers,
+        ];
+        for declared in sched_probes(program)
+            .iter()
+            .filter(|_| system == System::Rtems)
+        {
+            let probe = static_probe(declared, &mut TypeTable::default());
+            let mut rules = lists.into_iter().flatten().filter(is_broad);
+            let is_asked_for = rules.any(|rule| matches(rule, &probe));
+            if is_asked_for && !options.excludes.iter().any(|rule| matches(rule, &probe)) {
+                statics.add(static_probe(declared, types), vec![None]);
+            }
+            statics.known.extend(is_asked_for.then_some(probe));
+        }
+        Ok(statics)
+    }
+
+    fn add(&mut self, probe: Probe, symbols: Vec<Option<String>>) {
+        let recorder = |symbol| Recorder {
+            probe: self.probes.len(),
+            symbol,
+        };
+        self.recorders.extend(symbols.into_iter().map(recorder));
+        self.probes.push(probe);
+    }
+
+    /// Puts the probes after the functions' own.
+    pub fn append_to(&mut self, probes: &mut Vec<Probe>) -> Vec<Recorder> {
+        self.recorders
+            .iter_mut()
+            .for_each(|recorder| recorder.probe += probes.len());
+        probes.append(&mut self.probes);
+        std::mem::take(&mut self.recorders)
+    }
+}
+
+/// Whether each probe may start enabled. A function that is not selected has no shim to ask about.
+pub fn selected(options: &config::Options, probes: &[Probe]) -> Vec<bool> {
+    let names = Names::new(probes);
+    let matched = |rules: &[Selector]| {
+        let mut matched = vec![false; probes.len()];
+        let found = rules
+            .iter()
+            .flat_map(|rule| names.select(&rule.pattern.value));
+        found.for_each(|index| matched[index] = true);
+        matched
+    };
+    let (traced, enabled, excluded) = (
+        matched(&options.traces),
+        matched(&options.enables),
+        matched(&options.excludes),
+    );
+    let has_only_level = options.traces.is_empty() && options.levels.is_some();
+    let is_selected = |(index, probe): (usize, &Probe)| {
+        probe.kind != ProbeKind::Static
+            || (traced[index] || enabled[index] || has_only_level)
+                && !excluded[index]
+                && options.levels.unwrap_or_default().contains(probe.level)
+    };
+    probes.iter().enumerate().map(is_selected).collect()
+}
+
+fn matches(rule: &Selector, probe: &Probe) -> bool {
+    let parts = rule.pattern.value.parts();
+    probe.matches(&parts) && parts.matches_point(Point::Static)
+}
+
+/// The probes that a link can add to an RTEMS program. Other programs have none.
+pub fn sched_probes(program: &Program) -> Vec<StaticProbe> {
+    let declare = |&(name, level, arguments): &(&str, &str, &[&str])| {
+        let site = ProbeSite {
+            symbol: String::new(),
+            place: "RTEMS".into(),
+            level: Level::parse(level.as_bytes())?,
+            types: vec![argument_type(kind::UNSIGNED + 4, &program.cpu)?; arguments.len()],
+            names: arguments.iter().map(|&name| Some(name.into())).collect(),
+        };
+        Some(StaticProbe {
+            provider: SCHED.into(),
+            name: name.into(),
+            sites: vec![site],
+        })
+    };
+    let known = SCHED_PROBES
+        .iter()
+        .filter(|_| program.defines("_Thread_Handler"));
+    known.filter_map(declare).collect()
+}
+
+fn static_probe(declared: &StaticProbe, types: &mut TypeTable) -> Probe {
+    let site = &declared.sites[0];
+    let arguments = declared.argument_names().into_iter().zip(&site.types);
+    Probe {
+        kind: ProbeKind::Static,
+        provider: declared.provider.clone(),
+        name: declared.name.clone(),
+        symbol: None,
+        alias: None,
+        level: site.level,
+        args: arguments
+            .map(|(name, ty)| field(&name, types.intern(ty.clone()), types))
+            .collect(),
+        variadic: false,
+        ret: None,
+    }
+}
+
+/// Why a probe cannot be recorded, if it cannot.
+pub fn check_probe(probe: &StaticProbe) -> Result<()> {
+    let (first, name) = (
+        &probe.sites[0],
+        format!("{}:{}", probe.provider, probe.name),
+    );
+    let way_out = format!("or leave the probe out with --exclude '{name}'");
+    let named = config::check_provider_name(&probe.provider.clone().into());
+    named
+        .and_then(|()| config::check_name(&probe.name.clone().into()))
+        .map_err(|error| error.note(format!("{} has the probe `{name}`", first.place)))?;
+    let describe = |site: &ProbeSite| {
+        format!(
+            "{} has {} at {}",
+            site.place,
+            probe.declaration(site),
+            site.level.name()
+        )
+    };
+    let conflict = |what: &str, other: &ProbeSite, remedy: &str| {
+        Err(Error::new(format!(
+            "the probe `{name}` is declared with two different {what}"
+        ))
+        .note(describe(first))
+        .note(describe(other))
+        .help(format!("{remedy}, rename one, {way_out}")))
+    };
+    if let Some(other) = probe.sites.iter().find(|site| site.types != first.types) {
+        return conflict("argument lists", other, "make the types agree with a cast");
+    }
+    match probe.sites.iter().find(|site| site.level != first.level) {
+        Some(other) => conflict("levels", other, "choose one level"),
+        None => Ok(()),
+    }
+}

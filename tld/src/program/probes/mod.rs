@@ -1,0 +1,177 @@
+//! The static probes of a program, as `tld/probe.h` and `trace_buffer::probe!` describe them.
+
+mod names;
+mod usdt;
+
+use std::collections::{BTreeMap, HashMap};
+
+use object::{Object, ObjectSection};
+use trace_buffer::probe::kind;
+
+pub use self::usdt::Usdt;
+use super::{Arch, Cpu, ObjectFile, Program};
+use crate::error::{Error, Result};
+use crate::schema::{Type, TypeKind};
+use crate::select::Level;
+
+/// Entries of five strings: a tag, the provider, the name, the place and the contents.
+const SECTION: &str = ".tld.probes";
+
+/// One use of a probe macro.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProbeSite {
+    /// The weak symbol that the site calls.
+    pub symbol: String,
+    pub place: String,
+    pub level: Level,
+    pub types: Vec<Type>,
+    /// A name for each argument that has one.
+    pub names: Vec<Option<String>>,
+}
+
+/// A probe with at least one site. Its sites may disagree.
+#[derive(Clone, Debug)]
+pub struct StaticProbe {
+    pub provider: String,
+    pub name: String,
+    pub sites: Vec<ProbeSite>,
+}
+
+impl StaticProbe {
+    /// Each argument's name, from the first site that has one. No two are the same.
+    pub fn argument_names(&self) -> Vec<String> {
+        let mut chosen: Vec<String> = Vec::new();
+        for index in 0..self.sites[0].types.len() {
+            let mut names = self
+                .sites
+                .iter()
+                .filter_map(|site| site.names.get(index)?.clone());
+            let name = names.find(|name| !chosen.contains(name));
+            let mut name = name.unwrap_or_else(|| format!("arg{index}"));
+            while chosen.contains(&name) {
+                name.push('_');
+            }
+            chosen.push(name);
+        }
+        chosen
+    }
+
+    /// A site as if it were a function: `name(uint32_t id)`.
+    pub fn declaration(&self, site: &ProbeSite) -> String {
+        let names = self.argument_names();
+        let argument = |(index, ty): (usize, &Type)| {
+            let name = site.names[index].as_ref().or(names.get(index));
+            name.map_or_else(|| ty.name.clone(), |name| format!("{} {name}", ty.name))
+        };
+        let arguments: Vec<_> = site.types.iter().enumerate().map(argument).collect();
+        format!("{}({})", self.name, arguments.join(", "))
+    }
+}
+
+impl Program {
+    /// The probes in the order of their names.
+    pub fn static_probes(&self) -> Result<Vec<StaticProbe>> {
+        let mut found: BTreeMap<_, Vec<ProbeSite>> = BTreeMap::new();
+        for file in self.elf_files() {
+            let elf = file.parse()?;
+            for section in elf
+                .sections()
+                .filter(|section| section.name() == Ok(SECTION))
+            {
+                let bytes = section
+                    .uncompressed_data()
+                    .map_err(|why| file.damaged(why))?;
+                let read = sites(&String::from_utf8_lossy(&bytes), &self.cpu).ok_or_else(|| {
+                    Error::new(format!("cannot read the static probes of `{file}`"))
+                        .help("compile it again with what `tld headers` writes")
+                })?;
+                for (name, site) in read {
+                    let known = found.entry(name).or_default();
+                    if !known.contains(&site) {
+                        known.push(site);
+                    }
+                }
+            }
+        }
+        let probe = |((provider, name), sites)| StaticProbe {
+            provider,
+            name,
+            sites,
+        };
+        Ok(found.into_iter().map(probe).collect())
+    }
+
+    /// Only the image has what LTO compiled, and only the objects what a linker script discards.
+    fn elf_files(&self) -> impl Iterator<Item = &ObjectFile> {
+        self.image
+            .iter()
+            .chain(&self.objects)
+            .filter(|file| file.is_elf())
+    }
+}
+
+/// The sites in one section, each with its provider and name.
+fn sites(section: &str, cpu: &Cpu) -> Option<Vec<((String, String), ProbeSite)>> {
+    let strings: Vec<_> = section.split_terminator('\0').collect();
+    let (entries, []) = strings.as_chunks() else {
+        return None;
+    };
+    // A compiler may move or merge a site's two entries, so they are paired by their line.
+    let mut written = HashMap::new();
+    let mut sites = Vec::new();
+    for &[tag, provider, name, place, contents] in entries {
+        let key = (provider, name, place.rsplit(':').next());
+        if tag == "names" {
+            written.insert(key, (place, contents));
+            continue;
+        }
+        let mut numbers = contents.split(' ').map(|number| number.parse::<u32>().ok());
+        let level = Level::new(numbers.next()??.try_into().ok()?).filter(|_| tag == "types")?;
+        let types: Vec<_> = numbers
+            .map(|code| argument_type(code?, cpu))
+            .collect::<Option<_>>()?;
+        let (place, text) = written.get(&key).copied().unwrap_or((place, ""));
+        let site = ProbeSite {
+            symbol: format!("__tld_probe.{provider}.{name}"),
+            place: place.into(),
+            level,
+            names: names::of_arguments(text, types.len()),
+            types,
+        };
+        // A formatter turns `http-client` into `http - client`.
+        let plain = |word: &str| word.replace(' ', "").replace("r#", "");
+        sites.push(((plain(provider), plain(name)), site));
+    }
+    Some(sites)
+}
+
+/// The type with this code, which is a `trace_buffer::probe::kind` plus a size.
+pub fn argument_type(code: u32, cpu: &Cpu) -> Option<Type> {
+    let size = code % 100;
+    let (name, kind) = match (code - size, size) {
+        (kind @ (kind::SIGNED | kind::UNSIGNED), 1 | 2 | 4 | 8 | 16) => {
+            let signed = kind == kind::SIGNED;
+            let name = format!("{}int{}_t", if signed { "" } else { "u" }, size * 8);
+            return Some(Type {
+                name,
+                size,
+                kind: TypeKind::Integer { signed },
+            });
+        }
+        (kind::BOOL, 1) => ("bool", TypeKind::Bool),
+        (kind::FLOAT, 4) => ("float", TypeKind::Float),
+        (kind::FLOAT, 8) => ("double", TypeKind::Float),
+        (kind::FLOAT, 12 | 16) if size == 12 || cpu.arch == Arch::X86_64 => {
+            ("long double", TypeKind::ExtendedFloat)
+        }
+        (kind::FLOAT, 16) => ("long double", TypeKind::Float),
+        (kind::POINTER, 2 | 4 | 8) => ("void*", TypeKind::Pointer { text: false }),
+        (kind::TEXT, 2 | 4 | 8) => ("const char*", TypeKind::Pointer { text: true }),
+        _ => return None,
+    };
+    Some(Type {
+        name: name.into(),
+        size,
+        kind,
+    })
+}
