@@ -145,7 +145,11 @@ impl Control<'_> {
     /// Waits for a trigger again if any probe is one, and records at once otherwise.
     pub fn rearm(&self) {
         let mut probes = 0..self.linked.len();
-        self.set_triggered(!probes.any(|probe| self.settings(probe) & setting::TRIGGER != 0));
+        let has_trigger = probes.any(|probe| self.settings(probe) & setting::TRIGGER != 0);
+        // What was linked to wait, yet with no probe for a trigger, waits for a script's `start()`.
+        let mut linked = self.linked.iter();
+        let has_script = self.starts_armed && linked.all(|bits| bits & setting::TRIGGER == 0);
+        self.set_triggered(!has_trigger && !has_script);
         self.resume();
     }
 

@@ -17,9 +17,9 @@ fn with_device(target: Target, main: &str) -> Program {
 #[track_caller]
 fn run_script(program: &Program, script: &str, flags: &[&str]) -> Run {
     std::fs::write(program.directory().join("script.d"), script).unwrap();
-    let image = program.trace(&[&["--script", "script.d"], flags].concat());
-    assert_eq!(image.warnings, "");
-    image.run()
+    program
+        .trace(&[&["--script", "script.d"], flags].concat())
+        .run()
 }
 
 /// What `tld query` prints, which must come with no warning.

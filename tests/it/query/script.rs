@@ -315,3 +315,70 @@ fn the_target_shows_saves_and_dumps_its_tables() {
         assert_eq!(tld().arg("report").arg(&saved).succeeds().stdout, expected);
     }
 }
+
+#[test]
+fn a_restart_waits_for_the_script_again() {
+    let include = format!("-I{}", repository("trace-buffer/include").display());
+    let commands = "-DSCRIPT=\"work;work;stop;start;work;work;\"";
+    let program = Program::new(Target::Mps2).cflags(&[&include, commands]);
+    let program = program.source("shell/console.c").source("shell/traced.c");
+    let script = ":add:entry { if arg0 % 2 == 0 { start() } print arg0 }";
+    assert_eq!(report(&run_script(&program, script, &[])), "4\n");
+}
+
+#[test]
+fn a_script_needs_no_library_and_no_floating_point_register() {
+    let script = ":f:return { @[a / b, a << b] = std(a * b % retval); n = 0x1122334455667788; print time, a >> b }";
+    let source = "__attribute__((noipa)) long long f(long long a, long long b) { return a ^ b; }
+        void _start(void) { f(1, 2); }";
+    for (target, flags) in [
+        (Target::Mps2, "-mthumb -mcpu=cortex-m4 -mfloat-abi=hard"),
+        (Target::Mps2, "-mthumb -mcpu=cortex-m0"),
+        (Target::Riscv, "-march=rv32imafdc -mabi=ilp32d"),
+        (
+            Target::Leon3,
+            "-m32 -mcpu=leon3 -mhard-float -fno-pic -no-pie -static",
+        ),
+    ] {
+        let program = Program::new(target).file("f.c", source).file("f.d", script);
+        for goal in ["speed", "size"] {
+            let mut link = tld();
+            link.current_dir(program.directory());
+            link.args([
+                "-c",
+                &target.compiler(),
+                "--board",
+                target.name(),
+                "--optimize",
+                goal,
+            ]);
+            link.args([
+                "--script",
+                "f.d",
+                "--",
+                "-g",
+                "-O2",
+                "-nostdlib",
+                "f.c",
+                "-o",
+                "f.elf",
+            ]);
+            link.args(flags.split(' ')).succeeds();
+            let image = program.directory().join("f.elf");
+            let listing = target
+                .tool("objdump")
+                .arg("-d")
+                .arg(image)
+                .succeeds()
+                .stdout;
+            assert!(listing.contains("<tld_enter"), "{listing}");
+            let floating = listing.lines().find(|line| {
+                let instruction = line.split('\t').nth(2).unwrap_or_default();
+                let is_float =
+                    instruction.starts_with(['v', 'f']) && !instruction.starts_with("fence");
+                is_float || line.replace("%fp", "").contains("%f")
+            });
+            assert_eq!(floating, None, "{flags}, for {goal}");
+        }
+    }
+}

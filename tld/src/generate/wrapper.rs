@@ -72,6 +72,7 @@ pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
         tags_frames => plan.tags_frames,
         shows_constants => plan.shows_constants(),
         schema_lines,
+        passes_floats => plan.passes_floats(),
         script => plan.script.as_ref().map(|planned| script::describe(planned, schema.big_endian)),
         types => declarations(&plan.types),
         functions => Serde(&functions),

@@ -7,6 +7,7 @@ mod cache;
 mod dependencies;
 mod elf_edit;
 mod inputs;
+mod integer_only;
 mod objects;
 mod redirect;
 mod response_file;

@@ -112,6 +112,8 @@ pub fn build(
     if target.system == System::Linux || program.defines("_Unwind_RaiseException") {
         flags.push("-funwind-tables");
     }
+    let integer_only = super::integer_only::flags(plan, target, compiler.tool);
+    flags.extend(integer_only.iter().map(String::as_str));
     let mut shim = compiler.compile(&source, &flags, scratch)?;
     runtime::lend_memory_routines(&mut shim);
     name_recorders(&mut shim, plan);

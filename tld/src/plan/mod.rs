@@ -180,6 +180,12 @@ impl Plan {
         types.any(|ty| ty.kind == TypeKind::Pointer { text: true })
     }
 
+    /// Whether a floating-point value is part of what some probe is given or returns.
+    pub fn passes_floats(&self) -> bool {
+        let mut types = self.schema.types.0.iter();
+        types.any(|ty| matches!(ty.kind, TypeKind::Float | TypeKind::ExtendedFloat | TypeKind::Opaque if ty.size > 0))
+    }
+
     pub fn schema_text(&self) -> String {
         serde_json::to_string(&self.schema).expect("a schema has only strings for keys")
     }

@@ -1,0 +1,22 @@
+//! Keeps a script out of the floating-point registers, through which compilers like to move 64-bit
+//! integers. An interrupt handler or a task may not have saved them, or may have the unit off.
+
+use crate::plan::Plan;
+use crate::program::Arch;
+use crate::target::toolchain::Tool;
+use crate::target::{System, Target};
+
+/// The flags for the shims. GCC for Arm ignores these, so `wrapper.c.j2` has a pragma for it.
+pub fn flags(plan: &Plan, target: &Target, compiler: &Tool) -> Vec<String> {
+    if plan.script.is_none() || target.system == System::Linux {
+        return Vec::new();
+    }
+    let name = compiler.program.to_string_lossy();
+    let reserved = || (0..32).map(|number| format!("-ffixed-f{number}")).collect();
+    match target.cpu.arch {
+        _ if name.contains("clang") => vec!["-mno-implicit-float".into()],
+        Arch::RiscV => reserved(),
+        Arch::Sparc if !plan.passes_floats() => reserved(),
+        _ => Vec::new(),
+    }
+}
