@@ -59,6 +59,15 @@ fn the_heap_provider_means_the_same_with_every_c_library() {
 }
 
 #[test]
+fn a_stable_name_needs_its_provider() {
+    let flags = ["--trace", "alloc"];
+    let error = program(Target::Linux, "-g")
+        .trace_command(&flags, "a.elf")
+        .fails();
+    assert!(error.contains("no function `alloc`"), "{error}");
+}
+
+#[test]
 fn mistakes_are_errors_at_their_line() {
     for (lines, said) in [
         ("enable = malloc", "malloc"),

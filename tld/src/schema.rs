@@ -167,11 +167,16 @@ impl Field {
 impl Probe {
     /// Whether the first two parts of `pattern` match this probe by any of its names.
     pub fn matches(&self, pattern: &Pattern<'_>) -> bool {
-        let alias = self.alias.as_ref().map(|alias| &alias.name);
-        [Some(&self.name), self.symbol.as_ref(), alias]
+        let mut names = [Some(&self.name), self.symbol.as_ref()]
             .into_iter()
-            .flatten()
-            .any(|name| pattern.matches(self.provider.as_bytes(), name.as_bytes()))
+            .flatten();
+        names.any(|name| pattern.matches(self.provider.as_bytes(), name.as_bytes()))
+            || self.matches_alias(pattern)
+    }
+
+    pub fn matches_alias(&self, pattern: &Pattern<'_>) -> bool {
+        let mut aliases = self.alias.iter();
+        aliases.any(|alias| pattern.matches_alias(self.provider.as_bytes(), alias.name.as_bytes()))
     }
 
     /// Where this probe makes records.

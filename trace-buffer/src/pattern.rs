@@ -64,6 +64,12 @@ impl<'a> Pattern<'a> {
         glob(self.provider, provider) && glob(self.name, name)
     }
 
+    /// As [`Self::matches`], for a provider's stable name. Only a pattern with a provider part
+    /// matches one, so that `exit` or `a*` selects no function that is called something else.
+    pub fn matches_alias(&self, provider: &[u8], alias: &[u8]) -> bool {
+        !self.provider.is_empty() && self.matches(provider, alias)
+    }
+
     /// Whether the third part matches.
     pub fn matches_point(&self, point: Point) -> bool {
         glob(self.point, point.name().as_bytes())

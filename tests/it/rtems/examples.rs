@@ -44,8 +44,16 @@ fn waf_builds_them_unchanged_and_they_print_their_calls() {
         "{deep}"
     );
     let ticker = run("ticker/ticker_trace/ticker_trace.texe");
-    assert!(
-        ticker.contains(">>> Init (0x4") && ticker.contains(">>> exit (0x4"),
-        "{ticker}"
-    );
+    assert!(ticker.contains(">>> Init (0x4"), "{ticker}");
+    for (traced, plain) in [
+        (deep, "file_io/fdopen/fdopen.exe"),
+        (ticker, "ticker/ticker_trace/ticker_trace.exe"),
+    ] {
+        let plain = run(plain);
+        let mut own_lines = plain.lines().filter(|line| line.contains("***"));
+        assert!(
+            own_lines.clone().count() > 0 && own_lines.all(|line| traced.contains(line.trim())),
+            "{plain}{traced}"
+        );
+    }
 }

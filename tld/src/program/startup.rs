@@ -285,8 +285,10 @@ impl<'a> Walk<'a> {
         let has_traps = self.program.cpu.arch == Arch::Sparc
             && depth == 0
             && last_use >= Some(SPARC_TRAP_TABLE);
+        let is_trap =
+            |call: &Call<'_>| call.at < SPARC_TRAP_TABLE || call.callee.as_ref() == Some(stretch);
         let calls: Vec<_> = before_late
-            .skip_while(|call| has_traps && call.at < SPARC_TRAP_TABLE)
+            .filter(|call| !(has_traps && is_trap(call)))
             .collect();
         let mut early = calls.partition_point(|call| Some(call.at) < last_use);
         // The addresses may be arguments for the calls that follow, such as `memset`.

@@ -30,9 +30,7 @@ fn matching(pattern: &Pattern, probes: &[Probe]) -> Vec<Site> {
         if !probe.matches(&parts) {
             continue;
         }
-        let mut aliases = probe.alias.iter();
-        let aliased =
-            aliases.any(|alias| parts.matches(probe.provider.as_bytes(), alias.name.as_bytes()));
+        let aliased = probe.matches_alias(&parts);
         let points = probe.points().iter().filter(|&&at| parts.matches_point(at));
         sites.extend(points.map(|&point| Site {
             probe: index,

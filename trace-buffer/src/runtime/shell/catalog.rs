@@ -74,10 +74,11 @@ impl Probe {
             true => &[Point::Static],
             false => &[Point::Entry, Point::Return],
         };
-        let names = [self.name.get(), self.alias.get(), self.symbol.get()];
-        let is_named =
-            |name: &&[u8]| !name.is_empty() && pattern.matches(self.provider.get(), name);
-        points.iter().any(|&point| pattern.matches_point(point)) && names.iter().any(is_named)
+        let (provider, alias, symbol) = (self.provider.get(), self.alias.get(), self.symbol.get());
+        let is_named = pattern.matches(provider, self.name.get())
+            || (!symbol.is_empty() && pattern.matches(provider, symbol))
+            || (!alias.is_empty() && pattern.matches_alias(provider, alias));
+        is_named && points.iter().any(|&point| pattern.matches_point(point))
     }
 }
 
