@@ -60,6 +60,7 @@ fn io_and_locks_are_mapped_on_glibc() {
           return close(fd);
         }"#;
     let image = program(Target::Linux)
+        .cflags(&["-D_FILE_OFFSET_BITS=64", "-D_FORTIFY_SOURCE=2"])
         .code("main.c", source)
         .trace(&["--trace", "io:*,lockstat:*,test:*"]);
     let script = r#"
@@ -97,4 +98,25 @@ fn a_users_provider_has_a_level_and_stable_names() {
         ),
         ["5"]
     );
+}
+
+#[test]
+fn newlibs_own_writes_and_picolibcs_own_locks_are_seen() {
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nvoid *volatile block;\n\
+                  int main(void) { block = malloc(1); return puts(\"abc\") < 0; }";
+    let trace = |target, pattern| {
+        program(target)
+            .code("main.c", source)
+            .trace(&["--trace", pattern])
+            .run()
+    };
+    let script = "io:write:entry { print fd, size }";
+    assert_eq!(
+        query(&trace(Target::Mps2, "io:*").trace, script),
+        ["1 3", "1 1"]
+    );
+    let script = "lockstat:acquire:entry, lockstat:release:entry { print probe, lock }";
+    let lines = query(&trace(Target::Riscv, "lockstat:*").trace, script);
+    assert!(lines[0].starts_with("lockstat:acquire:entry "), "{lines:?}");
+    assert_eq!(lines[1], lines[0].replace("acquire", "release"));
 }

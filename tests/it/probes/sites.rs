@@ -43,7 +43,7 @@ fn compilers_linkers_and_lto_agree() {
             &["-flto", "-fPIE"],
             &["-flto", "-pie", "-Wl,--gc-sections", "-s"],
         ),
-        ("gcc", &["-O0", "-fno-pie"], &["-static"]),
+        ("gcc", &["-O0", "-fno-pie", "-masm=intel"], &["-static"]),
         (
             "clang",
             &["-flto=thin"],

@@ -88,7 +88,7 @@ enum tld_level {
                        TLD_EACH(TLD_CODE_TEXT, TLD_NOTHING, , __VA_ARGS__) "\"\n" \
                        ".popsection" \
                        : \
-                       : "n"(-TLD_CAST(int, TLD_FIRST(__VA_ARGS__, ~))) \
+                       : "n"(-TLD_FIRST(__VA_ARGS__, ~)) \
                          TLD_EACH(TLD_CODE_OPERAND, TLD_NOTHING, , __VA_ARGS__));
 #define TLD_CODE_TEXT(index, value) " %n[code" #index "]"
 #define TLD_CODE_OPERAND(index, value) \
@@ -97,7 +97,7 @@ enum tld_level {
 /* Loads the address of a weak symbol. C can declare one too, but not in every C++ scope, and not
  * with a hyphen in its name. */
 #if defined(__x86_64__) && defined(__LP64__)
-#define TLD_LOAD(symbol) "movq " symbol "@GOTPCREL(%%rip), %0"
+#define TLD_LOAD(symbol) "{movq " symbol "@GOTPCREL(%%rip), %0|mov %0, [rip + " symbol "@GOTPCREL]}"
 #elif defined(__arm__) && !defined(__pic__) && (__ARM_ARCH_ISA_THUMB == 2 || __ARM_ARCH >= 7)
 #define TLD_LOAD(symbol) "movw %0, #:lower16:" symbol "\nmovt %0, #:upper16:" symbol
 #elif defined(__arm__) && !defined(__pic__)
@@ -160,7 +160,7 @@ enum tld_level {
 #define TLD_DECLARE_WORD(index, value) unsigned long tld_word##index##_ = 0;
 #define TLD_FILL_WORD(index, value) \
   __builtin_memcpy(&tld_word##index##_, &tld_argument##index##_, TLD_WORD_SIZE(index));
-#define TLD_WORD_TEXT(index, value) "%n[size" #index "]@%[word" #index "]"
+#define TLD_WORD_TEXT(index, value) "%n[size" #index "]@{|%%}%[word" #index "]"
 #define TLD_WORD_OPERANDS(index, value) \
   [size##index] "n"((TLD_KIND(tld_argument##index##_) == TLD_KIND_SIGNED ? 1 : -1) * TLD_WORD_SIZE(index)), \
   [word##index] "r"(tld_word##index##_)
