@@ -180,3 +180,23 @@ fn a_function_with_the_rust_abi_is_left_out() {
     assert_line(&all, &["no ", "for_c", "may have the Rust ABI"]);
     assert_line(&all, &["no ", "for_rust", "may have the Rust ABI"]);
 }
+
+#[test]
+fn what_compilers_pass_differently_is_refused() {
+    let code = "struct open_ended { int count; char rest[]; };\n\
+                struct padded { float real; int : 32; };\n\
+                int flexible(struct open_ended value) { return value.count; }\n\
+                float unnamed(struct padded value) { return value.real; }\n\
+                __attribute__((ms_abi)) int foreign(int x) { return x; }\n\
+                int usual(int pcs, int naked) { return pcs + naked; }";
+    for compiler in ["gcc", "clang"] {
+        let program = Program::new(Target::Linux)
+            .compiler(compiler)
+            .code("odd.c", code);
+        let all = list(&program, &["odd.o"]);
+        assert_line(&all, &["no ", "flexible", "a flexible array"]);
+        assert_line(&all, &["no ", "unnamed", "unnamed members"]);
+        assert_line(&all, &["no ", "foreign", "calling convention"]);
+        assert_line(&all, &["yes ", "usual"]);
+    }
+}

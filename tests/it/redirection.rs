@@ -223,3 +223,19 @@ fn the_heap_set_sees_calls_inside_the_c_library() {
         );
     }
 }
+
+#[test]
+fn a_thunk_can_be_unwound() {
+    for target in [Target::Linux, Target::Mps2] {
+        let program = sectioned(target)
+            .cflags(&["-funwind-tables"])
+            .source("functions/backtrace.c");
+        let run = program.trace(&["--trace", "look_back", "-W", "kept"]).run();
+        assert!(program.directory().join("kept.s").exists());
+        assert_eq!(
+            (run.console.as_str(), run.calls().len()),
+            ("27 1\n", 2),
+            "{target}"
+        );
+    }
+}

@@ -179,16 +179,21 @@ fn cpp_goes_by_demangled_names_and_unwinds_through_shims() {
         (Target::Linux, "g++", "-fuse-ld=gold"),
         (Target::Linux, "g++", "-fuse-ld=mold"),
         (Target::Linux, "clang++", "-fuse-ld=lld"),
-        (Target::Mps2, "arm-none-eabi-g++", "-specs=nosys.specs"),
+        // ARM's C++ library is a very large package, so here nothing is thrown.
+        (Target::Mps2, "arm-none-eabi-gcc", "-fno-exceptions"),
     ];
     for (target, compiler, flag) in variants {
-        let program = Program::new(target)
-            .compiler(compiler)
-            .cflags(&["-ffunction-sections"]);
+        let program = Program::new(target).compiler(compiler).cflags(&[
+            "-ffunction-sections",
+            "-fno-rtti",
+            flag,
+        ]);
         let program = program.source("functions/classes.cc").ldflags(&[flag]);
-        let run = program.trace(&["--trace", "fbt:\"shop::*\""]).run();
+        let run = program
+            .trace(&["--trace", "fbt:\"shop::*\"", "--trace", "*thunk*"])
+            .run();
         assert_eq!(
-            run.console, "1\n1\n7\n9\n6\ncaught 3\n2\n",
+            run.console, "1\n1\n7\n9\n6\ncaught 3\n2\n12\n",
             "{compiler} {flag}: {}",
             run.stderr
         );
@@ -205,8 +210,10 @@ fn cpp_goes_by_demangled_names_and_unwinds_through_shims() {
                 "{compiler}: no {call} in {calls:#?}"
             );
         }
-        assert!(
-            calls.ends_with(&["> shop::pass(3)".into(), "> shop::fail(3)".into()]),
+        let thrown = ["> shop::pass(3)".into(), "> shop::fail(3)".into()];
+        assert_eq!(
+            calls.ends_with(&thrown),
+            target == Target::Linux,
             "{calls:#?}"
         );
         let count = |start: &str| calls.iter().filter(|call| call.starts_with(start)).count();

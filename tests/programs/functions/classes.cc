@@ -13,26 +13,32 @@ namespace shop {
 struct Anchor {
   const Anchor *self;
   int weight;
-  explicit Anchor(int weight);
+  APART explicit Anchor(int weight);
   Anchor(const Anchor &other) : self(this), weight(other.weight) {}
-  ~Anchor();
+  APART ~Anchor();
   int heavier(const int &more) const;
 };
-struct Tag {};
 struct Base { float x; };
 struct Point : Base { float y; };
 
+struct Named { virtual int letters() { return 4; } };
+struct Cargo { virtual int load(int) { return 0; } };
+struct Ship : Named, Cargo { int decks = 4; APART int load(int crates) override; };
+
 volatile int destroyed;
 
-APART Anchor::Anchor(int weight) : self(this), weight(weight) {}
-APART Anchor::~Anchor() { destroyed = destroyed + 1; }
+Anchor::Anchor(int weight) : self(this), weight(weight) {}
+Anchor::~Anchor() { destroyed = destroyed + 1; }
 APART int Anchor::heavier(const int &more) const { return weight + more; }
 APART Anchor make(int weight) { return Anchor(weight); }
 APART bool is_moored(Anchor anchor) { return anchor.self == &anchor; }
 APART int size(int side) { return side * side; }
 APART int size(Point corner) { return (int)(corner.x * corner.y); }
+#ifdef __cpp_exceptions
 APART void fail(int code) { if (code) throw code; }
 APART int pass(int code) { fail(code); destroyed = destroyed + 10; return 0; }
+#endif
+APART int Ship::load(int crates) { destroyed = 0; return crates * decks; }
 
 }
 
@@ -49,11 +55,18 @@ int main() {
   corner.y = 2;
   printf("%d\n", shop::size(three));
   printf("%d\n", shop::size(corner));
+#ifdef __cpp_exceptions
   try {
     shop::pass(three);
   } catch (int code) {
     printf("caught %d\n", code);
   }
+#else
+  printf("caught %d\n", three);
+#endif
   printf("%d\n", shop::destroyed);
+  shop::Ship ship;
+  shop::Cargo *volatile cargo = &ship;
+  printf("%d\n", cargo->load(three));
   return 0;
 }

@@ -32,6 +32,14 @@ pub fn from_trace(output: &[u8]) -> Vec<Input> {
     inputs
 }
 
+/// Whether code was made during the link. gold names those temporary objects, but not their sources.
+pub fn shows_lto(output: &[u8]) -> bool {
+    let output = String::from_utf8_lossy(output);
+    output
+        .lines()
+        .any(|line| line.ends_with(".ltrans.o") || line.contains("/lto-llvm-"))
+}
+
 /// GNU ld names a thin archive's member as if it had been given by itself.
 fn gather_thin_members(inputs: &mut Vec<Input>) {
     let mut index = 0;

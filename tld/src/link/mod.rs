@@ -49,12 +49,11 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         toolchain: &toolchain,
         scratch: &scratch,
     };
-    let mut program = match link.plainly(tracer)? {
+    let program = match link.plainly(tracer)? {
         Ok(program) => program,
         Err(status) => return Ok(status),
     };
 
-    program.wrapped_by_user = link.arguments.wrapped();
     let given = link.arguments.compiler_flags();
     let mut added = Additions::new(tracer, &program, board, &toolchain, given, &scratch)?;
 
@@ -132,7 +131,10 @@ impl Link<'_> {
             // It was a question, such as `--version`.
             return self.scratch.status(&mut self.command()?).map(Err);
         }
-        Program::inspect(Some(&image), &inputs::from_trace(&output.stdout)).map(Ok)
+        let mut program = Program::inspect(Some(&image), &inputs::from_trace(&output.stdout))?;
+        program.has_lto |= inputs::shows_lto(&output.stdout);
+        program.wrapped_by_user = self.arguments.wrapped();
+        Ok(Ok(program))
     }
 
     fn wrap<'a>(&mut self, symbols: impl Iterator<Item = &'a str>) {

@@ -23,7 +23,7 @@ pub struct Candidate {
 /// In the order of their symbols. `inlined` counts the inlined copies of each function.
 pub fn gather(program: &Program, inlined: &BTreeMap<String, u32>) -> Vec<Candidate> {
     let mut all: BTreeMap<&str, Candidate> = BTreeMap::new();
-    let local = |function: &Function| match function.object.is_none() && program.has_lto() {
+    let local = |function: &Function| match function.object.is_none() && program.has_lto {
         true => Gap::LostToLto,
         false => Gap::Static,
     };
@@ -77,7 +77,7 @@ pub fn gather(program: &Program, inlined: &BTreeMap<String, u32>) -> Vec<Candida
         }
     }
     for symbol in inlined.keys() {
-        let gap = if program.has_lto() {
+        let gap = if program.has_lto {
             Gap::LostToLto
         } else {
             Gap::OnlyInlined

@@ -173,7 +173,7 @@ pub fn choose(
             &claims,
             types,
         )?);
-        let from_lto = (program.has_lto() && !shim.wrap).then_some(Gap::FromLto);
+        let from_lto = (program.has_lto && !shim.wrap).then_some(Gap::FromLto);
         chosen.functions.push(shim);
         traced.push(wanted);
 

@@ -184,7 +184,7 @@ impl Router<'_> {
         }
         // Code that is made during the link takes the real address, which must stay the only one.
         if site.kind == SiteKind::Address
-            && self.program.has_lto()
+            && self.program.has_lto
             && !self.functions[self.served[name].pointers].wrap
         {
             return Some(None);

@@ -1,5 +1,6 @@
 //! Decides how a function can be intercepted without changing what it does.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
@@ -72,7 +73,8 @@ pub struct Examiner<'a> {
 struct Indexed<'a> {
     code: Code<'a>,
     globals: HashMap<&'a str, usize>,
-    is_assembly: bool,
+    /// Whether a function in it that DWARF does not define must be assembly.
+    has_assembly: OnceCell<bool>,
 }
 
 impl<'a> Examiner<'a> {
@@ -150,7 +152,9 @@ impl<'a> Examiner<'a> {
             is_opaque = !is_compiled
                 && !file.code.understands_assembly()
                 && function.object.is_some()
-                && (file.is_assembly || file.code.describes_functions());
+                && *file
+                    .has_assembly
+                    .get_or_init(|| file.code.is_assembly() || file.code.describes_functions());
         }
         let bounded = BOUNDED.iter().find(|&&(known, named, _)| {
             name.trim_end_matches("64") == known && signature.parameters.len() == named
@@ -201,7 +205,7 @@ impl<'a> Examiner<'a> {
     }
 
     fn is_only_called_early(&self, symbol: &str) -> Result<bool> {
-        if !self.startup.callees.contains(symbol) || self.program.has_lto() {
+        if !self.startup.callees.contains(symbol) || self.program.has_lto {
             return Ok(false);
         }
         for &index in self
@@ -259,7 +263,7 @@ impl<'a> Examiner<'a> {
                         .collect();
                     Indexed {
                         globals,
-                        is_assembly: code.is_assembly(),
+                        has_assembly: OnceCell::new(),
                         code,
                     }
                 }))

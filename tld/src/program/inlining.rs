@@ -7,7 +7,7 @@ use object::{Object, ObjectKind};
 
 use super::dwarf::{Debug, DebugSections};
 use super::subprograms::symbol_of;
-use super::{ObjectFile, Program};
+use super::{ObjectFile, Program, demangle};
 
 impl Program {
     /// How many inlined copies each function has, by symbol. With `near`, only the files that
@@ -15,7 +15,7 @@ impl Program {
     pub fn inlined_copies(&self, near: Option<&[&str]>) -> BTreeMap<String, u32> {
         let has_dwarf = |file: &&ObjectFile| file.parse().is_ok_and(|elf| elf.has_debug_symbols());
         let files: Vec<&ObjectFile> = match (self.image.as_ref().filter(has_dwarf), near) {
-            (_, Some(symbols)) if !self.has_lto() && !self.objects.is_empty() => {
+            (_, Some(symbols)) if !self.has_lto && !self.objects.is_empty() => {
                 let objects = symbols
                     .iter()
                     .flat_map(|symbol| [self.definers(symbol), self.users(symbol)]);
@@ -81,8 +81,19 @@ fn count_copies(file: &ObjectFile, counts: &mut BTreeMap<String, u32>) -> Option
     }
     for (count, copy) in by_origin.into_values() {
         if let Some(symbol) = symbol_of(&copy.lineage().ok()?) {
-            *counts.entry(symbol).or_default() += count;
+            *counts.entry(as_linked(symbol)).or_default() += count;
         }
     }
     Some(())
+}
+
+/// GCC's DWARF has one name for all variants of a constructor or destructor, which no symbol has.
+fn as_linked(symbol: String) -> String {
+    let variants = [("C4E", "C2E"), ("C4I", "C2I"), ("D4E", "D2E")].into_iter();
+    let mut renamed = variants
+        .filter(|(all, _)| symbol.contains(all))
+        .map(|(all, base)| symbol.replacen(all, base, 1));
+    renamed
+        .find(|renamed| symbol.starts_with("_Z") && demangle(renamed) == demangle(&symbol))
+        .unwrap_or(symbol)
 }

@@ -50,6 +50,10 @@ impl Layout {
 pub struct Declared {
     pub size: u32,
     pub align: Option<u32>,
+    /// What its source asks for, where DWARF leaves that out.
+    pub least_align: u32,
+    /// Whether DWARF may lack its alignment. On x86-64 it never does.
+    pub may_hide_align: bool,
     /// It is known to be packed. Otherwise it is taken to be only if nothing else explains it.
     pub packed: bool,
     pub is_union: bool,
@@ -75,9 +79,18 @@ pub fn rebuild(table: &TypeTable, members: &[Placed], declared: Declared) -> Opt
             }
             layout.align = declared;
         }
+        layout.align = layout.align.max(declared.least_align);
         let bits = size * 8;
         if end > bits || !size.is_multiple_of(layout.align) {
             return None;
+        }
+        // GCC leaves out an alignment that it would have chosen anyway for a value of this size.
+        let mut larger =
+            (layout.align.ilog2()..=size.max(1).trailing_zeros()).map(|power| 1 << power);
+        if declared.align.is_none() && declared.may_hide_align {
+            layout.align = larger
+                .find(|align| end.next_multiple_of(align * 8) == bits)
+                .unwrap_or(layout.align);
         }
         if end.next_multiple_of(layout.align * 8) < bits {
             let start = if is_union { 0 } else { end };

@@ -54,10 +54,11 @@ pub struct Program {
     pub cpu: Cpu,
     /// The symbols for which the link already has `--wrap`.
     pub wrapped_by_user: BTreeSet<String>,
+    /// Whether some of its code is made only during the link.
+    pub has_lto: bool,
     image: Option<ObjectFile>,
     objects: Vec<ObjectFile>,
     symbols: Symbols,
-    has_lto: bool,
 }
 
 impl Program {
@@ -114,10 +115,6 @@ impl Program {
     /// The relocatable objects among the inputs, archive members included.
     pub fn objects(&self) -> &[ObjectFile] {
         &self.objects
-    }
-
-    pub fn has_lto(&self) -> bool {
-        self.has_lto
     }
 
     /// The global functions that the linker left out of the image.
@@ -201,7 +198,7 @@ impl Program {
                 subprograms::search(file, &self.cpu, evidence, &symbols, &mut found, types)?;
             }
         }
-        if self.objects.is_empty() || self.has_lto() {
+        if self.objects.is_empty() || self.has_lto {
             self.search_image(Evidence::Declaration, &mut found, types)?;
         }
         Ok(found)

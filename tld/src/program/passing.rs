@@ -112,7 +112,7 @@ impl Passing {
             None => {}
         }
         for id in signature.parameters.iter().map(|parameter| parameter.ty) {
-            let (size, align) = (types[id].size, types.layout(id).member_align.clamp(4, 8));
+            let (size, align) = (types[id].size, arm_alignment(types, id));
             let words = size.div_ceil(4);
             if let Some(unit) = in_vfp(id) {
                 let mut masks = (0..16)
@@ -175,6 +175,21 @@ fn is_aggregate(types: &TypeTable, id: TypeId) -> bool {
         types[id].kind,
         TypeKind::Struct(_) | TypeKind::Union(_) | TypeKind::Complex { .. }
     )
+}
+
+/// ARM goes by what the members need, and counts a bit-field's type even where it is packed.
+fn arm_alignment(types: &TypeTable, id: TypeId) -> u32 {
+    let members = match &types[id].kind {
+        TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => &aggregate.members[..],
+        _ => &[],
+    };
+    let bit_fields = members
+        .iter()
+        .filter(|member| member.bits.is_some())
+        .map(|member| types[member.ty].size);
+    bit_fields
+        .fold(types.layout(id).member_align, u32::max)
+        .clamp(4, 8)
 }
 
 fn has_floats(types: &TypeTable, id: TypeId) -> bool {

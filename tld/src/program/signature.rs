@@ -69,9 +69,12 @@ pub fn read(
     let is_builtin = source
         .name()
         .is_some_and(|name| name.starts_with("__builtin_"));
+    // Clang lists no parameters for the code that adjusts `this` before a virtual call.
+    let is_thunk = symbol.starts_with("_ZT");
     if language == Language::Other
         || is_builtin
-        || !has(gimli::DW_AT_prototyped) && is_terse(source)?
+        || is_thunk
+        || !has(gimli::DW_AT_prototyped) && reader.is_terse(source)?
     {
         return Err(Refusal::NoDwarf);
     }
@@ -81,7 +84,9 @@ pub fn read(
     let convention = lineage
         .iter()
         .find_map(|entry| entry.number(gimli::DW_AT_calling_convention));
-    if convention.is_some_and(|convention| convention != u64::from(gimli::DW_CC_normal.0)) {
+    if convention.is_some_and(|convention| convention != u64::from(gimli::DW_CC_normal.0))
+        || reader.cpu.arch != Arch::Sparc && reader.sources.has_own_convention(source)
+    {
         return Err(Refusal::CallingConvention);
     }
 
@@ -127,32 +132,6 @@ pub fn read(
 fn type_of<'d>(lineage: &[Die<'d>]) -> gimli::Result<Option<Die<'d>>> {
     let typed = lineage.iter().find(|entry| entry.has(gimli::DW_AT_type));
     typed.map_or(Ok(None), Die::ty)
-}
-
-/// Whether the unit was compiled for backtraces only, so that every function looks like `void f()`.
-fn is_terse(entry: &Die<'_>) -> gimli::Result<bool> {
-    if entry.has(gimli::DW_AT_type) {
-        return Ok(false);
-    }
-    let producer = entry
-        .debug
-        .root(entry.unit_index)?
-        .text(gimli::DW_AT_producer)
-        .unwrap_or_default();
-    let mut levels = producer
-        .split(' ')
-        .filter_map(|word| word.strip_prefix("-ggdb").or(word.strip_prefix("-g")));
-    if let Some(level) = levels.rfind(|level| matches!(*level, "" | "1" | "2" | "3")) {
-        return Ok(level == "1");
-    }
-    let mut has_types = false;
-    entry.scan_unit(|tag, _| {
-        has_types |= matches!(
-            tag,
-            gimli::DW_TAG_base_type | gimli::DW_TAG_pointer_type | gimli::DW_TAG_formal_parameter
-        );
-    })?;
-    Ok(!has_types)
 }
 
 /// The parameters in order, and whether `...` follows them.

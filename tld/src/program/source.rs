@@ -1,4 +1,4 @@
-//! Three facts that DWARF lacks, looked up in the source file that it names if that is at hand.
+//! Facts that DWARF lacks, looked up in the source file that it names if that is at hand.
 
 use std::collections::HashMap;
 use std::fs;
@@ -9,26 +9,52 @@ use super::dwarf::Die;
 /// No source file is larger, not even SQLite's.
 const LARGEST: u64 = 64 << 20;
 
+const NAKED: &[&str] = &["naked"];
+const CONVENTIONS: &[&str] = &[
+    "ms_abi",
+    "pcs",
+    "no_caller_saved_registers",
+    "cmse_nonsecure_entry",
+];
+
 /// The files that have been read.
 #[derive(Default)]
 pub struct Sources(HashMap<PathBuf, Option<SourceFile>>);
 
+#[derive(Default)]
+pub struct Attributes {
+    /// The most that a member is aligned to.
+    pub pack: Option<u32>,
+    pub align: Option<u32>,
+}
+
 struct SourceFile {
     /// Without comments, but with all its lines. Empty for C that says nothing of interest.
     code: String,
-    /// The C declarations that have the word `naked` in them.
-    naked: Vec<String>,
+    /// The C declarations that are marked as naked or with a convention.
+    marked: Vec<String>,
 }
 
 impl Sources {
     /// Whether a C function is declared `naked`.
     pub fn is_naked(&mut self, function: &Die<'_>) -> bool {
+        self.is_marked(function, NAKED)
+    }
+
+    /// Whether it is declared with a calling convention, which GCC's DWARF does not show.
+    pub fn has_own_convention(&mut self, function: &Die<'_>) -> bool {
+        self.is_marked(function, CONVENTIONS)
+    }
+
+    fn is_marked(&mut self, function: &Die<'_>, marks: &[&str]) -> bool {
         let (Some(name), Some(file)) = (function.name(), self.file_of(function)) else {
             return false;
         };
-        file.naked
+        let declares_it = |declaration: &&String| words(declaration).any(|word| word == name);
+        file.marked
             .iter()
-            .any(|declaration| words(declaration).any(|word| word == name))
+            .filter(declares_it)
+            .any(|declaration| has_mark(declaration, marks))
     }
 
     /// Whether a Rust function is declared with C's ABI. `None` if its declaration is not found.
@@ -49,9 +75,9 @@ impl Sources {
         ))
     }
 
-    /// The most that a member of this struct or union is aligned to, if it is packed. Where packing
-    /// moves no member, nothing else shows it, yet it decides which registers ARM passes it in.
-    pub fn packing(&mut self, aggregate: &Die<'_>) -> Option<u32> {
+    /// The attributes of a struct or union. Where they move no member nothing else shows them, yet
+    /// they decide which registers ARM passes it in.
+    pub fn attributes(&mut self, aggregate: &Die<'_>) -> Option<Attributes> {
         let (before, rest) = self.split_at(aggregate)?;
         let (mut depth, mut outside) = (0, String::new());
         for letter in rest.chars() {
@@ -74,15 +100,33 @@ impl Sources {
                     | "__PACKED_UNION"
             )
         };
-        let attributes = outside
+        // One that follows a typedef's name belongs to that name only.
+        let groups = outside
             .split("__attribute__")
             .skip(1)
-            .filter_map(|rest| rest.split("))").next());
-        if words(&outside).any(is_packed) || attributes.flat_map(words).any(|word| word == "packed")
-        {
-            return Some(1);
-        }
-        pragma_pack(before)
+            .filter_map(|rest| rest.split_once("))"));
+        let lists: Vec<Vec<_>> = groups
+            .filter(|(_, after)| {
+                !after.trim_matches([')', ' ']).is_empty() || !outside.contains("typedef")
+            })
+            .map(|(list, _)| words(list).collect())
+            .collect();
+        let is_packed =
+            words(&outside).any(is_packed) || lists.iter().any(|list| list.contains(&"packed"));
+        let aligned = lists
+            .iter()
+            .flat_map(|list| list.windows(2))
+            .find(|pair| pair[0].trim_matches('_') == "aligned");
+        Some(Attributes {
+            pack: if is_packed {
+                Some(1)
+            } else {
+                pragma_pack(before)
+            },
+            align: aligned
+                .and_then(|pair| pair[1].parse().ok())
+                .filter(|align: &u32| align.is_power_of_two()),
+        })
     }
 
     /// The code before the line that declares `entry`, and from that line on.
@@ -109,13 +153,20 @@ impl Sources {
             let has_any = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
             let code = if path.extension().is_some_and(|extension| extension == "rs") {
                 text.to_string()
-            } else if has_any(&["naked", "NAKED", "packed", "PACKED", "pragma pack"]) {
+            } else if has_any(&[
+                "__attribute__",
+                "naked",
+                "NAKED",
+                "packed",
+                "PACKED",
+                "pragma pack",
+            ]) {
                 without_comments(&text)
             } else {
                 String::new()
             };
             Some(SourceFile {
-                naked: naked_declarations(&code),
+                marked: marked_declarations(&code),
                 code,
             })
         };
@@ -165,14 +216,32 @@ fn without_comments(mut text: &str) -> String {
     code + text
 }
 
-fn naked_declarations(code: &str) -> Vec<String> {
-    let is_naked = |word: &str| matches!(word.trim_matches('_'), "naked" | "NAKED");
+/// A mark counts in an attribute, or as a macro in capitals.
+fn has_mark(declaration: &str, marks: &[&str]) -> bool {
+    let lists = declaration
+        .split("__attribute__")
+        .skip(1)
+        .filter_map(|rest| rest.split("))").next());
+    let is_macro = |word: &&str| word.starts_with("__") || !word.contains(char::is_lowercase);
+    let mut candidates = lists
+        .flat_map(words)
+        .chain(words(declaration).filter(is_macro));
+    candidates.any(|word| {
+        marks
+            .iter()
+            .any(|mark| word.trim_matches('_').eq_ignore_ascii_case(mark))
+    })
+}
+
+fn marked_declarations(code: &str) -> Vec<String> {
     let lines = code
         .lines()
         .filter(|line| !line.trim_start().starts_with('#'));
     let code = lines.collect::<Vec<_>>().join("\n");
+    let is_marked =
+        |declaration: &&str| has_mark(declaration, NAKED) || has_mark(declaration, CONVENTIONS);
     code.split([';', '{', '}'])
-        .filter(|declaration| words(declaration).any(is_naked))
+        .filter(is_marked)
         .map(str::to_owned)
         .collect()
 }

@@ -111,7 +111,7 @@ impl Program {
         for name in &entries {
             match walk.stretch_named(name)? {
                 Some(entry) => drop(walk.initialise(&entry, DATA | BSS, 0)?),
-                None if self.has_lto() => walk
+                None if self.has_lto => walk
                     .startup
                     .path
                     .extend(USUALLY_EARLY.iter().map(|&name| name.into())),

@@ -229,3 +229,26 @@ fn units_holding<'d, T>(debug: &'d Debug<'d>, addresses: &BTreeMap<u64, T>) -> B
     }
     units
 }
+
+/// Whether the unit was compiled for backtraces only, so that every function looks like `void f()`.
+pub fn is_terse(entry: &Die<'_>) -> gimli::Result<bool> {
+    let producer = entry
+        .debug
+        .root(entry.unit_index)?
+        .text(gimli::DW_AT_producer)
+        .unwrap_or_default();
+    let mut levels = producer
+        .split(' ')
+        .filter_map(|word| word.strip_prefix("-ggdb").or(word.strip_prefix("-g")));
+    if let Some(level) = levels.rfind(|level| matches!(*level, "" | "1" | "2" | "3")) {
+        return Ok(level == "1");
+    }
+    let mut has_types = false;
+    entry.scan_unit(|tag, _| {
+        has_types |= matches!(
+            tag,
+            gimli::DW_TAG_base_type | gimli::DW_TAG_pointer_type | gimli::DW_TAG_formal_parameter
+        );
+    })?;
+    Ok(!has_types)
+}

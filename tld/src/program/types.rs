@@ -7,7 +7,7 @@ use gimli::AttributeValue;
 use super::dwarf::{DEEPEST, Die, Language};
 use super::layout::{self, Declared, Placed};
 use super::source::Sources;
-use super::{Arch, Cpu, Layout, Refusal, TypeTable, type_names};
+use super::{Arch, Cpu, Layout, Refusal, TypeTable, subprograms, type_names};
 use crate::schema::{Aggregate, Enumerator, Member, Type, TypeId, TypeKind};
 
 /// The most bytes of a value that is passed. Offsets are counted in bits, in 32 of them.
@@ -19,6 +19,7 @@ pub struct TypeReader<'a> {
     pub table: &'a mut TypeTable,
     pub sources: Sources,
     known: HashMap<(usize, usize), Result<TypeId, Refusal>>,
+    terse_units: HashMap<usize, gimli::Result<bool>>,
     depth: usize,
 }
 
@@ -43,6 +44,7 @@ impl<'a> TypeReader<'a> {
             table,
             sources: Sources::default(),
             known: HashMap::new(),
+            terse_units: HashMap::new(),
             depth: 0,
         }
     }
@@ -86,6 +88,14 @@ impl<'a> TypeReader<'a> {
 
     pub fn pointer(&mut self, name: String) -> TypeId {
         self.table.pointer(name, self.cpu)
+    }
+
+    /// Whether the entry's unit leaves out all types.
+    pub fn is_terse(&mut self, entry: &Die<'_>) -> gimli::Result<bool> {
+        *self
+            .terse_units
+            .entry(entry.unit_index)
+            .or_insert_with(|| subprograms::is_terse(entry))
     }
 
     /// What an argument becomes where there is no prototype.
@@ -318,13 +328,19 @@ impl<'a> TypeReader<'a> {
         let mut members = Vec::new();
         self.collect_members(ty, 0, &mut members, 0)?;
         members.sort_by_key(|placed| placed.member.bit_offset);
+        let written = self.sources.attributes(ty).unwrap_or_default();
         let mut declared = Declared {
             size,
             align: alignment(ty),
+            least_align: written
+                .align
+                .filter(|&align| size.is_multiple_of(align))
+                .unwrap_or(1),
+            may_hide_align: self.cpu.arch != Arch::X86_64,
             packed: false,
             is_union: ty.tag() == gimli::DW_TAG_union_type,
         };
-        if let Some(most) = self.sources.packing(ty) {
+        if let Some(most) = written.pack {
             declared.packed = true;
             for placed in &mut members {
                 let natural = self.table.layout(placed.member.ty).align;
