@@ -210,9 +210,11 @@ fn cpp_goes_by_demangled_names_and_unwinds_through_shims() {
                 "{compiler}: no {call} in {calls:#?}"
             );
         }
-        let thrown = ["> shop::pass(3)".into(), "> shop::fail(3)".into()];
+
         assert_eq!(
-            calls.ends_with(&thrown),
+            calls
+                .join(" ")
+                .contains("> shop::pass(3) > shop::fail(3) > shop::Ship::load("),
             target == Target::Linux,
             "{calls:#?}"
         );

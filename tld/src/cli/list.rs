@@ -100,7 +100,8 @@ fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
         .matched
         .iter()
         .map(|probe| probe.symbol.as_deref().unwrap_or(&probe.name));
-    let signatures = program.signatures(symbols.clone(), &mut types)?;
+    let mut signatures = program.signatures(symbols.clone(), &mut types)?;
+    program.add_standard_signatures(&mut signatures, &mut types);
     let shipped = written::written_signatures(tracer);
     let rows = chosen.matched.iter().zip(symbols).map(|(probe, symbol)| {
         let mut gaps = chosen.account.of(symbol);

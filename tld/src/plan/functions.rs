@@ -115,6 +115,7 @@ pub fn choose(
         .map(|(symbol, _)| symbol.clone())
         .collect();
     complete(&mut signatures, types)?;
+    program.add_standard_signatures(&mut signatures, types);
 
     let mut thunks = Thunks::new(
         &program.cpu,

@@ -165,7 +165,7 @@ impl<'a> Examiner<'a> {
             return Ok(Err(Gap::Naked));
         } else if has_hazard || SWITCHES_CONTEXT.contains(&name) && !is_compiled {
             Gap::SwitchesContext
-        } else if is_opaque && !self.is_from_c_library(function) {
+        } else if is_opaque && !self.program.is_from_c_library(function) {
             Gap::Assembly
         } else if signature.variadic && bounded.is_none() {
             Gap::Variadic
@@ -230,15 +230,6 @@ impl<'a> Examiner<'a> {
             }
         }
         Ok(true)
-    }
-
-    /// The few functions in it that do more than the ABI says are known by name.
-    fn is_from_c_library(&self, function: &Function) -> bool {
-        let path = function
-            .object
-            .map(|index| &self.program.objects()[index].path);
-        let name = path.and_then(|path| path.file_stem()?.to_str());
-        name.is_some_and(|name| matches!(name.split('-').next(), Some("libc" | "libm")))
     }
 
     fn routine(&mut self, function: &Function) -> Result<Option<(&Indexed<'a>, &Routine<'a>)>> {

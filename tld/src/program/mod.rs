@@ -16,6 +16,7 @@ mod probes;
 mod refusal;
 mod signature;
 mod source;
+mod standard;
 mod startup;
 mod subprograms;
 mod symbols;
