@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 
-use super::program;
+use super::{program, send};
 use crate::support::{Image, Outcome, Program, Running, Target, calls, events, tld};
 
 const TRACE: [&str; 2] = ["--trace", "outer,inner"];
@@ -29,12 +29,6 @@ fn start(image: &Image, key: u8, flags: &[&str]) -> Child {
 
 fn end(child: Child) -> Outcome {
     child.wait_with_output().unwrap().into()
-}
-
-fn send(signal: &str, process: impl ToString) {
-    Command::new("sh")
-        .args(["-c", &format!("kill -{signal} {}", process.to_string())])
-        .succeeds();
 }
 
 /// The one process that `tld run` has started.
@@ -102,7 +96,6 @@ fn every_ending(target: Target, faults: [(u8, i32, &str); 2]) {
     );
     assert!(events(&image.trace_path()).len() <= 4);
 
-    // The standard error that tld shares with a Linux program ends only when both have.
     let mut hung = start(&image, b'h', &[]);
     let orphan = format!("/proc/{}/stat", started_by(&hung));
     hung.kill().unwrap();
@@ -232,4 +225,83 @@ fn both_forms_pass_arguments_on_and_spare_the_users_files() {
         let error = run(words).fails();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_program_that_starts_itself_or_leaves_a_child_behind_loses_nothing() {
+    let code = r#"#include <stdio.h>
+        #include <unistd.h>
+        #include <sys/wait.h>
+        __attribute__((noipa)) void mark(int n) {}
+        int main(int n, char **words) {
+            int started[2];
+            mark(n);
+            if (n > 1) return 0;
+            if (!fork()) execl(words[0], words[0], "again", NULL);
+            printf("%d", wait(NULL));
+            fflush(stdout);
+            if (pipe(started) || !fork()) {
+                mark(3);
+                close(started[1]);
+                getchar();
+                mark(4);
+                _exit(0);
+            }
+            close(started[1]);
+            return read(started[0], &n, 1);
+        }"#;
+    let image = Program::new(Target::Linux)
+        .code("main.c", code)
+        .trace(&["--trace", "mark"]);
+    let mut run = image
+        .run_command(&[])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let keyboard = run.stdin.take();
+    assert!(run.wait().unwrap().success());
+    drop(keyboard);
+    let again = image
+        .trace_path()
+        .with_extension(format!("tld.{}", end(run).stdout));
+    assert_eq!(calls(&events(&again)), ["> mark(2)", "< mark"]);
+    assert_eq!(
+        calls(&events(&image.trace_path())),
+        [
+            "> mark(1)",
+            "< mark",
+            "> mark(3)",
+            "< mark",
+            "> mark(4)",
+            "< mark"
+        ]
+    );
+}
+
+#[test]
+fn a_terminal_is_left_as_it_was() {
+    let image = program(Target::Riscv, "endings.c", &[]).trace(&TRACE);
+    let mut script = Command::new("script");
+    script.args([
+        "-qec",
+        r#"stty -g; "$TLD" run "$ELF" --timeout 0.2; stty -g"#,
+        "/dev/null",
+    ]);
+    script
+        .env("SHELL", "/bin/sh")
+        .env("TLD", tld().get_program())
+        .env("ELF", &image.path);
+    let (input, _keyboard) = std::io::pipe().unwrap();
+    let screen = script.stdin(input).succeeds().stdout;
+    assert!(screen.contains("timed out"), "{screen}");
+    assert_eq!(screen.lines().next(), screen.lines().last());
+}
+
+#[test]
+fn an_image_for_more_cpus_than_the_machine_has_still_runs() {
+    let image = program(Target::Leon3, "resets.c", &[]).trace(&["--trace", "boot", "--cpus", "8"]);
+    let run = image.run();
+    assert!(run.stderr.contains("rings for 8 CPUs"), "{}", run.stderr);
+    assert_eq!(run.calls(), ["> boot(2)", "< boot = 2"]);
 }

@@ -1,9 +1,10 @@
 //! Draining a ring to the console, and `tld dump --log`.
 
 use std::fs;
-use std::process::Command;
+use std::io::Write;
+use std::process::{Command, Stdio};
 
-use super::{EXACT_TIME, Steps, program};
+use super::{EXACT_TIME, Steps, program, send};
 use crate::support::{Image, Outcome, Running, Target, events, tld};
 
 const STREAM: [&str; 6] = ["--trace", "step", "--mode", "stream", "--buffer-size", "1K"];
@@ -133,4 +134,23 @@ fn a_failed_dump_or_run_leaves_the_earlier_trace() {
             .count(),
         0
     );
+}
+
+#[test]
+fn ctrl_c_ends_a_live_log_and_keeps_what_has_come() {
+    let image = program(Target::Riscv, "stream.c", &["-DREAD=256"]).trace(&STREAM);
+    let mut command = tld();
+    command
+        .arg("dump")
+        .arg(&image.path)
+        .args(["--log", "-", "-o"])
+        .arg(image.trace_path());
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    let mut port = child.stdin.take().unwrap();
+    // Once more than a pipe holds has gone in after the lines, they have all been read.
+    port.write_all((console(&image) + &"\n".repeat(1 << 18)).as_bytes())
+        .unwrap();
+    send("INT", child.id());
+    assert!(child.wait().unwrap().success());
+    assert_eq!(Steps::of(&events(&image.trace_path())).kept, 4000);
 }

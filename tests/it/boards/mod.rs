@@ -10,10 +10,11 @@ mod startup;
 mod time;
 
 use std::collections::BTreeMap;
+use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Program, Target, repository};
+use crate::support::{Program, Running, Target, repository};
 
 /// Keeps the real time out of the simulated one, and skips any time in which the CPU sleeps.
 const EXACT_TIME: [&str; 2] = ["--qemu", "-icount shift=0,sleep=off"];
@@ -23,6 +24,12 @@ fn program(target: Target, name: &str, cflags: &[&str]) -> Program {
     let include = format!("-I{}", repository("trace-buffer/include").display());
     let program = Program::new(target).cflags(&[&include]).cflags(cflags);
     program.source(&format!("boards/{name}"))
+}
+
+fn send(signal: &str, process: impl ToString) {
+    Command::new("sh")
+        .args(["-c", &format!("kill -{signal} {}", process.to_string())])
+        .succeeds();
 }
 
 /// The records of `step.h`, once they have been found whole and in order.

@@ -1,7 +1,7 @@
 //! A ring in no-init RAM, and stop triggers: two ways to keep what led up to a failure.
 
 use super::{Steps, program};
-use crate::support::{Running, Target};
+use crate::support::{Program, Running, Target, repository};
 
 const NOINIT: [&str; 6] = [
     "--trace",
@@ -61,10 +61,9 @@ fn a_stop_trigger_keeps_what_led_up_to_it() {
     let code = r#"
         __attribute__((noipa)) void alarm_raised(void) {}
         int main(void) { for (int i = 0; i < 900; i++) { if (i == 500) alarm_raised(); call_step(0); } }"#;
-    let step = crate::support::repository("tests/programs/boards/step.h");
+    let step = repository("tests/programs/boards/step.h");
     for (target, after) in Target::ALL.into_iter().zip([7, 0, 7, 21]) {
-        let program =
-            crate::support::Program::new(target).cflags(&["-include", step.to_str().unwrap()]);
+        let program = Program::new(target).cflags(&["-include", step.to_str().unwrap()]);
         let flags = [
             "--trace",
             "step,alarm_raised",

@@ -1,7 +1,7 @@
 //! Time over counters that wrap.
 
 use super::{EXACT_TIME, program};
-use crate::support::{Running, Target};
+use crate::support::{Program, Running, Target, repository};
 
 #[test]
 fn narrow_counters_up_and_down_give_the_true_time() {
@@ -71,4 +71,33 @@ fn each_boards_clock_agrees_with_another_timer_over_two_idle_wraps() {
             "{target}: {measured}, not {truth}"
         );
     }
+}
+
+#[test]
+fn the_manuals_board_file_works() {
+    let manual = std::fs::read_to_string(repository("docs/boards.md")).unwrap();
+    let board = manual
+        .split("```")
+        .find_map(|block| block.strip_prefix("toml"))
+        .unwrap();
+    let code = "struct task { int id; } *current_task = (struct task *)0x1234;
+        __attribute__((noipa)) void spin(void) { for (volatile int i = 0; i < 100000; i++); }
+        int main(void) { spin(); }";
+    let program = Program::new(Target::Mps2)
+        .code("main.c", code)
+        .file("mine.toml", board);
+    let [built_in, mine] = ["mps2-an385", "mine.toml"].map(|board| {
+        program
+            .trace(&["--trace", "spin", "--board", board])
+            .run()
+            .events()
+    });
+    let duration = |events: &[serde_json::Value]| {
+        events[1]["time_ns"].as_u64().unwrap() - events[0]["time_ns"].as_u64().unwrap()
+    };
+    assert!(
+        duration(&mine) > 100_000 && duration(&mine).abs_diff(duration(&built_in)) < 1000,
+        "{mine:?} {built_in:?}"
+    );
+    assert_eq!(mine[0]["task"], 0x1234);
 }

@@ -101,9 +101,13 @@ impl<'a> Log<'a> {
         Ok(())
     }
 
+    pub fn has_lines(&self) -> bool {
+        self.used > 0
+    }
+
     pub fn finish(self) -> Assembler<'a> {
         let (damaged, stranded) = (self.lines.damaged, self.stranded);
-        if self.used > 0 && damaged + stranded > 0 {
+        if self.has_lines() && damaged + stranded > 0 {
             Warning::new(format!("lines of the trace were skipped: {damaged} damaged, and {stranded} that follow a gap in their block"))
                 .note("their records count as lost")
                 .warn();

@@ -2,8 +2,9 @@
 //!
 //! ```text
 //! process  -> until                     a Linux program writes its own frames
-//! simulate -> qemu, console, cpu, gdb   -> rings, log
-//! remote   -> gdb                       -> rings
+//! simulate -> qemu, console, session    -> rings, log
+//! session  -> cpu, gdb
+//! remote    -> gdb                       -> rings
 //! memory                                -> rings
 //! log      -> lines
 //! rings, log -> assemble -> file
@@ -26,6 +27,7 @@ pub mod process;
 mod qemu;
 pub mod remote;
 mod rings;
+mod session;
 pub mod simulate;
 #[cfg(target_os = "linux")]
 mod until;

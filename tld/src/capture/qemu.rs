@@ -12,7 +12,7 @@ use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitSta
 use std::thread::{self, JoinHandle};
 
 use super::{gdb, interrupt};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Warning};
 use crate::target::board::{Board, Ram, Simulator};
 
 /// A command line in the making. What the board or the user has said stands.
@@ -39,8 +39,8 @@ impl Invocation {
         this.default("-display", "none");
         this.default("-monitor", "none");
         this.default("-nic", "none");
-        if cpus > 1 {
-            this.default("-smp", cpus.to_string());
+        if cpus > 1 && !this.has("-smp") {
+            this.default("-smp", most_cpus(simulator, cpus).to_string());
         }
         // It would claim our standard input and output a second time.
         this.words.retain(|word| word != "-nographic");
@@ -175,6 +175,39 @@ impl Invocation {
         }
         Some(ram)
     }
+}
+
+/// An image with rings for more CPUs than the machine can have still runs on fewer.
+fn most_cpus(simulator: &Simulator, wanted: u32) -> u32 {
+    let mut probe = Command::new(&simulator.command[0]);
+    probe
+        .args(&simulator.command[1..])
+        .args(["-smp", &wanted.to_string()]);
+    probe.args("-S -display none -nic none -serial none -monitor stdio".split(' '));
+    probe
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped());
+    interrupt::tie_to_us(&mut probe);
+    let refusal = probe.spawn().and_then(|mut child| {
+        // One that has refused is no longer listening.
+        let _ = child
+            .stdin
+            .as_mut()
+            .map(|monitor| monitor.write_all(b"quit\n"));
+        child.wait_with_output()
+    });
+    let refusal = refusal.map(|output| output.stderr).unwrap_or_default();
+    let refusal = String::from_utf8_lossy(&refusal);
+    let line = refusal.lines().find(|line| line.contains("max CPUs"));
+    let Some(most) = line.and_then(|line| line.rsplit(' ').next()?.parse().ok()) else {
+        return wanted;
+    };
+    Warning::new(format!(
+        "the image has rings for {wanted} CPUs, but this QEMU's machine has {most}"
+    ))
+    .warn();
+    most
 }
 
 /// It is killed when this is dropped.

@@ -1,0 +1,302 @@
+//! Following firmware through QEMU's GDB stub, until it ends in one way or another.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::time::Instant;
+
+use super::cpu::{Cpu, Registers};
+use super::gdb::{self, Gdb, Stop};
+use super::qemu::Qemu;
+use super::rings::{Layout, Snapshot};
+use super::{Ending, Image, Request, interrupt};
+use crate::error::{Error, Result};
+
+/// After a fault or `_exit`, a CPU whose registers stay the same for this many polls has halted.
+const POLLS_UNTIL_HALTED: u32 = 2;
+/// One that goes on, to blink a light perhaps, gets this many.
+const POLLS_UNTIL_ABANDONED: u32 = 30;
+
+pub fn lost_contact(reason: io::Error) -> Error {
+    Error::new(format!("lost contact with QEMU: {reason}"))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Breakpoint {
+    Until,
+    /// The C library's `_exit`.
+    Exit,
+    /// RTEMS's `_Terminate`.
+    Terminate,
+    HardFault,
+    Semihosting,
+}
+
+pub struct Session<'a> {
+    stub: Gdb<UnixStream>,
+    cpu: Cpu,
+    threads: Vec<String>,
+    image: &'a Image,
+    request: &'a Request,
+    breakpoints: BTreeMap<u64, Breakpoint>,
+    /// The rings, if QEMU would take them with it.
+    to_copy: Option<&'a Layout<'a>>,
+    copy: Option<Snapshot<'a>>,
+    /// How the firmware has said that it will end.
+    announced: Option<Ending>,
+    /// The last hard fault, as it looked on entry.
+    hard_fault: Option<String>,
+    suspect: Option<Suspect>,
+}
+
+/// A CPU that may have halted.
+struct Suspect {
+    registers: Registers,
+    polls: u32,
+    unchanged_polls: u32,
+}
+
+impl<'a> Session<'a> {
+    pub fn start(
+        socket: UnixStream,
+        image: &'a Image,
+        request: &'a Request,
+        to_copy: Option<&'a Layout<'a>>,
+    ) -> io::Result<Self> {
+        let mut stub = Gdb::connect(socket)?;
+        let cpu = Cpu::of(image, &mut stub)?;
+        let (mut threads, mut answer) = (Vec::new(), stub.request("qfThreadInfo")?);
+        while let Some(list) = answer.strip_prefix('m') {
+            threads.extend(list.split(',').map(str::to_owned));
+            answer = stub.request("qsThreadInfo")?;
+        }
+        Ok(Self {
+            stub,
+            cpu,
+            threads,
+            image,
+            request,
+            breakpoints: BTreeMap::new(),
+            to_copy,
+            copy: None,
+            announced: None,
+            hard_fault: None,
+            suspect: None,
+        })
+    }
+
+    pub fn run(
+        mut self,
+        qemu: &mut Qemu,
+        until: Vec<u64>,
+        semihosting: bool,
+    ) -> Result<(Ending, Option<Snapshot<'a>>)> {
+        self.set_breakpoints(until, semihosting)
+            .map_err(lost_contact)?;
+        let ending = match self.supervise() {
+            Ok(Some(ending)) => {
+                self.copy_rings().map_err(lost_contact)?;
+                ending
+            }
+            Err(reason)
+                if matches!(
+                    reason.kind(),
+                    io::ErrorKind::TimedOut | io::ErrorKind::Other
+                ) =>
+            {
+                return Err(lost_contact(reason));
+            }
+            Ok(None) | Err(_) => self.ending_of(qemu)?,
+        };
+        Ok((ending, self.copy))
+    }
+
+    fn set_breakpoints(&mut self, until: Vec<u64>, semihosting: bool) -> io::Result<()> {
+        let mut set = |addresses: Vec<u64>, breakpoint| {
+            self.breakpoints
+                .extend(addresses.into_iter().map(|address| (address, breakpoint)));
+        };
+        if self.cpu != Cpu::Other {
+            if self.to_copy.is_some() && semihosting {
+                set(
+                    self.cpu.semihosting_calls(self.image),
+                    Breakpoint::Semihosting,
+                );
+            }
+            set(
+                self.cpu
+                    .hard_fault_handler(&mut self.stub)
+                    .into_iter()
+                    .collect(),
+                Breakpoint::HardFault,
+            );
+            match self.image.code("_Terminate") {
+                addresses if addresses.is_empty() => {
+                    set(self.image.code("_exit"), Breakpoint::Exit)
+                }
+                addresses => set(addresses, Breakpoint::Terminate),
+            }
+        }
+        set(until, Breakpoint::Until);
+        self.breakpoints
+            .keys()
+            .try_for_each(|address| self.stub.order(&format!("Z0,{address:x},2")))
+    }
+
+    /// Gives `None` if QEMU has ended. Otherwise it leaves the machine halted.
+    fn supervise(&mut self) -> io::Result<Option<Ending>> {
+        let start = Instant::now();
+        // The breakpoint that is out of the way for one step.
+        let mut lifted: Option<u64> = None;
+        self.stub.send("c")?;
+        loop {
+            let stop = match self.stub.wait(gdb::POLL)? {
+                Some(stop) => stop,
+                None => self.stub.halt()?,
+            };
+            let Stop::Signal { signal, thread } = stop else {
+                return Ok(None);
+            };
+            let thread = thread.unwrap_or_else(|| "1".into());
+            let stepped = lifted.take();
+            if let Some(address) = stepped {
+                self.stub.order(&format!("Z0,{address:x},2"))?;
+            }
+            let ending = match signal {
+                Stop::INTERRUPT => self.look_for_halt()?,
+                Stop::BREAKPOINT => {
+                    let registers = self.cpu.registers(&mut self.stub, &thread)?;
+                    lifted = registers
+                        .pc()
+                        .filter(|pc| self.breakpoints.contains_key(pc));
+                    match (lifted, stepped) {
+                        // A breakpoint on a loop of one instruction has no more to tell.
+                        (Some(pc), Some(before)) if pc == before => {
+                            self.stub.order(&format!("z0,{pc:x},2"))?;
+                            lifted = None;
+                            None
+                        }
+                        (Some(pc), _) => self.at_breakpoint(self.breakpoints[&pc], &registers)?,
+                        // Without its registers, a CPU has only the breakpoints of `--until`.
+                        (None, None) => self.at_breakpoint(Breakpoint::Until, &registers)?,
+                        (None, Some(_)) => None,
+                    }
+                }
+                _ => Some(self.at_shutdown()?),
+            };
+            let expired = self
+                .request
+                .timeout
+                .filter(|&limit| start.elapsed() >= limit);
+            let ending = ending.or(interrupt::caught().map(Ending::Interrupted));
+            if let Some(ending) = ending.or(expired.map(Ending::TimedOut)) {
+                return Ok(Some(ending));
+            }
+            match lifted {
+                Some(address) => {
+                    self.stub.order(&format!("z0,{address:x},2"))?;
+                    self.stub.send(&format!("vCont;s:{thread}"))?;
+                }
+                None => self.stub.send("c")?,
+            }
+        }
+    }
+
+    fn at_breakpoint(
+        &mut self,
+        breakpoint: Breakpoint,
+        registers: &Registers,
+    ) -> io::Result<Option<Ending>> {
+        const SEMIHOSTING_EXITS: [u64; 2] = [0x18, 0x20];
+        let (first, second) = (registers.argument(0), registers.argument(1));
+        match breakpoint {
+            Breakpoint::Until => return Ok(self.request.until.clone().map(Ending::Reached)),
+            Breakpoint::Exit => _ = self.announced.get_or_insert(Ending::Exited(first as u8)),
+            Breakpoint::Terminate => _ = self.announced.get_or_insert(rtems_ending(first, second)),
+            Breakpoint::Semihosting if SEMIHOSTING_EXITS.contains(&first) => {}
+            Breakpoint::Semihosting => return Ok(None),
+            // Other exceptions may share the handler.
+            Breakpoint::HardFault => match registers.fault(&mut self.stub, self.image)? {
+                None => return Ok(None),
+                fault => self.hard_fault = fault,
+            },
+        }
+        self.copy_rings().map(|()| None)
+    }
+
+    fn at_shutdown(&mut self) -> io::Result<Ending> {
+        Ok(match self.announced.take() {
+            Some(ending) => ending,
+            None => self
+                .find_fault()?
+                .map_or(Ending::Exited(0), |(ending, _)| ending),
+        })
+    }
+
+    /// A fault handler or `_exit` often ends in a loop, where the run would last for ever.
+    fn look_for_halt(&mut self) -> io::Result<Option<Ending>> {
+        let found = match self.announced.clone() {
+            Some(ending) => Some((ending, self.cpu.registers(&mut self.stub, "1")?)),
+            None => self.find_fault()?,
+        };
+        let before = self.suspect.take();
+        let Some((ending, registers)) = found else {
+            return Ok(None);
+        };
+        let polls = before.as_ref().map_or(0, |before| before.polls + 1);
+        let unchanged = before.filter(|before| before.registers == registers);
+        let unchanged_polls = unchanged.map_or(0, |before| before.unchanged_polls + 1);
+        self.suspect = Some(Suspect {
+            registers,
+            polls,
+            unchanged_polls,
+        });
+        Ok(
+            (unchanged_polls >= POLLS_UNTIL_HALTED || polls >= POLLS_UNTIL_ABANDONED)
+                .then_some(ending),
+        )
+    }
+
+    fn find_fault(&mut self) -> io::Result<Option<(Ending, Registers)>> {
+        for thread in &self.threads {
+            let registers = self.cpu.registers(&mut self.stub, thread)?;
+            if let Some(fault) = registers.fault(&mut self.stub, self.image)? {
+                let fault = self.hard_fault.clone().unwrap_or(fault);
+                return Ok(Some((Ending::Faulted(fault), registers)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn copy_rings(&mut self) -> io::Result<()> {
+        if let Some(layout) = self.to_copy {
+            self.copy = Some(layout.read(|address, into| self.stub.read(address, into))?);
+        }
+        Ok(())
+    }
+
+    fn ending_of(&mut self, qemu: &mut Qemu) -> Result<Ending> {
+        let (status, fatal) = qemu.wait().map_err(lost_contact)?;
+        Ok(match (status.code(), fatal) {
+            (Some(0), _) => self.announced.take().unwrap_or(Ending::Exited(0)),
+            (Some(code), _) => Ending::Exited(code as u8),
+            (None, Some(fatal)) => Ending::Faulted(match &self.hard_fault {
+                Some(fault) => format!("{fault}, where the trace ends; then {fatal}"),
+                None => fatal,
+            }),
+            (None, None) => Ending::Killed(status.signal().unwrap_or_default()),
+        })
+    }
+}
+
+/// RTEMS ends with a source and a code, of which `exit` is only one kind.
+fn rtems_ending(source: u64, code: u64) -> Ending {
+    match source {
+        5 => Ending::Exited(code as u8),
+        9 => Ending::Faulted("RTEMS took an exception".into()),
+        _ => Ending::Faulted(format!(
+            "RTEMS fatal error, source {source}, code {code:#x}"
+        )),
+    }
+}
