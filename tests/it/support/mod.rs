@@ -10,6 +10,7 @@
 //! ```
 
 mod command;
+pub mod cost;
 mod image;
 mod program;
 mod signatures;

@@ -24,6 +24,8 @@ pub struct Port {
     /// Whether every record marks its ring as busy, because masking does not keep all writers out.
     pub guarded: bool,
     pub many_cpus: bool,
+    /// Whether anything can switch recording off or on. If not, the code for that is left out.
+    pub switches: bool,
     /// Whether the program has `tld_port_mask` and `tld_port_unmask`.
     pub own_mask: bool,
     /// On RTEMS: the time is the CPU counter's, set against the uptime.
@@ -96,6 +98,11 @@ impl Port {
             calls_out: false,
             guarded: false,
             many_cpus: rings.cpus > 1,
+            switches: target.system != System::Bare
+                || !(options.triggers.is_empty() && options.stop_triggers.is_empty())
+                || options.gen_triggers.is_some()
+                || options.script.is_some()
+                || program.references_any("__tld_"),
             own_mask: false,
             rtems_counter: false,
             rtems_uptime: false,

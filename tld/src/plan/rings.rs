@@ -19,10 +19,17 @@ pub fn shape(
     target: &Target,
 ) -> Result<Rings> {
     let is_linux = target.system == System::Linux;
-    let (default_bytes, largest_block) = if is_linux {
-        (256 << 10, 4096)
-    } else {
-        (16 << 10, 2048)
+    let mode = match (&options.mode, is_linux, has_trigger) {
+        (Some(mode), ..) => mode.value,
+        (None, true, _) => Mode::Stream,
+        (None, false, true) => Mode::Stop,
+        (None, false, false) => Mode::Overwrite,
+    };
+    let (default_bytes, largest_block) = match (is_linux, mode) {
+        // Each running thread's ring takes this much of the file.
+        (true, Mode::Stream) => (64 << 10, 4096),
+        (true, _) => (1 << 20, 4096),
+        (false, _) => (16 << 10, 2048),
     };
     let Placed {
         value: bytes,
@@ -35,12 +42,6 @@ pub fn shape(
     }
     // With eight blocks or more, overwriting gives up an eighth of the ring at most.
     let block_bytes = (1 << (bytes / 8).ilog2()).clamp(256, largest_block);
-    let mode = match (&options.mode, is_linux, has_trigger) {
-        (Some(mode), ..) => mode.value,
-        (None, true, _) => Mode::Stream,
-        (None, false, true) => Mode::Stop,
-        (None, false, false) => Mode::Overwrite,
-    };
     let cpus = match &options.cpus {
         Some(cpus) if !(1..=MAX_CPUS).contains(&cpus.value) => {
             return Err(Error::new(format!("there cannot be {} CPUs", cpus.value))

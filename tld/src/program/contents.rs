@@ -41,6 +41,12 @@ impl Program {
         })
     }
 
+    /// Whether the program leaves a symbol that starts with `prefix` for another file to define.
+    pub fn references_any(&self, prefix: &str) -> bool {
+        let mut globals = self.symbols.globals.iter();
+        globals.any(|(name, global)| global.referenced && name.starts_with(prefix))
+    }
+
     /// Whether an object of the link defines this symbol, even if nothing uses it yet.
     pub fn offers(&self, symbol: &str) -> bool {
         let mut files = self.objects.iter().filter_map(|file| file.parse().ok());

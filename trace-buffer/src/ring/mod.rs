@@ -195,7 +195,7 @@ impl<'a> Buffer<'a> {
     /// # Safety
     /// `words` must point to `layout.blocks` blocks that live for `'a`, each with room for a header,
     /// all markers and an inline record. The ring must be zeros, or have been used with just these
-    /// blocks, or be given to [`Buffer::attach`] before anything is written.
+    /// blocks, or be attached or recovered before anything is written.
     pub unsafe fn new(ring: &'a Ring, layout: &'a Layout, words: *const Word) -> Self {
         Self {
             ring,

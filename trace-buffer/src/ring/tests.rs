@@ -283,7 +283,7 @@ mod model {
             let words = ptr::from_ref::<Ring>(&rig.ring).cast::<u32>().cast_mut();
             // SAFETY: a ring is at least 40 words of cells and atomics, for which any bits are valid.
             damage.iter().for_each(|&(index, word)| unsafe { words.add(index).write(word) });
-            rig.buffer().attach(0);
+            rig.buffer().recover(0);
             (100..200).for_each(|number| rig.write(&record(number)));
 
             let mut reader = Reader::default();
@@ -296,40 +296,43 @@ mod model {
 
 #[cfg(loom)]
 mod interleavings {
+    use std::ops::Range;
     use std::sync::Arc;
 
     use super::*;
 
-    /// Each record fills a block, so the third finds a ring of two full.
+    /// Two records fill a block, so the fifth finds a ring of two full.
     fn writer_against_drainer(overwrite: bool) {
         let mut explorer = loom::model::Builder::new();
         explorer.preemption_bound = Some(1);
         explorer.max_branches = 10_000;
         explorer.check(move || {
-            let rig = Arc::new(Rig::new(2, 24, overwrite, 32, false));
+            let rig = Arc::new(Rig::new(2, 30, overwrite, 32, false));
             let record = |number: usize| Record {
                 ticks: number as u64,
                 task: 0,
-                values: std::vec![number as u32; 2],
+                values: Vec::new(),
             };
-            let write = move |rig: &Rig, number| {
-                rig.ring.interrupt_fast_path();
-                rig.write(&record(number));
+            let write = move |rig: &Rig, numbers: Range<usize>| {
+                numbers.for_each(|number| rig.write(&record(number)))
             };
-            (0..2).for_each(|number| write(&rig, number));
+            // Each word that both threads touch doubles the work, so the drainer is left just a record.
+            let mut reader = Reader::default();
+            write(&rig, 0..1);
+            reader.drain(&rig, 1);
+            write(&rig, 1..4);
             let writer = loom::thread::spawn({
                 let rig = Arc::clone(&rig);
-                move || write(&rig, 2)
+                move || write(&rig, 4..6)
             });
-            let mut reader = Reader::default();
-            reader.drain(&rig, 2);
+            reader.drain(&rig, if overwrite { 1 } else { 2 });
             writer.join().unwrap();
             reader.drain(&rig, 8);
 
-            assert_eq!(reader.made, 3);
+            assert_eq!(reader.made, 6);
             let records = reader.records(&rig.layout);
             assert!(
-                records.len() >= 2
+                records.len() >= 4
                     && records
                         .iter()
                         .all(|(number, read)| *read == record(*number))

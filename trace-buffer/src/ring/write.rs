@@ -33,33 +33,36 @@ pub struct Ram;
 impl Store for Ram {}
 
 impl Buffer<'_> {
-    /// Makes the ring ready to be stream `number`. If its memory already holds a sound ring of this
-    /// image, as no-init RAM does after a warm reset, the records stay.
+    /// Makes the ring ready to be stream `number`, whatever its memory holds.
+    #[inline(never)]
     pub fn attach(&self, number: u32) {
-        let ring = self.ring;
+        let (ring, shared) = (self.ring, &self.ring.shared);
         ring.interrupt_fast_path();
-        if self.survived(number) {
-            self.close(&Ram);
-            ring.own.clock.restart(self.layout);
-            ring.own.was_reset.set(1);
-        } else {
-            let shared = &ring.shared;
-            shared.identity.set(0);
-            for word in [
-                &shared.restarts,
-                &shared.drained,
-                &shared.version,
-                &shared.interrupted,
-            ] {
-                word.set(0);
-            }
-            ring.fast.cursor.store(ptr::null_mut(), Relaxed);
-            ring.own.clock.start_at(0);
-            self.start_stream(number);
-            fence(Release);
-            shared.identity.set(self.layout.identity);
+        for word in [
+            &shared.identity,
+            &shared.restarts,
+            &shared.drained,
+            &shared.version,
+        ] {
+            word.set(0);
         }
+        ring.fast.cursor.store(ptr::null_mut(), Relaxed);
+        ring.own.clock.start_at(0);
         ring.own.pauses.set(0);
+        self.start_stream(number);
+        shared.identity.0.store(self.layout.identity, Release);
+    }
+
+    /// As [`Buffer::attach`], but if the memory holds a sound ring of this image, as no-init RAM
+    /// does after a warm reset, the records stay.
+    pub fn recover(&self, number: u32) {
+        if !self.survived(number) {
+            return self.attach(number);
+        }
+        self.close(&Ram);
+        self.ring.own.clock.restart(self.layout);
+        self.ring.own.was_reset.set(1);
+        self.ring.own.pauses.set(0);
     }
 
     fn survived(&self, number: u32) -> bool {
@@ -76,6 +79,7 @@ impl Buffer<'_> {
             && (cursor.is_null() || block.words_before(cursor).is_some())
     }
 
+    #[inline(never)]
     fn start_stream(&self, stream: u32) {
         let ring = self.ring;
         ring.shared.opened.set(0);
@@ -106,6 +110,7 @@ impl Buffer<'_> {
     /// as lost. `pauses` is how often recording has been switched back on.
     ///
     /// `words` must not be above [`longest_record`](super::longest_record).
+    #[inline(never)]
     pub fn reserve(
         &self,
         store: &impl Store,
@@ -115,9 +120,6 @@ impl Buffer<'_> {
     ) -> Option<NonNull<Word>> {
         let ring = self.ring;
         ring.own.clock.advance(self.layout, sample);
-        if ring.is_cleared() {
-            store.uninterrupted(|| self.restart(store, pauses));
-        }
         let cursor = ring.fast.cursor.load(Relaxed).cast_const();
         let end = self.slot(ring.own.slot.get()).0.as_ptr_range().end;
         let fresh =
@@ -281,6 +283,13 @@ impl Buffer<'_> {
             shared.dropped.set(0);
             shared.opened.0.store(sequence.wrapping_add(1), Release);
         });
+    }
+
+    /// Starts a new stream if the ring has been cleared. Call it before [`Buffer::reserve`].
+    pub fn follow_clearing(&self, store: &impl Store, pauses: u32) {
+        if self.ring.is_cleared() {
+            store.uninterrupted(|| self.restart(store, pauses));
+        }
     }
 
     #[cold]

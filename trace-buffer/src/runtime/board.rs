@@ -1,5 +1,6 @@
 //! The runtime on bare metal and RTEMS: a ring for each CPU, in memory that the generated file defines.
 
+use core::ptr::NonNull;
 use core::sync::atomic::AtomicU8;
 
 use super::CONFIG;
@@ -14,8 +15,6 @@ pub struct Config {
     cpus: usize,
     rings: *const Ring,
     blocks: *const Word,
-    /// For each ring, whether it has been attached since the last reset. This is never no-init RAM.
-    attached: *const AtomicU8,
     positions: *mut Position,
 }
 
@@ -70,17 +69,22 @@ unsafe fn buffer(cpu: usize) -> Buffer<'static> {
     }
 }
 
+/// Makes ring `cpu` ready after a reset.
+///
 /// # Safety
-/// As [`buffer`], and the caller must be that ring's writer.
-#[inline(always)]
-unsafe fn attached_buffer(cpu: usize) -> Buffer<'static> {
+/// The caller must be that ring's writer, with interrupts masked.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tld_attach(cpu: usize) {
     // SAFETY: the caller's promise.
-    let (buffer, attached) = unsafe { (buffer(cpu), &*CONFIG.platform.attached.add(cpu)) };
-    if attached.load(Relaxed) == 0 {
-        buffer.attach(cpu as u32);
-        attached.store(1, Relaxed);
-    }
-    buffer
+    unsafe { buffer(cpu) }.attach(cpu as u32);
+}
+
+/// # Safety
+/// As [`__tld_attach`], whose place this takes for a ring in no-init RAM.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tld_recover(cpu: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { buffer(cpu) }.recover(cpu as u32);
 }
 
 /// Makes room for a record of `words` that starts with `code`. Null means that it is not to be written.
@@ -95,7 +99,7 @@ unsafe extern "C" fn __tld_reserve(
     words: usize,
 ) -> *mut Word {
     // SAFETY: the caller's promise.
-    let buffer = unsafe { attached_buffer(cpu) };
+    let buffer = unsafe { buffer(cpu) };
     if !super::admit(record::is_exit(code as u16)) {
         return core::ptr::null_mut();
     }
@@ -103,11 +107,24 @@ unsafe extern "C" fn __tld_reserve(
 }
 
 /// # Safety
+/// As [`__tld_reserve`], whose place this takes in a program that never switches recording off.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tld_reserve_always(
+    cpu: usize,
+    sample: &Sample,
+    _: u32,
+    words: usize,
+) -> Option<NonNull<Word>> {
+    // SAFETY: the caller's promise.
+    unsafe { buffer(cpu) }.reserve(&Ram, sample, 0, words)
+}
+
+/// # Safety
 /// The caller must be the writer of ring `cpu`, with interrupts masked.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __tld_advance(cpu: usize, sample: &Sample) -> u64 {
     // SAFETY: the caller's promise.
-    unsafe { attached_buffer(cpu) }.tick(sample)
+    unsafe { buffer(cpu) }.tick(sample)
 }
 
 /// Counts a record that has interrupted the writer of `ring`.

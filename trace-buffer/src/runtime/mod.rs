@@ -94,6 +94,7 @@ fn reserve(buffer: &Buffer<'_>, store: &impl Store, sample: &Sample, words: usiz
     let pauses = control
         .pauses()
         .wrapping_sub((control.phase() == Phase::Stopped).into());
+    buffer.follow_clearing(store, pauses);
     let place = buffer.reserve(store, sample, pauses, words);
     // Either we see another CPU's stop here, or it sees the limit that was just set.
     fence(SeqCst);

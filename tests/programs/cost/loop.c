@@ -1,0 +1,102 @@
+/* Prints the nanoseconds that CALLS calls of f take, which under `-icount shift=0` are
+ * instructions, and the stack that they use. The ring has wrapped before the clock starts. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#ifndef CALLS
+#define CALLS 20000
+#endif
+#ifndef WARM_UP
+#define WARM_UP 2000
+#endif
+
+#ifdef SAME_OBJECT
+__attribute__((noinline)) int f(int a, int b) { return a + b; }
+#else
+int f(int a, int b);
+#endif
+void never(void);
+
+#if defined(__rtems__)
+#include <rtems.h>
+static uint32_t now(void) { return rtems_clock_get_uptime_nanoseconds(); }
+#elif defined(__riscv)
+static uint32_t now(void) {
+  uint32_t cycles;
+  __asm__ volatile("csrr %0, mcycle" : "=r"(cycles));
+  return cycles;
+}
+#elif defined(__arm__) || defined(__sparc__)
+/* A timer that the tracer leaves alone. It counts down. */
+#ifdef __arm__
+enum { VALUE = 1, RELOAD = 2, CONTROL = 0, START = 1, TICK_NS = 40 };
+static volatile uint32_t *const timer = (uint32_t *)0x40001000;
+#else
+enum { VALUE = 0, RELOAD = 1, CONTROL = 2, START = 7, TICK_NS = 1000 };
+static volatile uint32_t *const timer = (uint32_t *)0x80000310;
+#endif
+static uint32_t now(void) {
+  if (!(timer[CONTROL] & 1)) {
+    timer[RELOAD] = 0xffffffff;
+    timer[CONTROL] = START;
+  }
+  return ~timer[VALUE] * TICK_NS;
+}
+#else
+static uint32_t now(void) { return 0; }
+#endif
+
+__attribute__((noinline)) static int call(int count) {
+  int sum = 0;
+  for (int i = 0; i < count; i++) sum ^= f(i, 1);
+  return sum;
+}
+
+enum { PAINTED = 256, PAINT = 0x5a5a5a5a };
+
+/* Paints the stack below the caller, and says how much of the last coat is gone. */
+__attribute__((noinline)) static unsigned repaint(void) {
+  volatile uint32_t words[PAINTED];
+  unsigned clean = 0;
+  __asm__ volatile("" : "=m"(words));
+  while (clean < PAINTED && words[clean] == PAINT) clean++;
+  for (unsigned i = 0; i < PAINTED; i++) words[i] = PAINT;
+  return (PAINTED - clean) * 4;
+}
+
+static volatile int sink;
+
+int main(void) {
+  uint32_t start, elapsed;
+  unsigned stack;
+  if (sink) never();
+  repaint();
+  sink = call(WARM_UP);
+  stack = repaint();
+  start = now();
+  sink = call(CALLS);
+  elapsed = now() - start;
+  printf("elapsed %lu stack %u\n", (unsigned long)elapsed, stack);
+  return 0;
+}
+
+#ifdef __rtems__
+static void Init(rtems_task_argument unused) {
+  int status = main();
+  (void)unused;
+#ifdef CHECK_RTEMS_TLD
+  /* rtems-tld takes 15 words for each call. */
+  extern volatile uint32_t __rtld_tbg_buffer_in;
+  status = __rtld_tbg_buffer_in != 15 * (WARM_UP + CALLS);
+#endif
+  exit(status);
+}
+
+#define CONFIGURE_APPLICATION_NEEDS_CLOCK_DRIVER
+#define CONFIGURE_APPLICATION_NEEDS_SIMPLE_CONSOLE_DRIVER
+#define CONFIGURE_MAXIMUM_TASKS 1
+#define CONFIGURE_RTEMS_INIT_TASKS_TABLE
+#define CONFIGURE_INIT
+#include <rtems/confdefs.h>
+#endif
