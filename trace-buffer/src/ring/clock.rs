@@ -31,6 +31,7 @@ impl Clock {
         self.start_at(self.ticks.get().wrapping_add(layout.unkeyed_mask.into()));
     }
 
+    #[inline(always)]
     pub fn advance(&self, layout: &Layout, sample: &Sample) {
         let counter = sample.counter ^ layout.counter_flip;
         let elapsed = counter.wrapping_sub(self.counter.replace(counter)) & layout.counter_mask;

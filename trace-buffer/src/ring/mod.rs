@@ -61,8 +61,7 @@ pub struct Layout {
     pub unkeyed_mask: u32,
 }
 
-/// What a port reads before a record. Its 64-bit numbers are pairs of words, the low one first,
-/// since a C compiler may move a whole one through a floating-point register.
+/// What a port reads before a record. Its 64-bit numbers are pairs of words, the low one first.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Sample {

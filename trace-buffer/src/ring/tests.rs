@@ -307,7 +307,7 @@ mod interleavings {
         explorer.preemption_bound = Some(1);
         explorer.max_branches = 10_000;
         explorer.check(move || {
-            let rig = Arc::new(Rig::new(2, 30, overwrite, 32, false));
+            let rig = Arc::new(Rig::new(2, 35, overwrite, 32, false));
             let record = |number: usize| Record {
                 ticks: number as u64,
                 task: 0,

@@ -1,16 +1,17 @@
 //! The writer's slow path. The caller keeps other writers out, by masking interrupts or otherwise.
 
 use core::ptr::{self, NonNull};
+use core::sync::atomic::compiler_fence;
 
-use super::{Block, Buffer, RESTART_SHIFT, Sample, Word, inline_words};
+use super::{Block, Buffer, MARKER_WORDS, RESTART_SHIFT, Sample, Word, inline_words};
 use crate::format::{block, frame, record};
 use crate::sync::{Acquire, Relaxed, Release, fence, split};
 
 /// What happens to blocks beyond the ring's own bookkeeping.
 pub trait Store {
     /// Runs a change of block, which must not be left half done.
-    fn uninterrupted(&self, change: impl FnOnce()) {
-        change();
+    fn uninterrupted<T>(&self, change: impl FnOnce() -> T) -> T {
+        change()
     }
 
     /// Marks a block as finished, after `used` words.
@@ -110,7 +111,7 @@ impl Buffer<'_> {
     /// as lost. `pauses` is how often recording has been switched back on.
     ///
     /// `words` must not be above [`longest_record`](super::longest_record).
-    #[inline(never)]
+    #[inline(always)]
     pub fn reserve(
         &self,
         store: &impl Store,
@@ -120,10 +121,10 @@ impl Buffer<'_> {
     ) -> Option<NonNull<Word>> {
         let ring = self.ring;
         ring.own.clock.advance(self.layout, sample);
-        let cursor = ring.fast.cursor.load(Relaxed).cast_const();
-        let end = self.slot(ring.own.slot.get()).0.as_ptr_range().end;
-        let fresh =
-            cursor.is_null() || cursor.wrapping_add(self.marker_room(sample, pauses) + words) > end;
+        let mut cursor = ring.fast.cursor.load(Relaxed).cast_const();
+        let mut block = self.slot(ring.own.slot.get());
+        let fresh = cursor.is_null()
+            || cursor.wrapping_add(MARKER_WORDS + words) > block.0.as_ptr_range().end;
         if fresh {
             if self.is_full() {
                 self.close(store);
@@ -132,84 +133,85 @@ impl Buffer<'_> {
                     .set(ring.shared.dropped.get().wrapping_add(1));
                 return None;
             }
-            store.uninterrupted(|| self.open(store));
+            block = store.uninterrupted(|| self.open(store, block));
+            cursor = block.0.as_ptr().wrapping_add(block::HEADER_WORDS);
         }
-        self.write_markers(sample, pauses, fresh);
+        let mut pen = Pen(cursor);
+        self.mark_time_and_context(&mut pen, sample, fresh);
+        let shared = &ring.shared;
+        let interrupted = shared.interrupted.get() ^ shared.interrupted_marked.get();
+        if ring.own.was_reset.get() | (ring.own.pauses.get() ^ pauses) | interrupted != 0 {
+            pen = self.mark_gaps(pen, pauses);
+        }
+        ring.fast.cursor.store(pen.0.cast_mut(), Release);
 
-        let end = self.slot(ring.own.slot.get()).0.as_ptr_range().end;
         let limit = match sample.flags & Sample::ASK_AGAIN {
-            0 => end.wrapping_sub(inline_words(size_of::<usize>()) - 1),
+            0 => block
+                .0
+                .as_ptr_range()
+                .end
+                .wrapping_sub(inline_words(size_of::<usize>()) - 1),
             _ => ptr::null(),
         };
         ring.fast.limit.store(limit.cast_mut(), Relaxed);
-        NonNull::new(ring.fast.cursor.load(Relaxed))
+        NonNull::new(pen.0.cast_mut())
     }
 
-    /// No fewer words than `write_markers` will take in an open block.
-    fn marker_room(&self, sample: &Sample, pauses: u32) -> usize {
-        let pause = usize::from(self.ring.own.pauses.get() != pauses);
-        record::TIME_WORDS + context_words(sample) + record::LOST_WORDS + pause
-    }
-
-    fn write_markers(&self, sample: &Sample, pauses: u32, fresh: bool) {
-        let ring = self.ring;
-        if ring.own.clock.tell(self.layout, sample.rate) | fresh {
+    #[inline(always)]
+    fn mark_time_and_context(&self, pen: &mut Pen, sample: &Sample, fresh: bool) {
+        let own = &self.ring.own;
+        if own.clock.tell(self.layout, sample.rate) | fresh {
             let ([ticks_low, ticks_high], [rate_low, rate_high]) =
-                (split(ring.own.clock.ticks()), sample.rate);
-            self.append(
+                (split(own.clock.ticks()), sample.rate);
+            pen.mark(
                 record::TIME.into(),
-                &[sample.counter, ticks_low, ticks_high, rate_low, rate_high],
+                [sample.counter, ticks_low, ticks_high, rate_low, rate_high],
             );
         }
-        let mut changed = fresh;
-        let context = sample
-            .context
-            .get(..context_words(sample))
-            .unwrap_or_default();
-        for (known, &word) in ring.own.context.iter().zip(context) {
-            changed |= known.replace(word) != word;
+        let [first, task, priority, real_priority, state] = sample.context;
+        let differs = |index: usize| {
+            own.context[index].replace(sample.context[index]) ^ sample.context[index]
+        };
+        let changed = u32::from(fresh) | differs(0) | differs(1);
+        if first as u16 != record::TASK_CONTEXT {
+            if changed != 0 {
+                pen.mark(first, [task]);
+            }
+        } else if changed | differs(2) | differs(3) | differs(4) != 0 {
+            pen.mark(first, [task, priority, real_priority, state]);
         }
-        if let (true, [first, rest @ ..]) = (changed, context) {
-            self.append(*first, rest);
-        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn mark_gaps(&self, mut pen: Pen, pauses: u32) -> Pen {
+        let ring = self.ring;
         if ring.own.was_reset.replace(0) != 0 {
-            self.append(record::RESET.into(), &[]);
+            pen.mark(record::RESET.into(), []);
         }
         if ring.own.pauses.replace(pauses) != pauses {
-            self.append(record::PAUSE.into(), &[]);
+            pen.mark(record::PAUSE.into(), []);
         }
         let interrupted = ring.shared.interrupted.get();
         let lost = interrupted.wrapping_sub(ring.shared.interrupted_marked.get());
         if lost != 0 {
             self.changing_totals(|| {
                 ring.shared.interrupted_marked.set(interrupted);
-                self.append(record::LOST.into(), &[lost]);
+                pen.mark(record::LOST.into(), [lost]);
+                ring.fast.cursor.store(pen.0.cast_mut(), Release);
                 ring.fast.count.store(
                     ring.fast.count.load(Relaxed).wrapping_add(lost as usize),
                     Relaxed,
                 );
             });
         }
-    }
-
-    #[inline(never)]
-    fn append(&self, first: u32, rest: &[u32]) {
-        let cursor = self.ring.fast.cursor.load(Relaxed);
-        // SAFETY: `reserve` made sure that a block is open, with room for all markers.
-        unsafe {
-            for (index, &word) in rest.iter().enumerate() {
-                (*cursor.add(1 + index)).set(word);
-            }
-            // A file has no cursor: there, the first word is what commits.
-            (*cursor).0.store(first, Release);
-            self.ring
-                .fast
-                .cursor
-                .store(cursor.add(1 + rest.len()), Release);
-        }
+        pen
     }
 
     fn is_full(&self) -> bool {
+        if self.layout.overwrite != 0 {
+            return false;
+        }
         let shared = &self.ring.shared;
         let of_this_stream = shared.drained_stream.0.load(Acquire) == shared.stream.get();
         let drained = if of_this_stream {
@@ -217,16 +219,19 @@ impl Buffer<'_> {
         } else {
             0
         };
-        self.layout.overwrite == 0
-            && shared.opened.get().wrapping_sub(drained) >= self.layout.blocks
+        shared.opened.get().wrapping_sub(drained) >= self.layout.blocks
     }
 
     /// Finishes the open block, if there is one.
     #[inline(never)]
     pub fn close(&self, store: &impl Store) {
+        self.close_block(store, self.slot(self.ring.own.slot.get()));
+    }
+
+    #[inline(always)]
+    fn close_block(&self, store: &impl Store, block: Block<'_>) {
         let fast = &self.ring.fast;
         self.ring.interrupt_fast_path();
-        let block = self.slot(self.ring.own.slot.get());
         if let Some(used) = block.words_before(fast.cursor.load(Relaxed)) {
             fence(Release);
             store.close(block, used);
@@ -234,8 +239,10 @@ impl Buffer<'_> {
         }
     }
 
-    fn open(&self, store: &impl Store) {
-        self.close(store);
+    /// Goes on from the block that was opened `last`.
+    #[inline(always)]
+    fn open(&self, store: &impl Store, last: Block<'_>) -> Block<'_> {
+        self.close_block(store, last);
         let (ring, shared) = (self.ring, &self.ring.shared);
         let (sequence, mut slot) = (shared.opened.get(), ring.own.slot.get() + 1);
         if slot == self.layout.blocks {
@@ -283,6 +290,7 @@ impl Buffer<'_> {
             shared.dropped.set(0);
             shared.opened.0.store(sequence.wrapping_add(1), Release);
         });
+        block
     }
 
     /// Starts a new stream if the ring has been cleared. Call it before [`Buffer::reserve`].
@@ -324,9 +332,25 @@ impl Buffer<'_> {
     }
 }
 
-fn context_words(sample: &Sample) -> usize {
-    match sample.context[0] as u16 {
-        record::TASK_CONTEXT => record::TASK_CONTEXT_WORDS,
-        _ => record::CONTEXT_WORDS,
+/// Where the next marker goes in an open block, which has room for them all.
+struct Pen(*const Word);
+
+impl Pen {
+    #[inline(always)]
+    fn mark<const N: usize>(&mut self, first: u32, rest: [u32; N]) {
+        const { assert!(N < record::TIME_WORDS) };
+        // SAFETY: `reserve` makes a pen only where `MARKER_WORDS` are free, and writes each marker once.
+        unsafe {
+            // Spelt out, since a loop would be kept as one, with the words on the stack.
+            let put = |index: usize| {
+                rest.get(index)
+                    .map(|&word| (*self.0.add(1 + index)).set(word))
+            };
+            let _ = (put(0), put(1), put(2), put(3), put(4));
+            // A file has no cursor: there, the first word is what commits.
+            compiler_fence(Release);
+            (*self.0).set(first);
+            self.0 = self.0.add(1 + N);
+        }
     }
 }

@@ -184,10 +184,10 @@ impl Lane {
 }
 
 impl Store for Lane {
-    fn uninterrupted(&self, change: impl FnOnce()) {
+    fn uninterrupted<T>(&self, change: impl FnOnce() -> T) -> T {
         // A handler that left by `siglongjmp` would leave the change half done.
         let _mask = sys::Mask::new();
-        change();
+        change()
     }
 
     /// The block keeps its full length, since the next frame of the file follows it.
