@@ -21,7 +21,7 @@ use trace_buffer::format::{self, record};
 
 pub use self::account::{Account, Extent, Gap};
 pub use self::functions::{Traced, UNWRAPPED, choose};
-pub use self::port::{Counter, Port};
+pub use self::port::Port;
 use self::probes::Statics;
 pub use self::probes::{Recorder, check_probe, sched_probes};
 pub use self::routes::{Retarget, Routes};
