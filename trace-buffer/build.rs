@@ -1,4 +1,5 @@
 //! Lists the crate's files for the `source` feature, so that a new one cannot be forgotten.
+//! Also tells `tld::Build` how the recorder is to mask interrupts.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -9,6 +10,10 @@ fn main() -> io::Result<()> {
             .map(PathBuf::from)
             .ok_or(io::ErrorKind::NotFound)
     };
+    let is_bare = env::var_os("CARGO_CFG_TARGET_OS").is_some_and(|system| system == "none");
+    if is_bare && env::var_os("CARGO_FEATURE_CRITICAL_SECTION").is_some() {
+        println!("cargo::metadata=critical_section=1");
+    }
     let root = variable("CARGO_MANIFEST_DIR")?;
     let mut list = String::new();
     for (name, folder) in [("RUST", "src"), ("HEADERS", "include")] {

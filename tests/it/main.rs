@@ -8,6 +8,7 @@ mod boards;
 
 mod account;
 mod behaviour;
+mod cargo;
 mod configuration;
 mod cost;
 mod generators;
@@ -19,6 +20,7 @@ mod query;
 mod reading;
 mod redirection;
 mod rtems;
+mod rust_shims;
 mod saved;
 mod shell;
 mod signatures;

@@ -15,7 +15,6 @@ fn seeds(first: u64) -> impl Iterator<Item = u64> {
 
 fn check(random: &RandomProgram, program: &Program, board: &[&str], context: &str) {
     let flags = [&["--trace", "random_*", "--buffer-size", "128K"], board].concat();
-    let run = program.trace(&flags).run();
     let plain = match board {
         [] => program.plain().run(),
         // Any board's simulator can run the program when nothing in it is traced.
@@ -26,8 +25,14 @@ fn check(random: &RandomProgram, program: &Program, board: &[&str], context: &st
         FUNCTIONS,
         "{context}: {plain:?}"
     );
-    assert_eq!((&run.console, run.code), (&plain.console, 0), "{context}");
-    random.assert_recorded(&run.events(), context);
+    for shim in ["c", "rust"] {
+        let context = format!("{context}, shims in {shim}");
+        let run = program
+            .trace(&[&flags[..], &["--shim", shim]].concat())
+            .run();
+        assert_eq!((&run.console, run.code), (&plain.console, 0), "{context}");
+        random.assert_recorded(&run.events(), &context);
+    }
 }
 
 #[test]

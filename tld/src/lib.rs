@@ -1,5 +1,8 @@
 //! Relinks a program so that it records its own function calls.
 //!
+//! The `tld` command does that for any link. This library is for build scripts: see [`Build`], and
+//! turn the default features off.
+//!
 //! The modules form two halves, which share only `schema`, `error`, `select` and the syntax tree
 //! in `query`:
 //!
@@ -7,10 +10,12 @@
 //! link -> generate -> plan -> config, program, target -> schema      the linking half
 //! export, query -> decode -> schema                                  the reading half
 //! capture -> target, schema
+//! cargo -> link
 //! ```
 
 #![allow(dead_code)] // TEMPORARY: goes once the modules are wired together.
 
+mod cargo;
 mod config;
 mod error;
 mod generate;
@@ -35,4 +40,5 @@ mod export;
 #[doc(hidden)]
 pub mod fuzzing;
 
+pub use cargo::Build;
 pub use error::Error;

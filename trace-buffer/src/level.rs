@@ -5,14 +5,41 @@
 pub struct Level(u8);
 
 impl Level {
+    /// The system cannot be used.
+    pub const EMERG: Self = Self(0);
+    /// Something must be done at once.
+    pub const ALERT: Self = Self(1);
+    /// A critical condition.
+    pub const CRIT: Self = Self(2);
+    /// An error.
+    pub const ERR: Self = Self(3);
+    /// A warning.
+    pub const WARNING: Self = Self(4);
+    /// Normal, but significant.
+    pub const NOTICE: Self = Self(5);
+    /// Information.
+    pub const INFO: Self = Self(6);
+    /// Debugging, of a set of programs.
+    pub const SYSTEM: Self = Self(7);
+    /// Debugging, of a set of processes.
+    pub const PROGRAM: Self = Self(8);
+    /// Debugging, of a set of modules.
+    pub const PROCESS: Self = Self(9);
+    /// Debugging, of an executable or library.
+    pub const MODULE: Self = Self(10);
+    /// Debugging, of a compilation unit.
+    pub const UNIT: Self = Self(11);
     /// The level of a wrapped function, unless its provider names another.
     pub const FUNCTION: Self = Self(12);
     /// The level of a probe from `sys/sdt.h`.
     pub const DEFAULT: Self = Self(13);
+    /// More detail.
+    pub const VERBOSE: Self = Self(14);
     /// The most detailed level.
     pub const DEBUG: Self = Self(15);
 
     /// The names of the levels, by number.
+    #[doc(hidden)]
     pub const NAMES: [&'static str; 16] = [
         "EMERG", "ALERT", "CRIT", "ERR", "WARNING", "NOTICE", "INFO", "SYSTEM", "PROGRAM",
         "PROCESS", "MODULE", "UNIT", "FUNCTION", "DEFAULT", "VERBOSE", "DEBUG",
@@ -28,6 +55,7 @@ impl Level {
     }
 
     /// Reads a number, or a name in any case: `module`, `TRACE_MODULE` or LTTng's `DEBUG_MODULE`.
+    #[doc(hidden)]
     pub const fn parse(text: &[u8]) -> Option<Self> {
         match *text {
             [ones @ b'0'..=b'9'] => return Self::new(ones - b'0'),

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::config::{self, Options};
+use crate::config::{self, Options, Tracer};
 use crate::error::{Error, Result};
 use crate::link;
 
@@ -71,7 +71,7 @@ const FLAGS: &[(&str, &[Flag])] = &[
         short('E', "exec-prefix", "PREFIX", "The tools' folder, or the start of their names"),
         short('r', "rtems", "DIR", "Where RTEMS is installed"),
         short('B', "rtems-bsp", "ARCH/BSP", "The RTEMS BSP"),
-        short('W', "wrapper", "NAME", "Keep the shims as NAME.c and NAME.o"),
+        short('W', "wrapper", "NAME", "Keep the shims as NAME.c, NAME.o and, in Rust, NAME.rs"),
         long("dependency-file", "FILE", "Write a Make rule that names the configuration's files"),
     ]),
 ];
@@ -174,21 +174,18 @@ pub fn run(Arguments { fixed, keys }: Arguments) -> Result<ExitCode> {
             "give the linker's arguments after `--`, as in `tld --trace 'lfs_*' -- -o app app.o`",
         ));
     }
-    trace_link(options, link)
+    trace_link(&config::load(options)?, link)
 }
 
 /// Links, and gives the linker's own exit code.
-pub fn trace_link(options: Options, arguments: Vec<OsString>) -> Result<ExitCode> {
+pub fn trace_link(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitCode> {
     // Outliving the compiler or linker that a signal kills lets us remove what they leave.
     let signal = Arc::new(AtomicUsize::new(0));
     for number in [SIGHUP, SIGINT, SIGTERM] {
         let _ = signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize);
     }
-    let status = config::load(options).and_then(|tracer| {
-        let status = link::run(&tracer, arguments);
-        tracer.dump_if_asked(!status.as_ref().is_ok_and(|status| status.success()));
-        status
-    });
+    let status = link::run(tracer, arguments);
+    tracer.dump_if_asked(!status.as_ref().is_ok_and(|status| status.success()));
     if let number @ 1.. = signal.load(Ordering::Relaxed) {
         let _ = signal_hook::low_level::emulate_default_handler(number as i32);
     }

@@ -4,6 +4,7 @@ mod dump;
 mod export;
 mod headers;
 mod link;
+mod linker;
 mod list;
 mod query;
 mod reading;
@@ -14,7 +15,7 @@ mod stats;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::Result;
 
@@ -47,7 +48,12 @@ enum Verb {
 
 /// Runs the `tld` command.
 pub fn main() -> ExitCode {
-    run(Command::parse()).unwrap_or_else(|error| {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let result = match linker::is_meant(&arguments, &Command::command()) {
+        true => linker::run(arguments),
+        false => run(Command::parse()),
+    };
+    result.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "{error}");
         ExitCode::FAILURE
     })

@@ -4,6 +4,7 @@ pub mod c_types;
 mod custom;
 mod probes;
 mod record;
+mod rust;
 mod script;
 mod shell;
 mod templates;
@@ -12,6 +13,7 @@ mod wrapper;
 
 pub use self::custom::{custom, used_sets};
 pub use self::probes::recorder_name;
+pub use self::rust::rust_wrapper;
 pub use self::shell::shell;
 pub use self::thunks::thunks;
 pub use self::wrapper::wrapper;

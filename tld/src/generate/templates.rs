@@ -15,6 +15,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "board.c.j2",
     "custom.c.j2",
     "function.c.j2",
+    "function.rs.j2",
     "ports/bare.c.j2",
     "ports/cortex-m-fast.c.j2",
     "ports/cortex-m.c.j2",
@@ -44,6 +45,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "script/script.c.j2",
     "script/tables.c.j2",
     "wrapper.c.j2",
+    "wrapper.rs.j2",
     "write.c.j2",
 ];
 

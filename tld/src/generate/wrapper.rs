@@ -18,7 +18,7 @@ use crate::target::{System, Target};
 
 /// What `function.c.j2` is told.
 #[derive(Serialize)]
-struct Shim<'a> {
+pub(super) struct Shim<'a> {
     /// The function as its author declared it.
     declaration: String,
     shim: &'a str,
@@ -43,6 +43,7 @@ pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
     let functions: Vec<_> = plan
         .functions
         .iter()
+        .filter(|function| !plan.rust_shims.has(function))
         .map(|function| shim(plan, function, starts_armed, hooks.remove(&function.probe)))
         .collect();
     let schema_lines: Vec<_> = match target.system {
@@ -97,7 +98,7 @@ fn format(pointer_size: usize) -> Value {
     }
 }
 
-fn shim<'a>(
+pub(super) fn shim<'a>(
     plan: &Plan,
     function: &'a Traced,
     starts_armed: bool,

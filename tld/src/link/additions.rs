@@ -76,6 +76,9 @@ impl Additions {
         let plan = self.plan;
         let gaps = plan.account.warnings(plan.functions.len(), is_detailed);
         let details = plan.warnings.into_iter().filter(|_| is_detailed);
-        details.chain(gaps).collect()
+        details
+            .chain(plan.rust_shims.warnings)
+            .chain(gaps)
+            .collect()
     }
 }

@@ -1,11 +1,12 @@
 //! Copies an archive with some of its members replaced.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use object::read::archive::ArchiveFile;
+use object::{Object, ObjectSymbol};
 
 use crate::error::{Error, Result};
 use crate::program::ObjectFile;
@@ -13,7 +14,7 @@ use crate::program::ObjectFile;
 const HEADER_BYTES: usize = 60;
 
 /// Writes a GNU archive with the members and index of `original`. `replaced` gives new contents by
-/// position, which must define the same symbols. A thin archive becomes an ordinary one.
+/// position, which may define more symbols. A thin archive becomes an ordinary one.
 pub fn copy(original: &Path, replaced: &BTreeMap<usize, Vec<u8>>, copy: &Path) -> Result<()> {
     let file = ObjectFile::open(original)?;
     let archive = ArchiveFile::parse(file.bytes()).map_err(|why| file.damaged(why))?;
@@ -64,6 +65,14 @@ pub fn copy(original: &Path, replaced: &BTreeMap<usize, Vec<u8>>, copy: &Path) -
             .get(&symbol.offset().0)
             .ok_or_else(|| file.damaged("its index is out of date"))?;
         symbols.push((symbol.name(), *member));
+    }
+    let listed: HashSet<_> = symbols.iter().copied().collect();
+    for (&member, data) in replaced {
+        let object = object::File::parse(&**data).map_err(|why| file.damaged(why))?;
+        let defined =
+            (object.symbols()).filter(|symbol| symbol.is_global() && symbol.is_definition());
+        let defined = defined.filter_map(|symbol| Some((symbol.name_bytes().ok()?, member)));
+        symbols.extend(defined.filter(|symbol| !listed.contains(symbol)));
     }
     write(copy, &contents, &symbols).map_err(|why| Error::io("write", copy, why))
 }

@@ -88,6 +88,11 @@ impl Arguments {
         })
     }
 
+    /// Every argument, with each `@file` read.
+    pub fn words(&self) -> impl Iterator<Item = &OsStr> {
+        self.words.iter().map(|word| word.text.as_os_str())
+    }
+
     /// Each option, with its value if that is the next argument.
     fn options(&self) -> impl Iterator<Item = (&OsStr, Option<&OsStr>)> {
         let options = self

@@ -16,6 +16,7 @@ const SHN_LORESERVE: usize = 0xFF00;
 const SHN_XINDEX: u64 = 0xFFFF;
 const STV_HIDDEN: u64 = 2;
 const GLOBAL_WITHOUT_TYPE: u64 = 0x10;
+const WEAK: u64 = 0x20;
 
 /// The offset and size of a field, in a 32-bit file and in a 64-bit one.
 #[derive(Clone, Copy)]
@@ -238,6 +239,13 @@ impl Elf {
     pub fn hide(&mut self, symbol: usize) {
         self.edit_symbol(symbol, |encoding, entry| {
             encoding.set(entry, ST_OTHER, STV_HIDDEN)
+        });
+    }
+
+    /// Lets another file's definition of a symbol win.
+    pub fn weaken(&mut self, symbol: usize) {
+        self.edit_symbol(symbol, |encoding, entry| {
+            encoding.set(entry, ST_INFO, WEAK | encoding.get(entry, ST_INFO) & 0xF)
         });
     }
 

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use super::elf_edit::Elf;
 use super::runtime;
+use super::rust_shims::{self, Companions};
 use super::scratch::{self, Scratch};
 use crate::config::{CustomGenerator, Options, Tracer};
 use crate::error::{Error, Result};
@@ -121,6 +122,12 @@ pub fn build(
     for (name, text) in sections(plan, target) {
         shim.add_section(name, text.as_bytes());
     }
+    let companions = Companions {
+        soft_float: &rust,
+        hard_float: rust.with_floats(&target.cpu, &compiler.flags),
+        c_object: &shim,
+    };
+    let in_rust = rust_shims::build(plan, target, &companions, options, scratch)?;
     runtime::fit_in(&mut recorder, &shim, target);
     for object in [&mut shim, &mut recorder] {
         use_plain_section_names(object, plan);
@@ -132,6 +139,7 @@ pub fn build(
     let shell = shell.map(|uses| build_shell(plan, uses, compiler, scratch));
     [Ok(shim_path), Ok(runtime_path)]
         .into_iter()
+        .chain(in_rust.into_iter().map(Ok))
         .chain(shell)
         .collect()
 }
@@ -244,7 +252,7 @@ fn name_recorders(shim: &mut Elf, plan: &Plan) {
 }
 
 /// Makes the port call the real functions, so that tracing its clock does not recurse.
-fn bypass_shims(shim: &mut Elf, plan: &Plan) {
+pub fn bypass_shims(shim: &mut Elf, plan: &Plan) {
     let wrapped = plan.functions.iter().filter(|function| function.wrap);
     let wrapped: HashSet<&str> = wrapped.map(|function| function.symbol.as_str()).collect();
     for symbol in shim.globals() {

@@ -87,7 +87,8 @@ fn mirror(original: &Path, scratch: &Scratch) -> Result<PathBuf> {
     Ok(path)
 }
 
-fn edit(object: &ObjectFile, retargets: &[Retarget], receipt: Option<u32>) -> Result<Vec<u8>> {
+/// The object with its relocations changed.
+pub fn edit(object: &ObjectFile, retargets: &[Retarget], receipt: Option<u32>) -> Result<Vec<u8>> {
     let mut elf = Elf::parse(object.bytes().to_vec(), &object.to_string())?;
     let mut symbols = HashMap::new();
     let mut changes = HashMap::new();

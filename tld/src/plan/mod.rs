@@ -8,6 +8,7 @@ mod port;
 mod probes;
 mod rings;
 mod routes;
+mod rust_shims;
 pub mod script;
 mod selection;
 mod shell;
@@ -25,6 +26,7 @@ pub use self::port::Port;
 use self::probes::Statics;
 pub use self::probes::{Recorder, check_probe, sched_probes};
 pub use self::routes::{Retarget, Routes};
+pub use self::rust_shims::{RustShims, inexpressible};
 use self::script::PlannedScript;
 use self::selection::Names;
 pub use self::shell::ShellUse;
@@ -62,6 +64,7 @@ pub struct Plan {
     pub noinit: Option<String>,
     /// Whether records say which stack frame they belong to.
     pub tags_frames: bool,
+    pub rust_shims: RustShims,
     pub routes: Routes,
     pub thunks: Vec<Thunk>,
     pub account: Account,
@@ -128,6 +131,7 @@ impl Plan {
         }
         let port = Port::new(target, program, &rings, options)?;
         let is_used = |symbol: &&str| program.defines(symbol) || program.references(symbol);
+        let rust_shims = RustShims::choose(tracer, program, target, &functions, &types);
         let mut plan = Self {
             schema: Schema {
                 format: format::VERSION,
@@ -151,6 +155,7 @@ impl Plan {
             // On Linux a shared library may do the jump.
             tags_frames: rings.cpus == 0 || NON_LOCAL_EXITS.iter().any(is_used),
             port,
+            rust_shims,
             routes: chosen.routes,
             thunks: chosen.thunks,
             account: chosen.account,

@@ -9,6 +9,9 @@ use crate::schema::{Clock, Rings};
 use crate::target::board::{self, Board, Direction};
 use crate::target::{RTEMS_LEON3_SYMBOL, System, Target, flags};
 
+/// The program's own functions, and else those with which `trace-buffer` enters a critical section.
+const OWN_MASKS: [&str; 2] = ["tld_port_", "tld_port_critical_"];
+
 /// What the templates in `generators/ports/` are told.
 #[derive(Clone, Debug, Serialize)]
 pub struct Port {
@@ -26,8 +29,10 @@ pub struct Port {
     pub many_cpus: bool,
     /// Whether anything can switch recording off or on. If not, the code for that is left out.
     pub switches: bool,
-    /// Whether the program has `tld_port_mask` and `tld_port_unmask`.
-    pub own_mask: bool,
+    /// How the names of the program's own `mask` and `unmask` start, if it has them.
+    pub own_mask: Option<&'static str>,
+    /// Whether the program has every `tld_port_` function.
+    pub is_whole: bool,
     /// On RTEMS: the time is the CPU counter's, set against the uptime.
     pub rtems_counter: bool,
     /// On RTEMS: the time is the uptime.
@@ -103,7 +108,8 @@ impl Port {
                 || options.gen_triggers.is_some()
                 || options.script.is_some()
                 || program.references_any("__tld_"),
-            own_mask: false,
+            own_mask: None,
+            is_whole: false,
             rtems_counter: false,
             rtems_uptime: false,
             counter: Counter::new(64, false, None),
@@ -141,12 +147,18 @@ impl Port {
         let Some(clock) = &board.clock else {
             return unfit("has no clock", "give it a [clock] table");
         };
-        self.own_mask = program.offers("tld_port_mask") && program.offers("tld_port_unmask");
+        self.is_whole = clock.counter.is_of_own_port();
+        let has = |name: String| program.defines(&name) || program.offers(&name);
+        let has_pair = |start: &&str| has(format!("{start}mask")) && has(format!("{start}unmask"));
+        self.own_mask = match self.is_whole {
+            true => Some(OWN_MASKS[0]),
+            false => OWN_MASKS.into_iter().find(has_pair),
+        };
         self.cpu = match cpu.arch {
             Arch::Arm if flags::is_cortex_m(cpu) => "cortex-m",
             Arch::RiscV => "riscv",
             Arch::Sparc => "sparc",
-            _ if self.own_mask => "other-cpu",
+            _ if self.own_mask.is_some() => "other-cpu",
             _ => {
                 let help = "define tld_port_mask and tld_port_unmask in the firmware";
                 return unfit(
@@ -175,7 +187,8 @@ impl Port {
             || may_call(&context.task)
             || may_call(&context.interrupt);
         // SPARC cannot mask level 15, and nothing tells a handler that it has interrupted a record.
-        self.guarded = self.calls_out || self.own_mask || context.nmi || cpu.arch == Arch::Sparc;
+        self.guarded =
+            self.calls_out || self.own_mask.is_some() || context.nmi || cpu.arch == Arch::Sparc;
         let knows_counter = match clock.counter {
             board::Counter::Address(_) => self.cpu == "cortex-m" && clock.width == 32,
             board::Counter::Csr(_) => !cpu.is_64 && clock.width > 32,

@@ -113,6 +113,18 @@ impl Program {
             .is_some_and(|global| global.referenced)
     }
 
+    /// Takes it that code which is not among the inputs refers to `symbol`.
+    pub fn assume_reference(&mut self, symbol: &str) {
+        let global = self.symbols.globals.entry(symbol.into()).or_default();
+        global.referenced = true;
+    }
+
+    /// Takes it that code which is not among the inputs defines `symbol`.
+    pub fn assume_definition(&mut self, symbol: &str) {
+        let global = self.symbols.globals.entry(symbol.into()).or_default();
+        global.defined = true;
+    }
+
     /// The relocatable objects among the inputs, archive members included.
     pub fn objects(&self) -> &[ObjectFile] {
         &self.objects

@@ -147,6 +147,26 @@ struct WrittenSimulator {
     ram: Option<Ram>,
 }
 
+impl Counter {
+    /// Whether it says that the firmware has a whole port, as `trace_buffer::set_port!` makes.
+    pub fn is_of_own_port(&self) -> bool {
+        matches!(self, Self::Function(name) if name == "tld_port_clock")
+    }
+}
+
+impl Context {
+    fn ask_own_port(&mut self) {
+        *self.declarations.get_or_insert_default() += "
+size_t tld_port_cpu(void);
+uint32_t tld_port_task(void);
+_Bool tld_port_in_interrupt(void);";
+        self.cpu.get_or_insert("tld_port_cpu()".into());
+        self.task.get_or_insert("tld_port_task()".into());
+        self.interrupt
+            .get_or_insert("tld_port_in_interrupt()".into());
+    }
+}
+
 impl Board {
     /// The built-in board of that name, or else the one in that file.
     pub fn load(name: &Placed<String>) -> Result<Self> {
@@ -185,12 +205,17 @@ impl Board {
         let simulator = written
             .simulator
             .map(|simulator| check_simulator(simulator, &source));
+        let clock = clock.transpose()?;
+        let mut context = written.context;
+        if (clock.as_ref()).is_some_and(|clock| clock.counter.is_of_own_port()) {
+            context.ask_own_port();
+        }
         Ok(Self {
             name,
             compiler: written.compiler,
             cflags: written.cflags,
-            clock: clock.transpose()?,
-            context: written.context,
+            clock,
+            context,
             simulator: simulator.transpose()?,
             source,
         })

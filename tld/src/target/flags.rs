@@ -8,7 +8,7 @@ use crate::program::{Arch, Cpu};
 pub(super) const ARM_CPU_ARCH: u64 = 6;
 pub(super) const ARM_CPU_PROFILE: u64 = 7;
 const ARM_FP_ARCH: u64 = 10;
-const ARM_VFP_ARGS: u64 = 28;
+pub(super) const ARM_VFP_ARGS: u64 = 28;
 const RISCV_ARCH: u64 = 5;
 
 /// `given` are the user's flags and the compiler flags among the linker's arguments. Where they do not

@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 
-use super::flags::{self, ARM_CPU_ARCH, ARM_CPU_PROFILE};
+use super::flags::{self, ARM_CPU_ARCH, ARM_CPU_PROFILE, ARM_VFP_ARGS};
 use super::{System, Target};
 use crate::error::{Error, Result};
 use crate::program::{Arch, Cpu};
@@ -40,6 +40,53 @@ impl RustTarget {
             )));
         }
         Ok(Self { triples, codegen })
+    }
+
+    /// The target for code that passes floats, if the program has them in registers of their own.
+    pub fn with_floats(&self, cpu: &Cpu, cflags: &[OsString]) -> Option<Self> {
+        if cpu.arch != Arch::Sparc {
+            let (triples, codegen) = (vec![hard_float_triple(cpu)?], self.codegen.clone());
+            return Some(Self { triples, codegen });
+        }
+        let choice = |flag: &OsString| match flag.to_str()? {
+            "-mhard-float" | "-mfpu" => Some(true),
+            "-msoft-float" | "-mno-fpu" => Some(false),
+            _ => None,
+        };
+        let has_fpu = cflags.iter().rev().find_map(choice).unwrap_or(true);
+        has_fpu.then(|| self.clone())
+    }
+}
+
+/// Whether some Rust target passes floats as the program does.
+pub fn can_pass_floats(cpu: &Cpu) -> bool {
+    !has_hard_float_abi(cpu) || hard_float_triple(cpu).is_some()
+}
+
+fn has_hard_float_abi(cpu: &Cpu) -> bool {
+    match cpu.arch {
+        Arch::Arm => cpu.numbers.get(&ARM_VFP_ARGS) == Some(&1),
+        Arch::RiscV => cpu.riscv_float_bytes() > 0,
+        _ => false,
+    }
+}
+
+fn hard_float_triple(cpu: &Cpu) -> Option<&'static str> {
+    if !has_hard_float_abi(cpu) {
+        return None;
+    }
+    if cpu.arch == Arch::Arm {
+        return match arm(cpu).last()? {
+            &"armv7r-none-eabi" => Some("armv7r-none-eabihf"),
+            &"armv7a-none-eabi" => Some("armv7a-none-eabihf"),
+            triple => Some(*triple).filter(|triple| triple.ends_with("hf")),
+        };
+    }
+    let has = flags::riscv_extensions(cpu);
+    match (cpu.is_64, cpu.riscv_float_bytes(), has.as_str()) {
+        (false, 4, "imafc" | "imafdc") => Some("riscv32imafc-unknown-none-elf"),
+        (true, 8, "imafdc") => Some("riscv64gc-unknown-none-elf"),
+        _ => None,
     }
 }
 

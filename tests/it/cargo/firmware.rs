@@ -1,0 +1,109 @@
+//! `cortex-m-rt` firmware under QEMU.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use super::build_script::{CALLS, SUM, dependencies};
+use super::{CORTEX_M, Package, assert_says, from_manual, read, target_folder};
+use crate::support::{Running, calls, events, tld};
+
+/// Where the target is not installed, cargo builds its `core`.
+fn cargo(package: &Package, arguments: &str) -> Command {
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--print=target-libdir", "--target", CORTEX_M]);
+    let mut cargo = package.cargo(arguments);
+    if !Path::new(rustc.succeeds().stdout.trim_end()).exists() {
+        cargo.env("RUSTC_BOOTSTRAP", "1");
+        cargo.env("CARGO_UNSTABLE_BUILD_STD", "core");
+    }
+    cargo
+}
+
+#[test]
+fn the_littlefs_example_takes_interrupts() {
+    let package = Package::example("boot-counter", "cargo-firmware");
+    // Unlike `--release`, this shares the build of littlefs's bindings with the first run.
+    let optimised =
+        "--config profile.dev.package.boot-counter.opt-level=3 --config profile.dev.lto=true";
+    for arguments in ["run".into(), format!("run {optimised}")] {
+        let console = cargo(&package, &arguments).succeeds().stdout;
+        let ticks = console.strip_prefix("boot 1\nboot 2\nboot 3\n").unwrap();
+        let ticks: usize = ticks.strip_suffix(" ticks\n").unwrap().parse().unwrap();
+        assert!(ticks > 0);
+
+        let events = events(&package.path("trace.tld"));
+        let count = |kind: &str, name: &str| {
+            let all = events.iter();
+            all.filter(|event| event["kind"] == kind && event["name"] == name)
+                .count()
+        };
+        assert_eq!(count("entry", "lfs_format"), 1);
+        assert_eq!(count("exit", "lfs_file_write"), 3);
+        assert_eq!(count("exit", "on_tick"), ticks);
+        assert!(count("exit", "ramdisk_prog") > 3);
+        for event in &events {
+            assert_ne!(event["kind"], "lost");
+            assert_eq!(event["irq"], event["name"] == "on_tick", "{event}");
+        }
+    }
+}
+
+const RUNTIME: &str = r#"
+[dependencies]
+cortex-m-rt = "0.7"
+cortex-m-semihosting = "0.6"
+critical-section = { version = "1", features = ["restore-state-bool"] }
+trace-buffer = { path = "REPOSITORY/trace-buffer", features = ["critical-section"] }
+[features]
+port = []
+"#;
+
+#[test]
+fn a_build_script_traces_firmware_with_its_own_masking_or_port() {
+    let package = Package::new("ported", &(dependencies() + RUNTIME));
+    let board = read("targets/mps2-an385/board.toml");
+    let simulator = &board[board.find("[simulator]").unwrap()..];
+    let metadata = |board: &str| {
+        let table = format!("[package.metadata.tld]\nboard = \"{board}\"\n");
+        package.manifest(&(dependencies() + RUNTIME + &table));
+    };
+    package
+        .write("own.toml", &(from_manual("tld_port_clock") + simulator))
+        .write("memory.x", &read("examples/cargo-firmware/memory.x"))
+        .write("build.rs", &from_manual("fn main()"))
+        .write("src/sum.c", SUM)
+        .write("src/main.rs", &read("tests/programs/cargo/ported.rs"));
+    let config = read("examples/cargo-firmware/.cargo/config.toml");
+    package.write(
+        ".cargo/config.toml",
+        &config.replace("linker = \"tld\"", ""),
+    );
+
+    metadata("mps2-an385");
+    let console = cargo(&package, "run").succeeds().stdout;
+    assert_says(&console, "6, entered critical sections: true");
+    assert_eq!(package.calls(), CALLS);
+
+    // What the firmware prints is a trace too.
+    fs::write(package.path("console.log"), console).unwrap();
+    let program = target_folder().join(CORTEX_M).join("debug/ported");
+    let mut dump = tld();
+    dump.current_dir(package.path("")).arg("dump").arg(program);
+    dump.args(["--log", "console.log", "-o", "log.tld"])
+        .succeeds();
+    assert_eq!(calls(&events(&package.path("log.tld"))), CALLS);
+
+    metadata("own.toml");
+    let console = cargo(&package, "run --features port").succeeds().stdout;
+    assert_says(&console, "6, entered critical sections: false");
+    assert_eq!(package.calls(), CALLS);
+    let events = events(&package.path("trace.tld"));
+    let time = |index: usize| events[index]["time_ns"].as_u64().unwrap();
+    assert_eq!(
+        time(3) - time(2),
+        1000,
+        "the port's clock ticks once for each record"
+    );
+    assert!(events.iter().all(|event| event["task"] == 77));
+}
