@@ -1,4 +1,4 @@
-//! Keeps a script out of the floating-point registers, through which compilers like to move 64-bit
+//! Keeps shims out of the floating-point registers, through which compilers like to move 64-bit
 //! integers. An interrupt handler or a task may not have saved them, or may have the unit off.
 
 use crate::plan::Plan;
@@ -8,7 +8,7 @@ use crate::target::{System, Target};
 
 /// The flags for the shims. GCC for Arm ignores these, so `wrapper.c.j2` has a pragma for it.
 pub fn flags(plan: &Plan, target: &Target, compiler: &Tool) -> Vec<String> {
-    if plan.script.is_none() || target.system == System::Linux {
+    if target.system == System::Linux {
         return Vec::new();
     }
     let name = compiler.program.to_string_lossy();
