@@ -11,7 +11,11 @@ use crate::support::{Running, events, tld};
 /// Reading the uptime and making the record are this close, at one instruction a nanosecond.
 const TOLERANCE_NS: u64 = 5_000;
 
-fn check(rtems: Option<Rtems>, cpus: u32, also_traced: &str) -> Option<Vec<Value>> {
+fn check(
+    rtems: Option<Rtems>,
+    (cpus, real_cpus): (u32, u32),
+    also_traced: &str,
+) -> Option<Vec<Value>> {
     let rtems = rtems?;
     let objects = rtems.compile_tasks(cpus);
     let flags = [
@@ -23,7 +27,12 @@ fn check(rtems: Option<Rtems>, cpus: u32, also_traced: &str) -> Option<Vec<Value
         "256K",
     ];
     rtems.link(&flags, &objects).succeeds();
-    let console = rtems.run().succeeds().stdout.replace('\r', "");
+    let console = rtems
+        .run()
+        .args(["--qemu", &format!("-smp {real_cpus}")])
+        .succeeds()
+        .stdout
+        .replace('\r', "");
     assert!(
         console.contains("finished 1, then 0, triggered 1, present 1, used 1"),
         "{console}"
@@ -33,7 +42,20 @@ fn check(rtems: Option<Rtems>, cpus: u32, also_traced: &str) -> Option<Vec<Value
         .arg(rtems.path("app.tld"))
         .args(["+1000"])
         .succeeds();
-    assert_eq!(listing(&console), listing(&report.stdout));
+    // Only the host knows the program's constants, so its lines may say more.
+    let calls = |text| {
+        listing(text)
+            .into_iter()
+            .map(|line| line.split('"').next().unwrap())
+    };
+    let (listed, reported): (Vec<_>, Vec<_>) = (listing(&console), calls(&report.stdout).collect());
+    assert_eq!(listed.len(), reported.len());
+    for (listed, reported) in listed.iter().zip(reported) {
+        assert!(
+            listed.starts_with(reported.trim_end()),
+            "{listed}\n{reported}"
+        );
+    }
 
     let events = events(&rtems.path("app.tld"));
     let stamps = |place: &'static str| {
@@ -81,7 +103,7 @@ fn check(rtems: Option<Rtems>, cpus: u32, also_traced: &str) -> Option<Vec<Value
 #[test]
 fn tracing_the_clock_records_only_the_programs_calls_of_it() {
     let clock = "rtems_clock_get_uptime_nanoseconds";
-    let Some(events) = check(Rtems::uniprocessor(), 1, clock) else {
+    let Some(events) = check(Rtems::uniprocessor(), (1, 1), clock) else {
         return;
     };
     let entries = |name| {
@@ -93,13 +115,20 @@ fn tracing_the_clock_records_only_the_programs_calls_of_it() {
 }
 
 #[test]
-fn the_sched_provider_sees_tasks_come_switch_and_go() {
-    let Some(events) = check(Rtems::uniprocessor(), 1, "sched:*") else {
+fn the_whole_api_and_the_dispatcher_can_be_traced() {
+    let Some(events) = check(
+        Rtems::uniprocessor(),
+        (1, 1),
+        "rtems_*,_Thread_Do_dispatch,lockstat:*",
+    ) else {
         return;
     };
-    for probe in ["create", "start", "switch", "exit"] {
-        let is_it = |event: &Value| event["probe"] == format!("sched:{probe}:entry");
-        assert!(events.iter().any(is_it), "{probe}");
+    for name in [
+        "_Thread_Do_dispatch",
+        "rtems_timer_fire_after",
+        "rtems_semaphore_release",
+    ] {
+        assert!(events.iter().any(|event| event["name"] == name), "{name}");
     }
 }
 
@@ -117,10 +146,10 @@ fn an_smp_build_has_a_ring_for_each_cpu() {
         "none",
     ]);
     if qemu.fails().contains("max CPUs") {
-        check(Rtems::smp(), 1, "rtems_event_*");
+        check(Rtems::smp(), (2, 1), "rtems_event_*");
         return skip("a second CPU needs QEMU 9 or later");
     }
-    let Some(events) = check(Rtems::smp(), 2, "rtems_event_*,sched:*") else {
+    let Some(events) = check(Rtems::smp(), (2, 2), "rtems_event_*,sched:*") else {
         return;
     };
     let cpus = |place| {

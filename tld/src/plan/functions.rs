@@ -225,7 +225,10 @@ fn select<'a>(
     } else {
         BTreeMap::new()
     };
-    let candidates = candidates::gather(program, &inlined);
+    let mut candidates = candidates::gather(program, &inlined);
+    if tracer.custom_generator().is_none() {
+        candidates.retain(|candidate| !super::shell::is_replaced(&candidate.function.symbol));
+    }
     let no_types = TypeTable::default();
     let unsigned = candidates
         .iter()

@@ -50,6 +50,12 @@ impl ShellUse {
     }
 }
 
+/// Whether this is one of RTEMS's own tracing functions, which the traced image will not have.
+pub fn is_replaced(symbol: &str) -> bool {
+    let call = symbol.strip_prefix("rtems_trace_");
+    call.is_some_and(|call| RTEMS_CALLS.contains(&call)) || RTEMS_READING_CALLS.contains(&symbol)
+}
+
 fn refuse_own_reader(program: &Program) -> Result<()> {
     if !RTEMS_READING_CALLS
         .iter()
