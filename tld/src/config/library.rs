@@ -1,11 +1,12 @@
 //! The files of a configuration: finding them, following includes, and looking sections up.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::built_in::{self, BUILT_IN};
 use super::section::{Content, Section};
 use super::value::{Text, Value};
 use super::{ini, read_text, toml};
@@ -15,21 +16,8 @@ use crate::error::{Error, Placed, Result, Source};
 pub const MAX_DEPTH: usize = 64;
 /// How many files one configuration may read.
 pub const MAX_FILES: usize = 1024;
-/// How many bytes those may hold in all.
+/// How many bytes those may hold in all, and the sections that are referred to, each time counting.
 pub const MAX_TOTAL_BYTES: usize = 16 << 20;
-
-macro_rules! built_in {
-    ($($folder:literal: $($name:literal),+;)+) => {
-        &[$($(($name, include_str!(concat!("../../../", $folder, "/", $name)))),+),+]
-    };
-}
-
-const BUILT_IN: &[(&str, &str)] = built_in! {
-    "configs": "libc.ini", "libc-heap.ini", "providers.ini", "rtems.ini", "rtems-api.ini",
-        "rtems-posix.ini", "rtems-score.ini", "rtems-score-heap.ini", "rtems-score-object.ini",
-        "rtems-score-thread.ini", "rtems-score-threadq.ini";
-    "generators": "rtld-base.ini", "rtld-print.ini", "rtld-trace-buffer.ini";
-};
 
 #[derive(Default)]
 pub struct Library {
@@ -38,6 +26,7 @@ pub struct Library {
     sections: HashMap<String, Rc<Section>>,
     pub search_path: Vec<PathBuf>,
     total_bytes: usize,
+    referred_bytes: usize,
 }
 
 pub struct File {
@@ -76,7 +65,7 @@ impl Library {
         }
         let (source, path) = match found {
             Found::OnDisk(path) => (read_text(&path)?, Some(path)),
-            Found::BuiltIn(name, text) => (built_in_source(name, text), None),
+            Found::BuiltIn(name, text) => (built_in::source(name, text), None),
         };
         self.total_bytes += source.text.len();
         self.check_limits(from)?;
@@ -129,9 +118,12 @@ impl Library {
 
     /// The section that `name` refers to. A built-in one needs no include.
     pub fn section(&mut self, name: &Text, key: &str) -> Result<Rc<Section>> {
+        if let Some(section) = self.get(&name.value) {
+            return Ok(section);
+        }
         let heading = format!("\n[{}]\n", name.value.to_lowercase());
         let home = BUILT_IN.iter().find(|(_, text)| text.contains(&heading));
-        if let (None, Some((file, text))) = (self.get(&name.value), home) {
+        if let Some((file, text)) = home {
             let index = self.add(Found::BuiltIn(file, text), None)?;
             self.files[index].is_library = true;
         }
@@ -154,6 +146,7 @@ impl Library {
                 Content::Value(value) => {
                     for name in value.names()? {
                         let section = self.section(&name, key)?;
+                        self.count_reference(&name, &section)?;
                         named.push((name, section));
                     }
                 }
@@ -162,28 +155,17 @@ impl Library {
         Ok(named)
     }
 
-    /// `start`, and every section that `key` leads to from it, each once and in the order written.
-    pub fn follow(&mut self, start: &Rc<Section>, key: &str) -> Result<Vec<Rc<Section>>> {
-        let mut walk = Walk::default();
-        self.visit(start, key, &mut walk)?;
-        Ok(walk.found)
-    }
-
-    fn visit(&mut self, section: &Rc<Section>, key: &str, walk: &mut Walk) -> Result<()> {
-        if !walk.seen.insert(Rc::as_ptr(section)) {
-            return Ok(());
+    /// Sections that share a large one would otherwise multiply it.
+    fn count_reference(&mut self, name: &Text, section: &Section) -> Result<()> {
+        self.referred_bytes += section.bytes;
+        if self.referred_bytes > MAX_TOTAL_BYTES {
+            let limit = MAX_TOTAL_BYTES >> 20;
+            return Err(Error::new(format!(
+                "the sections referred to add up to over the limit of {limit} MiB"
+            ))
+            .at(&name.place)
+            .help("refer to large sections less often"));
         }
-        // Options come before includes, as they may say where those are.
-        if !(key == "options" && walk.open.is_empty()) {
-            self.enter(section)?;
-        }
-        walk.found.push(section.clone());
-        walk.open.push(section.clone());
-        for (name, next) in self.named_by(section, key)? {
-            walk.check(&name, &next, key)?;
-            self.visit(&next, key, walk)?;
-        }
-        walk.open.pop();
         Ok(())
     }
 
@@ -286,42 +268,6 @@ impl Library {
             known.chain(built_in.map(|name| -> &str { name })),
         )
     }
-}
-
-#[derive(Default)]
-struct Walk {
-    found: Vec<Rc<Section>>,
-    seen: HashSet<*const Section>,
-    /// The way from the start to the section being read.
-    open: Vec<Rc<Section>>,
-}
-
-impl Walk {
-    fn check(&self, name: &Text, next: &Rc<Section>, key: &str) -> Result<()> {
-        // A section that names itself means its own keys, which count anyway.
-        let above = &self.open[..self.open.len() - 1];
-        let message = match above.iter().position(|open| Rc::ptr_eq(open, next)) {
-            Some(start) => {
-                let cycle = self.open[start..].iter().chain([next]);
-                let names: Vec<_> = cycle.map(|section| section.name.value.as_str()).collect();
-                format!("`{key}` forms a cycle: {}", names.join(" -> "))
-            }
-            None if self.open.len() > MAX_DEPTH => {
-                format!("sections nest deeper than the limit of {MAX_DEPTH}")
-            }
-            None => return Ok(()),
-        };
-        Err(Error::new(message)
-            .at(&name.place)
-            .help("remove this reference"))
-    }
-}
-
-fn built_in_source(name: &str, text: &str) -> Arc<Source> {
-    Arc::new(Source {
-        name: format!("<built-in>/{name}"),
-        text: text.into(),
-    })
 }
 
 fn manifest_sections(source: &Arc<Source>, file: usize) -> Result<Vec<Rc<Section>>> {

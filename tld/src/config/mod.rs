@@ -4,6 +4,7 @@
 //! text -> ini, toml -> section, value -> library -> load -> tracer
 //! ```
 
+mod built_in;
 mod dump;
 mod generator;
 mod ini;
@@ -21,6 +22,7 @@ mod toml;
 mod tracer;
 mod unused;
 mod value;
+mod walk;
 
 use std::path::Path;
 

@@ -12,6 +12,8 @@ pub struct Section {
     pub entries: Vec<Entry>,
     /// Which file of the [`Library`](super::library::Library) it is in.
     pub file: usize,
+    /// About how much text it holds.
+    pub bytes: usize,
     /// Whether anything referred to it.
     pub used: Cell<bool>,
 }
@@ -35,7 +37,9 @@ pub enum Content {
 impl Section {
     pub fn new(name: Text, entries: Vec<Entry>, file: usize) -> Rc<Self> {
         let used = Cell::new(false);
+        let bytes = |entry: &Entry| entry.key.value.len() + entry.value().map_or(0, Value::bytes);
         Rc::new(Self {
+            bytes: entries.iter().map(bytes).sum(),
             name,
             entries,
             file,

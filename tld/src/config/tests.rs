@@ -236,6 +236,16 @@ fn nesting_has_a_limit_and_sharing_costs_nothing() {
         &["limit of 64"],
     );
 
+    let shared = format!(
+        "[tracer]\nsignatures = {}\n[s]\nf = {}",
+        "s,".repeat(500),
+        "x".repeat(60_000)
+    );
+    assert_says(
+        &load_files(&[("t.ini", &shared)], &[]).unwrap_err(),
+        &["limit of 16 MiB"],
+    );
+
     let file = |n| {
         (
             format!("{n}.ini"),

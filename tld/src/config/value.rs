@@ -24,6 +24,10 @@ impl Value {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.place().map_or(0, |place| place.range.len())
+    }
+
     /// One value, such as a number or a path.
     pub fn one(&self) -> Result<Text> {
         let text = match self {
@@ -71,12 +75,14 @@ impl Value {
             Self::Array(items, _) => {
                 return Ok(items.iter().map(|item| item.value.clone()).collect());
             }
-            Self::Line(text) => without_comment(&text.value).trim_end_matches(','),
             Self::Exact(text) => &text.value,
+            Self::Line(text) => {
+                let line = without_comment(&text.value).trim_end_matches(',');
+                // `"-O2 -g"` is two flags in quotes, and `"-I/my files"` is one.
+                let inside = unquoted(line);
+                if inside.contains(" -") { inside } else { line }
+            }
         };
-        // `"-O2 -g"` is two flags in quotes, and `"-I/my files"` is one.
-        let inside = unquoted(line);
-        let line = if inside.contains(" -") { inside } else { line };
         shlex::split(&keep_path_backslashes(line)).ok_or_else(|| {
             Error::new("a quote in these flags is never closed")
                 .at(self.place())
@@ -125,7 +131,9 @@ impl Value {
         }
         refuse_open_quote(text)?;
         let ends = code.match_indices([';', '#']).map(|(end, _)| &code[..end]);
-        let mut ends = ends.filter(|before| before.ends_with([' ', '\t']));
+        let mut ends = ends
+            .filter(|before| before.ends_with([' ', '\t']))
+            .take(MAX_TRIES);
         let before =
             ends.find(|before| before.trim_end().ends_with([';', '}']) && is_whole(before));
         Ok(text.part(before.unwrap_or(code).trim_end()))
@@ -195,7 +203,12 @@ fn outside_quotes(text: &str) -> impl Iterator<Item = (usize, char, usize)> {
                 let open = depth;
                 match letter {
                     '(' | '[' | '{' => depth += 1,
-                    '<' if !text[..index].trim_end_matches('<').ends_with("operator") => depth += 1,
+                    '<' if !["operator", "operator<"]
+                        .iter()
+                        .any(|name| text[..index].ends_with(name)) =>
+                    {
+                        depth += 1
+                    }
                     ')' | ']' | '}' | '>' => depth = depth.saturating_sub(1),
                     _ => {}
                 }
@@ -244,13 +257,13 @@ fn quoted_c(text: &str) -> Option<(&str, &str)> {
     });
     let whole = splits
         .clone()
-        .take(MAX_QUOTES)
+        .take(MAX_TRIES)
         .find(|(inside, _)| is_whole(inside));
     whole.or_else(|| splits.next_back())
 }
 
-/// How many quotes on one line are tried as the closing one, before the last is taken.
-const MAX_QUOTES: usize = 64;
+/// How many places on one line are tried as the end of its C, before the last is taken.
+const MAX_TRIES: usize = 64;
 
 /// Whether C could end here: no string, parenthesis or brace is open.
 fn is_whole(code: &str) -> bool {
