@@ -1,0 +1,176 @@
+//! A board: its clock, how to tell who is running, and its simulator. One TOML file describes it.
+
+mod written;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::read_text;
+use crate::error::{Error, Placed, Result, Source};
+
+/// The section of a traced ELF that holds its board's TOML text. It is never loaded.
+pub const SECTION: &str = ".tld.board";
+
+/// The board of a program that runs as a process.
+pub const LINUX: &str = "linux";
+
+const BUILT_IN: [(&str, &str); 4] = [
+    (LINUX, include_str!("../../../../targets/linux/board.toml")),
+    (
+        "leon3",
+        include_str!("../../../../targets/leon3/board.toml"),
+    ),
+    (
+        "mps2-an385",
+        include_str!("../../../../targets/mps2-an385/board.toml"),
+    ),
+    (
+        "riscv32-virt",
+        include_str!("../../../../targets/riscv32-virt/board.toml"),
+    ),
+];
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Board {
+    pub name: String,
+    /// The usual compiler, for when nothing names another.
+    pub compiler: Option<String>,
+    /// The flags that go with [`Self::compiler`].
+    pub cflags: Vec<String>,
+    /// Only `linux` has none.
+    pub clock: Option<Clock>,
+    pub context: Context,
+    pub simulator: Option<Simulator>,
+    /// The TOML that says all this.
+    #[serde(skip)]
+    pub source: Arc<Source>,
+}
+
+/// A free-running counter. A template sees exactly one of `address`, `csr` and `function`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Clock {
+    /// Ticks a second.
+    pub rate: u64,
+    /// How many bits count: 8 to 64.
+    pub width: u8,
+    pub direction: Direction,
+    #[serde(flatten)]
+    pub counter: Counter,
+    /// What starts the counter, before the first record.
+    pub setup: Vec<WordWrite>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    #[default]
+    Up,
+    Down,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Counter {
+    /// A 32-bit register in memory.
+    Address(u64),
+    /// A RISC-V CSR. Beyond 32 bits, RV32 has the rest in the CSR of that name plus `h`.
+    Csr(String),
+    /// A C function of the firmware that takes nothing and returns the count.
+    Function(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WordWrite {
+    pub address: u64,
+    pub value: u32,
+}
+
+/// C expressions that replace what the CPU's port would say.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Context {
+    /// C that the expressions need.
+    pub declarations: Option<String>,
+    pub cpu: Option<String>,
+    pub task: Option<String>,
+    pub interrupt: Option<String>,
+    /// Whether an interrupt that cannot be masked may call traced code.
+    pub nmi: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Simulator {
+    /// QEMU and the options that choose the machine. Never empty.
+    pub command: Vec<String>,
+    /// The machine's main memory, which QEMU can keep in a file.
+    pub ram: Option<Ram>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ram {
+    pub address: u64,
+    pub size: u64,
+}
+
+impl Counter {
+    /// Whether it says that the firmware has a whole port, as `trace_buffer::set_port!` makes.
+    pub fn is_of_own_port(&self) -> bool {
+        matches!(self, Self::Function(name) if name == "tld_port_clock")
+    }
+}
+
+impl Context {
+    fn ask_own_port(&mut self) {
+        *self.declarations.get_or_insert_default() += "
+size_t tld_port_cpu(void);
+uint32_t tld_port_task(void);
+_Bool tld_port_in_interrupt(void);";
+        self.cpu.get_or_insert("tld_port_cpu()".into());
+        self.task.get_or_insert("tld_port_task()".into());
+        self.interrupt
+            .get_or_insert("tld_port_in_interrupt()".into());
+    }
+}
+
+impl Board {
+    /// The built-in board of that name, or else the one in that file.
+    pub fn load(name: &Placed<String>) -> Result<Self> {
+        if let Some(board) = Self::built_in().find(|board| board.name == name.value) {
+            return Ok(board);
+        }
+        let path = Path::new(&name.value);
+        if path.extension().is_none() && !path.is_file() {
+            let names = BUILT_IN.map(|(name, _)| name);
+            return Err(Error::new(format!("no board is called `{}`", name.value))
+                .at(&name.place)
+                .note(format!("the built-in boards are {}", names.join(", ")))
+                .help("name one of them, or a TOML file that describes yours")
+                .suggest(&name.value, names));
+        }
+        Self::parse(read_text(path).map_err(|error| error.at(&name.place))?)
+    }
+
+    pub fn built_in() -> impl Iterator<Item = Self> {
+        BUILT_IN.into_iter().map(|(name, text)| {
+            let (name, text) = (format!("{name}/board.toml"), text.to_owned());
+            Self::parse(Arc::new(Source { name, text })).expect("a built-in board is valid")
+        })
+    }
+
+    pub fn parse(source: Arc<Source>) -> Result<Self> {
+        written::parse(source)
+    }
+
+    /// The TOML text, for [`SECTION`].
+    pub fn text(&self) -> &str {
+        &self.source.text
+    }
+
+    pub fn is_linux(&self) -> bool {
+        self.clock.is_none()
+    }
+}
