@@ -238,3 +238,20 @@ fn mistakes_get_clear_errors() {
             .contains("`My_Provider` is unconventional")
     );
 }
+
+#[test]
+fn a_script_on_the_target_runs_at_static_probes() {
+    let script = "http:milestone_finish { @replies[status] = count() }\n\
+                  cache:hit { print id, (string)path }\n";
+    for target in [Target::Linux, Target::Leon3] {
+        let program = server(target).file("count.d", script);
+        let full = program.trace(&["--trace", "http:*,cache:*"]).run();
+        let expected = full.read("query").arg(script).succeeds().stdout;
+        assert!(
+            expected.starts_with("5 /\n") && expected.contains("404"),
+            "{expected}"
+        );
+        let run = program.trace(&["--script", "count.d"]).run();
+        assert_eq!(run.read("report").succeeds().stdout, expected, "{target}");
+    }
+}

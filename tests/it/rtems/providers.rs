@@ -41,5 +41,25 @@ fn tasks_locks_io_and_the_heap_have_stable_probes() {
              sched:exit; {worker} to {init}; write 5"
         );
         assert_eq!(query(&trace, &script).join("; "), expected);
+
+        // The worker runs inside the call that starts it, and that time is not the call's own.
+        rtems
+            .link(
+                &["--trace", "sched:switch,rtems_task_start"],
+                &["sched.o", "heap.o"],
+            )
+            .succeeds();
+        rtems.run().succeeds();
+        let stats = tld()
+            .arg("stats")
+            .arg(&trace)
+            .args(["--format", "json"])
+            .succeeds()
+            .stdout;
+        let row: serde_json::Value = serde_json::from_str(stats.lines().next().unwrap()).unwrap();
+        assert!(
+            row["self_ns"].as_u64().unwrap() < row["total_ns"].as_u64().unwrap(),
+            "{stats}"
+        );
     }
 }

@@ -6,6 +6,7 @@ use trace_buffer::format::record;
 
 use super::c_types::spelling;
 use super::record::Record;
+use super::script::{self, Hooks};
 use crate::plan::Plan;
 use crate::select::Point;
 
@@ -21,6 +22,7 @@ pub struct Function<'a> {
     gate_starts_open: bool,
     is_trigger: bool,
     entry: Record,
+    script: Option<Hooks>,
 }
 
 /// What a recorder is called in C, which cannot spell the symbol that sites call.
@@ -30,6 +32,7 @@ pub fn recorder_name(index: usize) -> String {
 
 pub fn functions(plan: &Plan) -> Vec<Function<'_>> {
     let starts_armed = plan.starts_armed();
+    let scripted = script::hooks(plan);
     let recorders = plan.recorders.iter().enumerate();
     let functions = recorders.map(|(number, recorder)| {
         let (index, probe) = (recorder.probe, &plan.schema.probes[recorder.probe]);
@@ -50,6 +53,7 @@ pub fn functions(plan: &Plan) -> Vec<Function<'_>> {
             gate_starts_open: plan.gate_starts_open(index, starts_armed),
             is_trigger: plan.settings[index] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
             entry: Record::new(plan, record::entry(index), &probe.args, &arguments),
+            script: scripted.get(&index).cloned(),
         }
     });
     functions.collect()

@@ -52,49 +52,38 @@ macro_rules! __probe_load {
     };
 }
 
-/// The address of a weak symbol, which stable Rust cannot declare.
-#[cfg(all(
-    not(miri),
-    any(
+cfg_select! {
+    all(not(miri), any(
         all(target_arch = "x86_64", target_os = "linux"),
-        all(target_arch = "arm", target_os = "none"),
-        all(target_arch = "riscv32", target_os = "none"),
-        target_arch = "sparc"
-    )
-))]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __probe_find {
-    ($symbol:expr, $description:expr, $($operands:tt)*) => {{
-        let address: *const ();
-        ::core::arch::asm!(
-            $description,
-            concat!(".weak ", $symbol, "\n.hidden ", $symbol),
-            $crate::__probe_load!($symbol),
-            to = out(reg) address,
-            $($operands)*
-            options(pure, nomem, nostack, preserves_flags)
-        );
-        address
-    }};
-}
-
-/// tld links for no other target, so there a probe only evaluates its arguments.
-#[cfg(not(all(
-    not(miri),
-    any(
-        all(target_arch = "x86_64", target_os = "linux"),
-        all(target_arch = "arm", target_os = "none"),
-        all(target_arch = "riscv32", target_os = "none"),
-        target_arch = "sparc"
-    )
-)))]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __probe_find {
-    ($($unused:tt)*) => {
-        ::core::ptr::null::<()>()
-    };
+        all(any(target_arch = "arm", target_arch = "riscv32"), target_os = "none"),
+        target_arch = "sparc",
+    )) => {
+        /// The address of a weak symbol, which stable Rust cannot declare.
+        #[doc(hidden)]
+        #[macro_export]
+        macro_rules! __probe_find {
+            ($symbol:expr, $description:expr, $($operands:tt)*) => {{
+                let address: *const ();
+                ::core::arch::asm!(
+                    $description,
+                    concat!(".weak ", $symbol, "\n.hidden ", $symbol),
+                    $crate::__probe_load!($symbol),
+                    to = out(reg) address,
+                    $($operands)*
+                    options(pure, nomem, nostack, preserves_flags)
+                );
+                address
+            }};
+        }
+    }
+    _ => {
+        /// On any other target a probe only evaluates its arguments.
+        #[doc(hidden)]
+        #[macro_export]
+        macro_rules! __probe_find {
+            ($($unused:tt)*) => { ::core::ptr::null::<()>() };
+        }
+    }
 }
 
 /// See `TLD_USDT` in `include/tld/probe.h`.

@@ -20,7 +20,7 @@ use crate::schema::TypeKind;
 use crate::select::Point;
 
 /// What a shim does for the script.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Hooks {
     entry: Option<Site>,
     exit: Option<Site>,
@@ -28,7 +28,7 @@ pub struct Hooks {
     kept_texts: BTreeSet<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Site {
     name: String,
     number: usize,

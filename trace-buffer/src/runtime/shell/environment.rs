@@ -50,9 +50,7 @@ fn follow(rule: &[u8], words: &[&[u8]]) {
         // SAFETY: `collect` takes a `Reply`, and this one outlives the shell.
         out: unsafe { Console::new(collect, (&raw mut reply).cast()) },
     };
-    let outcome = shell.run(words);
-    drop(shell);
-    if outcome.is_err() {
+    if shell.run(words).is_err() {
         let text = reply.bytes.get(..reply.length).unwrap_or_default();
         let text = text.strip_prefix(b"error: ").unwrap_or(text);
         // The shell's advice, in brackets at the end, is about its other commands.
