@@ -207,3 +207,16 @@ fn rust_probes_record_beside_c() {
         }
     }
 }
+
+#[test]
+fn static_probes_record_beside_rust_shims() {
+    for target in [Target::Linux, Target::Riscv] {
+        let run = super::server(target)
+            .trace(&["--shim", "rust", "--trace", "server_stop,down"])
+            .run();
+        assert_eq!(
+            run.calls(),
+            ["> server_stop()", "* down(5)", "< server_stop"]
+        );
+    }
+}
