@@ -1,5 +1,6 @@
 //! The command line: a file a verb.
 
+mod completions;
 mod dump;
 mod export;
 mod headers;
@@ -25,7 +26,10 @@ use crate::error::Result;
     name = "tld",
     version,
     args_conflicts_with_subcommands = true,
-    arg_required_else_help = true
+    arg_required_else_help = true,
+    after_help = "Examples:
+  tld --trace 'lfs_*' --board mps2-an385 -- -o app.elf -T link.ld main.o liblfs.a
+  tld -C fileio-trace.ini -W wrapper -- -qrtems -o fileio.exe init.o"
 )]
 struct Command {
     #[command(subcommand)]
@@ -44,6 +48,7 @@ enum Verb {
     Query(query::Arguments),
     List(list::Arguments),
     Headers(headers::Arguments),
+    Completions(completions::Arguments),
 }
 
 /// Runs the `tld` command.
@@ -70,5 +75,6 @@ fn run(command: Command) -> Result<ExitCode> {
         Some(Verb::Query(arguments)) => query::run(arguments),
         Some(Verb::List(arguments)) => list::run(arguments),
         Some(Verb::Headers(arguments)) => headers::run(arguments),
+        Some(Verb::Completions(arguments)) => completions::run(arguments, Command::command()),
     }
 }
