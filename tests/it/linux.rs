@@ -197,26 +197,29 @@ fn without_a_file_it_is_silent_and_with_a_bad_one_it_says_so() {
 }
 
 #[test]
-fn a_traced_program_that_it_starts_takes_a_file_of_its_own() {
+fn a_traced_program_that_it_starts_or_becomes_takes_a_file_of_its_own() {
     let image = link(&[]);
     let child = format!("'{}' one 2", image.path.display());
-    assert_eq!(
-        calls(&record(&image, &["nested", "5", &child]).1),
-        expected(0, 0..5)
-    );
-    let files = fs::read_dir(image.path.parent().unwrap())
-        .unwrap()
-        .map(|file| file.unwrap().path());
-    let others: Vec<_> = files
-        .filter(|path| path.with_extension("") == image.trace_path())
-        .collect();
-    assert_eq!(
-        others
-            .iter()
-            .map(|path| calls(&events(path)))
-            .collect::<Vec<_>>(),
-        [expected(0, 0..2)]
-    );
+    for how in ["nested", "exec"] {
+        assert_eq!(
+            calls(&record(&image, &[how, "5", &child]).1),
+            expected(0, 0..5)
+        );
+        let files = fs::read_dir(image.path.parent().unwrap())
+            .unwrap()
+            .map(|file| file.unwrap().path());
+        let others: Vec<_> = files
+            .filter(|path| path.with_extension("") == image.trace_path())
+            .collect();
+        assert_eq!(
+            others
+                .iter()
+                .map(|path| calls(&events(path)))
+                .collect::<Vec<_>>(),
+            [expected(0, 0..2)]
+        );
+        fs::remove_file(&others[0]).unwrap();
+    }
 }
 
 #[test]

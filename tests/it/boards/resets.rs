@@ -90,3 +90,28 @@ fn a_stop_trigger_keeps_what_led_up_to_it() {
         assert!(steps.kept > 100, "{target}");
     }
 }
+
+#[test]
+fn a_noinit_section_that_the_script_does_not_set_apart_is_refused() {
+    const SCRIPT: &str = "SECTIONS { .text : { *(.text*) *(.rodata*) }
+        .bss : { _sbss = .; *(.bss .bss.*) _ebss = .; _end = .; } }";
+    let program = Program::new(Target::Mps2)
+        .own_startup()
+        .code("main.c", "int f(void); int main(void) { return f(); }")
+        .code("f.c", "int f(void) { return 0; }")
+        .file("link.ld", SCRIPT)
+        .ldflags(&["-nostdlib", "-Wl,-e,main", "-T", "link.ld"]);
+    for (section, fault) in [
+        (".noinit", "where the heap starts"),
+        (".bss.kept", "start-up code clears"),
+    ] {
+        let error = program
+            .trace_command(&["--trace", "f", "--noinit", section], "app")
+            .fails();
+        assert!(
+            error.contains(fault) && error.contains("(NOLOAD)"),
+            "{error}"
+        );
+        assert!(!program.directory().join("app").exists());
+    }
+}

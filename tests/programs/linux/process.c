@@ -88,6 +88,7 @@ int main(int argc, char **argv) {
   if (!strcmp(what, "fork")) children();
   if (!strcmp(what, "kill")) run(NULL), raise(SIGKILL);
   if (!strcmp(what, "nested")) run(NULL), fflush(stdout), steps = system(argv[3]);
+  if (!strcmp(what, "exec")) run(NULL), execl(argv[0], argv[0], "one", "2", (char *)NULL);
   if (!strcmp(what, "limit")) {
     struct rlimit small = {300000, 300000};
     setrlimit(RLIMIT_FSIZE, &small);

@@ -16,6 +16,7 @@ use crate::select::{Level, Pattern, Point};
 
 /// Show each function and static probe with its signature, and whether it can be traced
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tld list app.elf main.o liblfs.a --match 'lfs_*'")]
 pub struct Arguments {
     /// A linked image, objects and archives. With both, it says all that a link would.
     #[arg(required = true, value_name = "FILE")]

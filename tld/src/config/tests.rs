@@ -35,7 +35,7 @@ fn names(selectors: &[Selector]) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_says(error: &crate::Error, parts: &[&str]) {
+fn assert_says(error: &crate::error::Error, parts: &[&str]) {
     let text = error.to_string();
     assert!(parts.iter().all(|part| text.contains(part)), "{text}");
 }

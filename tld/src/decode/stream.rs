@@ -293,10 +293,10 @@ impl<'t> Cursor<'t> {
             let fits = |&(_, length): &(u8, usize)| offset + length as u64 <= self.trace.size();
             let Some((kind, length)) = header.filter(fits) else {
                 let name = self.trace.input.name();
-                return Err(
-                    crate::Error::new(format!("`{name}` changed while it was read"))
-                        .help("read a copy of it, or wait until its program has ended"),
-                );
+                return Err(crate::error::Error::new(format!(
+                    "`{name}` changed while it was read"
+                ))
+                .help("read a copy of it, or wait until its program has ended"));
             };
             let end = offset + length as u64;
             if kind == frame::BLOCK

@@ -9,6 +9,7 @@ mod elf_edit;
 mod inputs;
 mod integer_only;
 mod libraries;
+mod noinit;
 mod objects;
 mod redirect;
 mod response_file;
@@ -65,7 +66,7 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
     redirect::substitute(&copies, &mut link.arguments, &scratch)?;
     link.arguments.add_objects(&added.objects);
     link.wrap(added.wrapped());
-    let status = link.finish(&copies, &added.sections, &mut added.plan.account)?;
+    let status = link.finish(&copies, &mut added)?;
     if status.success() {
         added.warnings(options.warn).iter().for_each(Warning::warn);
     }
@@ -167,19 +168,17 @@ impl Link<'_> {
         }
     }
 
-    /// The traced link. The output is whole and has `sections`, or does not exist.
-    fn finish(
-        &mut self,
-        copies: &[Copy],
-        sections: &[(&str, String)],
-        account: &mut Account,
-    ) -> Result<ExitStatus> {
+    /// The traced link. The output is whole and sound, or does not exist.
+    fn finish(&mut self, copies: &[Copy], added: &mut Additions) -> Result<ExitStatus> {
         let output = self.arguments.output();
         let result = self
-            .with_copies(copies, account)
-            .and_then(|status| match status.success() {
-                true => restore_sections(&output, sections).map(|()| status),
-                false => Ok(status),
+            .with_copies(copies, &mut added.plan.account)
+            .and_then(|status| {
+                if status.success() {
+                    restore_sections(&output, &added.sections)?;
+                    noinit::check(&output, &added.plan)?;
+                }
+                Ok(status)
             });
         if !result.as_ref().is_ok_and(ExitStatus::success) && output.is_file() {
             fs::remove_file(&output)

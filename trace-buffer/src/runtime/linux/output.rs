@@ -5,14 +5,12 @@ use core::slice;
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::sys::{self, File};
-use super::{CONFIG, process};
+use super::{CONFIG, process, program};
 use crate::format::{self, chunk, frame, tail};
 use crate::ring::Word;
 use crate::sync::{Relaxed, Release, split};
 
 const PATH_BYTES: usize = 4096;
-/// The stream of the threads that could not get a ring.
-const RINGLESS_STREAM: u32 = u32::MAX;
 /// Constants beyond this size are not worth copying for the sake of their strings.
 const MAX_READ_ONLY_BYTES: usize = 16 << 20;
 
@@ -22,7 +20,7 @@ pub struct Output {
     path: [u8; PATH_BYTES],
     /// Where the unclaimed part of the file starts.
     end: AtomicUsize,
-    /// The mapped tail of [`RINGLESS_STREAM`].
+    /// The mapped tail that counts the records of threads which could not get a ring.
     ringless: *const Word,
     creator: u32,
 }
@@ -54,8 +52,11 @@ impl Output {
         }
         length = self.extend_path(length, name)?;
         let mut file = File::open(&self.path, File::CREATE)?;
-        if !file.try_lock() {
-            // Another traced program, such as our parent, is writing that file.
+        // The first frame's stream is named after the process, so that `exec` can be told from a new run.
+        let ringless_stream = 1 << 31 | program::process_mark();
+        let is_free = |file: &File| file.try_lock() && first_stream(file) != Some(ringless_stream);
+        if !is_free(&file) {
+            // That file belongs to another traced program: our parent, or the one that became us.
             let mut suffix = [b'.'; 11];
             let (mut start, mut number) = (suffix.len(), self.creator);
             while number > 0 {
@@ -64,7 +65,7 @@ impl Output {
                 number /= 10;
             }
             self.extend_path(length, suffix.get(start.checked_sub(1)?..)?)?;
-            file = File::open(&self.path, File::CREATE).filter(File::try_lock)?;
+            file = File::open(&self.path, File::CREATE).filter(is_free)?;
         }
         file.truncate()?;
         self.append(
@@ -77,7 +78,7 @@ impl Output {
             &ringless,
             frame::shape(frame::TAIL, tail::WORDS) | frame::OPEN,
         );
-        ringless[tail::STREAM].set(RINGLESS_STREAM);
+        ringless[tail::STREAM].set(ringless_stream);
         let offset = self.append(&file, bytes(&ringless))?;
         self.ringless = file.map(offset, size_of_val(&ringless))?.cast().as_ptr();
         self.describe_program(&file)?;
@@ -197,6 +198,13 @@ impl Output {
         self.describe_program(&file)?;
         self.append_chunks(&file, frame::END, 0, b"")
     }
+}
+
+fn first_stream(file: &File) -> Option<u32> {
+    let mut start = [0; format::FILE_HEADER_BYTES + (tail::STREAM + 1) * 4];
+    file.read(&mut start)?
+        .last_chunk()
+        .map(|&word| u32::from_ne_bytes(word))
 }
 
 /// Writes the header that all frames share.

@@ -2,6 +2,8 @@
 
 use core::slice;
 
+use super::sys::{self, File};
+use crate::checksum::crc32c;
 use crate::runtime::memory::strlen;
 
 /// Linux's part of `struct tld_config`.
@@ -91,4 +93,22 @@ pub fn variable(prefix: &[u8]) -> Option<&'static [u8]> {
             .find_map(|entry| slice::from_raw_parts(entry, strlen(entry)).strip_prefix(prefix))
             .filter(|value| !value.is_empty())
     }
+}
+
+/// A number for this process that `exec` keeps, and that a later process with its id does not get.
+pub fn process_mark() -> u32 {
+    /// Fields of `stat` between the name and the start time.
+    const BEFORE_START_TIME: usize = 19;
+    let mut text = [0; 1024];
+    let stat = File::open(b"/proc/self/stat\0", File::READ).and_then(|file| file.read(&mut text));
+    let after_name = stat.and_then(|stat| stat.rsplit(|&byte| byte == b')').next());
+    let start_time = after_name.and_then(|fields| {
+        fields
+            .split(|&byte| byte == b' ')
+            .nth(1 + BEFORE_START_TIME)
+    });
+    // Where the start time is hidden, every program counts as a new run.
+    start_time.map_or(sys::monotonic_ns() as u32, |time| {
+        crc32c(sys::process_id(), time)
+    })
 }

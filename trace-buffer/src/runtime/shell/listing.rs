@@ -17,7 +17,7 @@ pub const MAX_RINGS: usize = 32;
 pub fn list(wanted: Range<u32>, out: &mut Console) -> bool {
     match platform::buffers().count() {
         ..=2 => with_cursors::<2>(wanted, out),
-        ..=MAX_RINGS => with_cursors::<MAX_RINGS>(wanted, out),
+        3..=MAX_RINGS => with_cursors::<MAX_RINGS>(wanted, out),
         _ => return false,
     }
     true
