@@ -13,6 +13,8 @@
 //! cargo -> link
 //! ```
 
+// Parts of the linking half serve only the command.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 #![allow(dead_code)] // TEMPORARY: goes once the modules are wired together.
 
 mod cargo;

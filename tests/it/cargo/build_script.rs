@@ -96,6 +96,10 @@ fn a_library_by_path_is_left_as_it_is_and_the_configuration_is_watched() {
     assert_says(&package.cargo("build").fails(), "`.debug(true)`");
 
     compile("-O2 -g");
+    let said = package.cargo("build").succeeds().stderr;
+    assert_says(&said, "1 called with no relocation");
+
+    compile("-O2 -g -ffunction-sections");
     let original = fs::read(package.path("lib/libsum.a")).unwrap();
     // This linker would not lead calls within a file to the shims, were the original linked.
     let build = || package.cargo("rustc -- -Clinker-features=-lld");

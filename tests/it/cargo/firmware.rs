@@ -64,8 +64,8 @@ fn a_build_script_traces_firmware_with_its_own_masking_or_port() {
     let package = Package::new("ported", &(dependencies() + RUNTIME));
     let board = read("targets/mps2-an385/board.toml");
     let simulator = &board[board.find("[simulator]").unwrap()..];
-    let metadata = |board: &str| {
-        let table = format!("[package.metadata.tld]\nboard = \"{board}\"\n");
+    let metadata = |board: &str, shim: &str| {
+        let table = format!("[package.metadata.tld]\nboard = \"{board}\"\nshim = \"{shim}\"\n");
         package.manifest(&(dependencies() + RUNTIME + &table));
     };
     package
@@ -80,21 +80,22 @@ fn a_build_script_traces_firmware_with_its_own_masking_or_port() {
         &config.replace("linker = \"tld\"", ""),
     );
 
-    metadata("mps2-an385");
+    metadata("mps2-an385", "c");
     let console = cargo(&package, "run").succeeds().stdout;
     assert_says(&console, "6, entered critical sections: true");
     assert_eq!(package.calls(), CALLS);
 
     // What the firmware prints is a trace too.
-    fs::write(package.path("console.log"), console).unwrap();
     let program = target_folder().join(CORTEX_M).join("debug/ported");
+    let console = tld().arg("run").arg(&program).succeeds().stdout;
+    fs::write(package.path("console.log"), console).unwrap();
     let mut dump = tld();
     dump.current_dir(package.path("")).arg("dump").arg(program);
     dump.args(["--log", "console.log", "-o", "log.tld"])
         .succeeds();
     assert_eq!(calls(&events(&package.path("log.tld"))), CALLS);
 
-    metadata("own.toml");
+    metadata("own.toml", "rust");
     let console = cargo(&package, "run --features port").succeeds().stdout;
     assert_says(&console, "6, entered critical sections: false");
     assert_eq!(package.calls(), CALLS);

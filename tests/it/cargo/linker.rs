@@ -77,6 +77,10 @@ fn dependencies_and_own_functions_are_traced_and_edits_relink() {
     package.write("my trace.toml", "trace = [\"sum_tree\"]");
     assert_says(&with_file("build").fails(), "did you mean `sum_three`?");
 
+    package.write("my trace.toml", "trace = [\"own_kept\"]");
+    let without_dwarf = with_file("rustc -- -Cdebuginfo=0 -Cstrip=debuginfo").fails();
+    assert_says(&without_dwarf, "`debug = true`");
+
     package.write(
         "my trace.toml",
         "trace = [\"sum_*\", \"own_*\"]\nwarn = true",

@@ -61,7 +61,11 @@ fn main() -> ! {
     trace_buffer::restart();
     let sum = sum_three(1, 2, 3);
     trace_buffer::tick();
-    hprintln!("{}, entered critical sections: {}", sum, ENTERED.load(Relaxed) > 0);
+    hprintln!(
+        "{}, entered critical sections: {}",
+        sum,
+        ENTERED.load(Relaxed) > 0
+    );
     trace_buffer::dump(|line| hprint!("{}", line));
     loop {
         debug::exit(debug::EXIT_SUCCESS);

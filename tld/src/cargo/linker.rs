@@ -128,6 +128,15 @@ impl Link {
             && text.matches("[[bin]]").count() < 2
     }
 
+    /// Names what may lie behind an error about a signature.
+    pub fn with_cause(&self, error: Error) -> Error {
+        let mut words = self.words.iter().map(|word| word.to_string_lossy());
+        match words.any(|word| word.contains("--strip-")) && error.to_string().contains("DWARF") {
+            true => error.note("this cargo profile has no DWARF: give it `debug = true`"),
+            false => error,
+        }
+    }
+
     /// The link as it would be without tld. `tracer` may name the linker.
     pub fn plain_command(&self, tracer: Option<&Tracer>) -> Result<Command> {
         let mut command = match tracer.map(|tracer| &tracer.options) {

@@ -39,7 +39,9 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
     }
     match tracer {
         Some(tracer) if !is_disabled() => {
-            with_warnings_shown(|| super::link::trace_link(&tracer, link.arguments))
+            let arguments = link.arguments.clone();
+            with_warnings_shown(|| super::link::trace_link(&tracer, arguments))
+                .map_err(|error| link.with_cause(error))
         }
         tracer => {
             let mut command = link.plain_command(tracer.as_ref())?;
