@@ -263,6 +263,7 @@ fn errors_point_at_the_spot() {
         ("open { print «1.5» }", "no floating point"),
         ("open { print «18446744073709551616» }", "more than 64 bits"),
         ("open { print «“»a” }", "straight quotation"),
+        ("«\x1b»[1mopen {}", "colour codes"),
         ("open { print «(int)» arg0 }", "unknown type `int`"),
         ("open { print «*»arg0 }", "no pointers"),
         ("«fbt:opne:entry» {}", "did you mean `fbt:open:entry`?"),

@@ -95,6 +95,10 @@ impl<'a> Lexer<'a> {
             quoted ^= c == '"';
             c != '\n' && (quoted || !(c.is_whitespace() || ",{}();/#".contains(c)))
         });
+        if let Some((at, control)) = text.char_indices().find(|(_, c)| c.is_control()) {
+            self.position = start + at + control.len_utf8();
+            return Err(self.stray(control, start + at));
+        }
         if quoted {
             let error = self.error_from(start, "this probe's quotation never ends");
             return Err(error.help("close it with `\"`"));
@@ -138,6 +142,7 @@ impl<'a> Lexer<'a> {
         let message = format!("`{}` has no meaning here", character.escape_debug());
         self.error_from(start, message).help(match character {
             '“' | '”' | '‘' | '’' => "use a straight quotation mark",
+            '\x1b' => "remove the terminal's colour codes",
             _ => "remove it, or put it in a string",
         })
     }
