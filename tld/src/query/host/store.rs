@@ -1,7 +1,7 @@
 //! The rows of a table on the host. They are laid out as on a target, so that one routine prints both.
 
 use foldhash::HashMap;
-use trace_buffer::table::{Column, Kind, Statistic, number};
+use trace_buffer::table::{Kind, Statistic, number};
 
 use crate::query::script::Table;
 
@@ -20,16 +20,18 @@ pub fn halves(value: i64) -> [u32; 2] {
     [value as u32, (value >> 32) as u32]
 }
 
-/// The words of `text` in `column`.
-pub fn packed(text: &[u8], column: Column) -> impl Iterator<Item = u32> {
-    let groups = text.chunks(4).map(|group| {
-        let mut bytes = [0; 4];
-        bytes[..group.len()].copy_from_slice(group);
-        u32::from_ne_bytes(bytes)
-    });
-    groups
-        .chain(std::iter::repeat(0))
-        .take(column.words as usize)
+/// Fills `words` with `text`, and zeros after it.
+#[inline]
+pub fn pack(text: &[u8], words: &mut [u32]) {
+    words.fill(0);
+    let (whole, rest) = text.as_chunks();
+    let last = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+    for (word, bytes) in words.iter_mut().zip(whole) {
+        *word = u32::from_ne_bytes(*bytes);
+    }
+    if let Some(word) = words.get_mut(whole.len()) {
+        *word = u32::from_ne_bytes(last);
+    }
 }
 
 impl Rows {
