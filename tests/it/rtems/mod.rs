@@ -60,7 +60,7 @@ impl Rtems {
                 .tempdir()
                 .unwrap(),
         };
-        rtems.compile(&repository("tests/programs/rtems/snooping.c"), &[]);
+        rtems.compile(&repository("tests/programs/rtems/loader.c"), &[]);
         Some(rtems)
     }
 
@@ -118,7 +118,12 @@ impl Rtems {
             "-o",
             "app.exe",
         ]);
-        command.arg("snooping.o").args(inputs);
+        command
+            .args([
+                "loader.o",
+                "-Wl,--wrap=_SPARC_Memory_initialize,--wrap=bsp_start_on_secondary_processor",
+            ])
+            .args(inputs);
         command
     }
 
