@@ -336,3 +336,36 @@ fn strings_are_followed_only_when_asked_and_large_values_are_cut() {
         }
     }
 }
+
+#[test]
+fn only_a_function_with_floats_has_its_shim_touch_the_fpu() {
+    let flags = ["-mcpu=cortex-m4", "-mfloat-abi=hard"];
+    let code = "volatile long long sink;\n\
+                __attribute__((noinline)) long long whole(long long x) { return sink = x; }\n\
+                __attribute__((noinline)) float real(float x) { sink = 1; return x; }\n\
+                void Reset_Handler(void) { real(sink); whole(sink); sink = 0; }";
+    let script = Target::Mps2.ldflags();
+    let program = Program::new(Target::Mps2)
+        .own_startup()
+        .cflags(&flags)
+        .code("fpu.c", code);
+    let program = program
+        .ldflags(&flags)
+        .ldflags(&script.iter().map(String::as_str).collect::<Vec<_>>());
+    let image = program.trace(&["--trace", "whole,real", "-f", &flags.join(" ")]);
+    let listing = Target::Mps2
+        .tool("objdump")
+        .arg("-d")
+        .arg(&image.path)
+        .succeeds()
+        .stdout;
+    let with_floats = listing
+        .split("\n\n")
+        .filter(|function| function.contains("\tv"));
+    let names = with_floats.filter_map(|function| function.split(['<', '>']).nth(1));
+    let mut ours: Vec<_> = names
+        .filter(|name| name.contains("tld") || name.contains("wrap"))
+        .collect();
+    ours.sort_unstable();
+    assert_eq!(ours, ["__tld_near_real", "__wrap_real"]);
+}

@@ -28,6 +28,7 @@ pub(super) struct Shim<'a> {
     parameters: Vec<String>,
     arguments: Vec<String>,
     variadic: bool,
+    has_floats: bool,
     /// The variables for the unnamed arguments that are passed on.
     extras: Vec<String>,
     gate_starts_open: bool,
@@ -129,6 +130,7 @@ pub(super) fn shim<'a>(
                 format!("{} {name}", spelling(&plan.types, parameter.ty)).replace("* ", "*")
             })
             .collect(),
+        has_floats: function.passing.has_floats,
         variadic: signature.variadic && !arguments.is_empty(),
         extras: (0..function.extra_words)
             .map(|number| format!("extra{number}"))

@@ -119,7 +119,7 @@ pub fn choose(
 
     let mut thunks = Thunks::new(
         &program.cpu,
-        matches!(tracer.generator, Generator::Custom(_)),
+        matches!(tracer.generator, Generator::Custom(_)) || tracer.options.script.is_some(),
     );
     let mut traced = Vec::new();
     for wanted @ Wanted {

@@ -28,7 +28,7 @@ pub struct Thunks {
     by_symbol: BTreeMap<String, Thunk>,
     /// The most bytes of arguments that a thunk can copy, given the reach of the CPU's instructions.
     largest_copy: Option<u32>,
-    /// A user's generator may run any code in a shim.
+    /// A user's generator or script may run any code in a shim.
     shims_use_floats: bool,
 }
 

@@ -1,5 +1,6 @@
 //! What a program consists of: its symbols, its CPU, and the signatures in its DWARF.
 
+mod aggregates;
 mod callers;
 mod classes;
 mod code;
