@@ -34,6 +34,8 @@ fn a_call_adds_few_instructions() {
 fn a_call_and_its_shim_take_little_room() {
     let workload = Workload::new(Target::Mps2, &[]);
     assert_at_most("buffer bytes", workload.buffer_bytes(), 30.0);
+    let stack = workload.recording(&[]).stack - workload.plain.stack;
+    assert_at_most("stack", stack as f64, 300.0);
     let (each, fixed) = workload.code_bytes(&[]);
     assert_at_most("code for each function", each as f64, 160.0);
     assert_at_most("fixed code", fixed as f64, 2048.0);

@@ -15,7 +15,10 @@
 
 // Parts of the linking half serve only the command.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-#![allow(dead_code)] // TEMPORARY: goes once the modules are wired together.
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "the command uses the rest")
+)]
 
 mod cargo;
 mod config;
