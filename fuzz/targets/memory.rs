@@ -5,5 +5,8 @@
 use tld_fuzz::{accept, prepared, written};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    accept(tld::fuzzing::memory(&prepared("firmware.elf"), &written("memory", bytes)));
+    accept(tld::fuzzing::memory(
+        &prepared("firmware.elf"),
+        &written("memory", bytes),
+    ));
 });

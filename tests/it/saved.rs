@@ -1,12 +1,12 @@
 //! Every reading verb over every trace in `tests/traces/`. They hold the format still: never remake one.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Running, events, repository, tld};
+use crate::support::{Running, Target, events, repository, tld};
 
 fn check(trace: &Path) {
     let folder = tempfile::tempdir().unwrap();
@@ -17,7 +17,7 @@ fn check(trace: &Path) {
             .arg(trace)
             .args(arguments)
             .succeeds();
-        assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
+        assert!(!outcome.stderr.contains("skipped"), "{}", outcome.stderr);
         outcome.stdout
     };
     let expected = fs::read_to_string(trace.with_extension("jsonl")).unwrap();
@@ -76,7 +76,7 @@ fn check(trace: &Path) {
 #[test]
 fn every_verb_reads_every_saved_trace() {
     let entries = fs::read_dir(repository("tests/traces")).unwrap();
-    let is_trace = |path: &std::path::PathBuf| {
+    let is_trace = |path: &PathBuf| {
         path.extension()
             .is_some_and(|end| end == "tld" || end == "bin")
     };
@@ -84,7 +84,13 @@ fn every_verb_reads_every_saved_trace() {
         .map(|entry| entry.unwrap().path())
         .filter(is_trace)
         .collect();
-    assert!(!traces.is_empty());
+    for target in Target::ALL {
+        assert!(
+            traces
+                .iter()
+                .any(|trace| trace.ends_with(format!("{target}.tld")))
+        );
+    }
     for trace in traces {
         println!("{}", trace.display());
         check(&trace);

@@ -105,6 +105,14 @@ impl Trace {
         matches!(self.body, Body::Stock(_))
     }
 
+    /// What a viewer calls it: the tracer's name, or the file's if the tracer has none.
+    pub fn title(&self) -> &str {
+        match self.schema.name.as_str() {
+            "" => self.input.name().rsplit('/').next().unwrap_or_default(),
+            name => name,
+        }
+    }
+
     /// The size of the file, which [`Events::bytes_read`] approaches.
     pub fn size(&self) -> u64 {
         self.input.size()

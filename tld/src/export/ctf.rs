@@ -73,7 +73,7 @@ impl<'a> Ctf<'a> {
     }
 
     fn begin_metadata(&self) -> io::Result<()> {
-        let preamble = tsdl::preamble(&self.trace.schema.name, self.has_task_state);
+        let preamble = tsdl::preamble(self.trace.title(), self.has_task_state);
         fs::write(self.folder.join(METADATA), preamble)
     }
 

@@ -116,7 +116,7 @@ impl<'a> Flame<'a> {
     /// Draws `folded`, which must not be empty.
     pub fn write_svg(&self, folded: &[String], out: &mut dyn Write) -> io::Result<()> {
         let mut options = flamegraph::Options::default();
-        options.title = printable(&self.trace.schema.name);
+        options.title = printable(self.trace.title());
         options.count_name = "ns".into();
         options.deterministic = true;
         flamegraph::from_lines(&mut options, folded.iter().map(String::as_str), out)

@@ -124,7 +124,7 @@ impl<'a> Perfetto<'a> {
             buffer: Vec::new(),
             tracks: HashSet::new(),
         };
-        packets.track(ROOT_TRACK, || trace.schema.name.clone());
+        packets.track(ROOT_TRACK, || trace.title().into());
         Self {
             filter,
             calls: Calls::with_marks(trace),

@@ -216,6 +216,13 @@ fn stacks_beyond_the_depth_limit_keep_their_time() {
 }
 
 #[test]
+fn a_trace_with_no_name_is_called_after_its_file() {
+    let mut builder = sample();
+    builder.schema.name.clear();
+    assert_eq!(builder.open().title(), "trace.tld");
+}
+
+#[test]
 fn names_inject_nothing() {
     let mut b = Builder::new();
     b.schema.name = "</text><script>x</script>".into();
