@@ -130,3 +130,35 @@ fn a_program_can_come_from_a_file_and_stop_early() {
     assert!(run.read("query").arg(&file).fails().contains("write `-f "));
     assert_eq!(query(&run, ":scale:return { print arg0, retval }"), "2 2\n");
 }
+
+#[test]
+fn the_milestone_recipe_follows_static_probes() {
+    let script = recipe("Follow one transaction")
+        .replace(":entry", "")
+        .replace(":milestone_sm_", ":milestone_")
+        .replace(":milestone_", "http:milestone_");
+    let include = format!("-I{}", repository("trace-buffer/include").display());
+    for target in Target::ALL {
+        let program = Program::new(target)
+            .cflags(&[&include])
+            .source("../../examples/server/server.c")
+            .source("../../examples/server/main.c");
+        let full = program.trace(&["--trace", "http:*"]).run();
+        for answer in [
+            query(&full, &script),
+            report(&run_script(&program, &script, &[])),
+        ] {
+            let steps: Vec<_> = answer
+                .lines()
+                .flat_map(|line| line.split([' ', ':']).nth(1))
+                .collect();
+            let expected = ["start", "read_header", "cache_lookup", "fetch", "finish"];
+            assert_eq!(
+                steps[..5],
+                expected.map(|step| format!("milestone_{step}")),
+                "{target}"
+            );
+            assert_eq!(steps[5..], ["1"], "{target}: {answer}");
+        }
+    }
+}

@@ -29,7 +29,7 @@ fn argument_number(name: &str) -> Option<usize> {
 }
 
 /// The names of a site's arguments with their indices, the alias's first.
-fn parameters<'a>(probe: &'a Probe) -> impl Iterator<Item = (&'a str, usize)> {
+fn parameters(probe: &Probe) -> impl Iterator<Item = (&str, usize)> {
     let aliased = probe.alias.iter().flat_map(|alias| &alias.args);
     let own = probe.args.iter().enumerate();
     let aliased = aliased.map(|arg| (arg.name.as_str(), arg.index));
@@ -175,11 +175,14 @@ impl<'a> Checker<'a> {
             let slot = locate(probe, site)?;
             let field = slot.field(probe)?;
             let ty = &self.image.types[field.ty];
-            let is_number = match ty.kind {
-                TypeKind::Bool | TypeKind::Pointer { .. } | TypeKind::Float => true,
-                TypeKind::Integer { .. } | TypeKind::Enum { .. } => true,
-                _ => false,
-            };
+            let is_number = matches!(
+                ty.kind,
+                TypeKind::Bool
+                    | TypeKind::Integer { .. }
+                    | TypeKind::Enum { .. }
+                    | TypeKind::Pointer { .. }
+                    | TypeKind::Float
+            );
             if is_number && ty.size <= field.kept.min(8) {
                 return Some(slot);
             }
