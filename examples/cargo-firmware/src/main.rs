@@ -1,4 +1,4 @@
-//! `cargo run` builds this, runs it under QEMU and saves trace.tld. `tld report trace.tld` shows it.
+//! `cargo run --example boot-counter` builds this, runs it under QEMU and saves trace.tld.
 
 #![no_std]
 #![no_main]

@@ -1,4 +1,4 @@
-//! `cargo build`, then `tld run target/debug/calculator -o trace.tld` and `tld report trace.tld`.
+//! `TLD_OUTPUT=trace.tld cargo run --example calculator`, then `tld report trace.tld`.
 
 use std::ffi::{CStr, c_char};
 

@@ -64,9 +64,10 @@ fn a_new_package_follows_the_manual() {
 #[test]
 fn the_linux_example() {
     let package = Package::example("calculator", "cargo-linux");
-    let said = package.cargo("build").succeeds().stderr;
-    assert!(!said.contains("warning"), "{said}");
-    let (console, calls) = package.run();
+    let mut run = package.cargo("run --example calculator");
+    let run = run.env("TLD_OUTPUT", "trace.tld").succeeds();
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+    let (console, calls) = (run.stdout, package.calls());
     assert_eq!(console, "\"2 3.5 + 4 *\" gives Some(22.0)\n");
     assert_eq!(calls.len(), 6, "{calls:#?}");
     assert_eq!(calls[1], "> calc_apply(\"CALC_ADD\", 2.0, 3.5)");

@@ -23,10 +23,11 @@ fn cargo(package: &Package, arguments: &str) -> Command {
 #[test]
 fn the_littlefs_example_takes_interrupts() {
     let package = Package::example("boot-counter", "cargo-firmware");
+    let run = "run --example boot-counter";
     // Unlike `--release`, this shares the build of littlefs's bindings with the first run.
     let optimised =
         "--config profile.dev.package.boot-counter.opt-level=3 --config profile.dev.lto=true";
-    for arguments in ["run".into(), format!("run {optimised}")] {
+    for arguments in [run.into(), format!("{run} {optimised}")] {
         let console = cargo(&package, &arguments).succeeds().stdout;
         let ticks = console.strip_prefix("boot 1\nboot 2\nboot 3\n").unwrap();
         let ticks: usize = ticks.strip_suffix(" ticks\n").unwrap().parse().unwrap();
