@@ -163,7 +163,6 @@ fn compiler(
                 linker: compiler.clone(),
                 compiler,
                 cflags: options.cflags.clone(),
-                bsp: None,
             };
             Ok((toolchain, found.args().to_vec()))
         }

@@ -14,10 +14,8 @@ const MAX_VALUE: usize = 64 << 10;
 #[derive(Clone, Debug)]
 pub struct Bsp {
     pub arch: String,
-    pub name: String,
     /// RTEMS's major version as its tools spell it: `6`, or `4.11`.
     pub version: String,
-    pub smp: bool,
     /// The installation that holds it.
     pub root: PathBuf,
     /// What code for this BSP must be compiled with.
@@ -115,15 +113,9 @@ impl Installed {
             Error::new(format!("`{}` has no usable `Cflags` line", source.name))
                 .help("install the BSP again")
         })?;
-        let triple = format!("{}-rtems{}", self.arch, self.version);
-        let options = [&triple, &self.name, "lib/include/rtems/score/cpuopts.h"];
-        let options = fs::read_to_string(root.join(options.join("/"))).unwrap_or_default();
-        let defines_smp = |line: &str| line.split_whitespace().take(2).eq(["#define", "RTEMS_SMP"]);
         Ok(Bsp {
             arch: self.arch.clone(),
-            name: self.name.clone(),
             version: self.version.clone(),
-            smp: options.lines().any(defines_smp),
             root: root.into(),
             cflags,
         })

@@ -16,7 +16,6 @@ pub struct Toolchain {
     pub linker: Tool,
     /// The BSP's flags, then the user's.
     pub cflags: Vec<OsString>,
-    pub bsp: Option<Bsp>,
 }
 
 /// A program, and arguments that always come first, as in `ccache gcc`.
@@ -85,7 +84,6 @@ impl Toolchain {
             linker: linker.unwrap_or_else(|| compiler.clone()),
             compiler,
             cflags: bsp_cflags.chain(&options.cflags).cloned().collect(),
-            bsp,
         })
     }
 }
