@@ -39,7 +39,6 @@ pub struct Routine<'a> {
     pub section: SectionIndex,
     pub range: Range<u64>,
     pub is_local: bool,
-    pub is_weak: bool,
 }
 
 /// A relocation in a section that is loaded.
@@ -86,7 +85,6 @@ impl<'a> Code<'a> {
                     section,
                     range: start..start.saturating_add(symbol.size()),
                     is_local: symbol.is_local(),
-                    is_weak: symbol.is_weak(),
                 });
             }
         }
