@@ -60,6 +60,18 @@ trace-buffer = { path = "REPOSITORY/trace-buffer", features = ["critical-section
 port = []
 "#;
 
+/// The trace that the firmware prints by itself.
+fn printed_calls(package: &Package) -> Vec<String> {
+    let program = target_folder().join(CORTEX_M).join("debug/ported");
+    let console = tld().arg("run").arg(&program).succeeds().stdout;
+    fs::write(package.path("console.log"), console).unwrap();
+    let mut dump = tld();
+    dump.current_dir(package.path("")).arg("dump").arg(program);
+    dump.args(["--log", "console.log", "-o", "log.tld"])
+        .succeeds();
+    calls(&events(&package.path("log.tld")))
+}
+
 #[test]
 fn a_build_script_traces_firmware_with_its_own_masking_or_port() {
     let package = Package::new("ported", &(dependencies() + RUNTIME));
@@ -85,21 +97,13 @@ fn a_build_script_traces_firmware_with_its_own_masking_or_port() {
     let console = cargo(&package, "run").succeeds().stdout;
     assert_says(&console, "6, entered critical sections: true");
     assert_eq!(package.calls(), CALLS);
-
-    // What the firmware prints is a trace too.
-    let program = target_folder().join(CORTEX_M).join("debug/ported");
-    let console = tld().arg("run").arg(&program).succeeds().stdout;
-    fs::write(package.path("console.log"), console).unwrap();
-    let mut dump = tld();
-    dump.current_dir(package.path("")).arg("dump").arg(program);
-    dump.args(["--log", "console.log", "-o", "log.tld"])
-        .succeeds();
-    assert_eq!(calls(&events(&package.path("log.tld"))), CALLS);
+    assert_eq!(printed_calls(&package), CALLS);
 
     metadata("own.toml", "rust");
     let console = cargo(&package, "run --features port").succeeds().stdout;
     assert_says(&console, "6, entered critical sections: false");
     assert_eq!(package.calls(), CALLS);
+    assert_eq!(printed_calls(&package), CALLS);
     let events = events(&package.path("trace.tld"));
     let time = |index: usize| events[index]["time_ns"].as_u64().unwrap();
     assert_eq!(

@@ -66,7 +66,14 @@ fn main() -> ! {
         sum,
         ENTERED.load(Relaxed) > 0
     );
-    trace_buffer::dump(|line| hprint!("{}", line));
+    if cfg!(feature = "port") {
+        let mut text = [0; 50];
+        while let length @ 1.. = trace_buffer::drain(&mut text) {
+            hprint!("{}", str::from_utf8(&text[..length]).unwrap());
+        }
+    } else {
+        trace_buffer::dump(|line| hprint!("{}", line));
+    }
     loop {
         debug::exit(debug::EXIT_SUCCESS);
     }
