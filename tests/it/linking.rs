@@ -350,3 +350,79 @@ fn a_script_that_discards_unknown_sections_keeps_the_schema() {
         .ldflags(&startup);
     assert_eq!(program.trace(&["--trace", "add"]).run().calls(), CALLS);
 }
+
+#[test]
+fn a_command_that_only_compiles_is_passed_on() {
+    let program = program(Target::Linux);
+    tld_in(
+        &program,
+        &["--trace", "add", "--", "-c", "add.c", "-o", "again.o"],
+    )
+    .succeeds();
+    assert!(program.directory().join("again.o").exists());
+}
+
+#[test]
+fn ordinary_mistakes_are_named_with_their_remedies() {
+    let arm = program(Target::Mps2);
+    let wrong_board = arm
+        .trace_command(&["--trace", "add", "--board", "leon3"], "app")
+        .fails();
+    assert!(
+        wrong_board.contains("the board `leon3` has another CPU"),
+        "{wrong_board}"
+    );
+    let no_board = tld_in(&arm, &["--trace", "add", "--", "main.o", "add.o"]).fails();
+    assert!(no_board.contains("check --board and -c"), "{no_board}");
+    let too_large = arm
+        .trace_command(&["--trace", "add", "--buffer-size", "8M"], "app")
+        .fails();
+    assert!(
+        too_large.contains("the rings take 8388608 bytes"),
+        "{too_large}"
+    );
+
+    let bare = Program::new(Target::Linux)
+        .cflags(&["-g0"])
+        .code("main.c", MAIN)
+        .code("add.c", ADD);
+    let no_dwarf = bare.trace(&["--trace", "ad?"]).warnings;
+    assert!(no_dwarf.contains("compile it with -g"), "{no_dwarf}");
+    let cpp = program(Target::Linux).code("scoped.cc", "namespace ns { int f() { return 1; } }");
+    let unquoted = cpp.trace_command(&["--trace", "ns::*"], "app").fails();
+    assert!(unquoted.contains(r#"`fbt:"ns::*"`"#), "{unquoted}");
+}
+
+#[test]
+fn objects_for_a_linker_that_cannot_relax_get_shims_like_them() {
+    let flags = [
+        "--target=riscv32",
+        "-march=rv32imac",
+        "-mno-relax",
+        "-g",
+        "-c",
+        "main.c",
+        "add.c",
+    ];
+    let program = Program::new(Target::Riscv)
+        .file("main.c", MAIN)
+        .file("add.c", ADD);
+    Command::new("clang")
+        .current_dir(program.directory())
+        .args(flags)
+        .succeeds();
+    let link = [
+        "--trace",
+        "add",
+        "--board",
+        "riscv32-virt",
+        "-l",
+        "ld.lld",
+        "--",
+        "-e",
+        "main",
+        "main.o",
+        "add.o",
+    ];
+    tld_in(&program, &link).succeeds();
+}

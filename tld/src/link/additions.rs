@@ -8,8 +8,8 @@ use super::scratch::Scratch;
 use crate::config::Tracer;
 use crate::error::{Result, Warning};
 use crate::plan::Plan;
-use crate::program::Program;
 use crate::program::users_c::Compiler;
+use crate::program::{Arch, Program};
 use crate::target::board::Board;
 use crate::target::toolchain::Toolchain;
 use crate::target::{Target, flags};
@@ -34,7 +34,10 @@ impl Additions {
     ) -> Result<Self> {
         let options = &tracer.options;
         let target = Target::of(program, board, tracer)?;
-        let given = [given, toolchain.cflags.clone()].concat();
+        let mut given = [given, toolchain.cflags.clone()].concat();
+        if target.cpu.arch == Arch::RiscV && !program.allows_relaxation() {
+            given.push("-mno-relax".into());
+        }
         let compiler = CCompiler {
             tool: &toolchain.compiler,
             flags: flags::for_program(&target.cpu, target.board.as_ref(), given),

@@ -148,6 +148,12 @@ impl Arguments {
         outputs.last().unwrap_or("a.out".as_ref()).into()
     }
 
+    /// Whether a driver is told to stop before the link, as when `tld ... --` stands in for `CC`.
+    pub fn only_compiles(&self) -> bool {
+        let stops_early = |option: &OsStr| ["-c", "-S", "-E"].iter().any(|stop| option == *stop);
+        !self.is_direct && self.options().any(|(option, _)| stops_early(option))
+    }
+
     /// The options that C for this program must be compiled with too.
     pub fn compiler_flags(&self) -> Vec<OsString> {
         let matters = |option: &OsStr| {

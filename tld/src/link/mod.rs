@@ -30,11 +30,12 @@ pub use self::arguments::Arguments;
 use self::elf_edit::Elf;
 pub use self::libraries::{OBJECT_PREFIX, Prepared, prepare};
 use self::redirect::Copy;
-use self::scratch::Scratch;
+use self::scratch::{Scratch, say};
 use crate::config::Tracer;
 use crate::error::{Error, Result, Warning};
 use crate::plan::{Account, Gap};
 use crate::program::Program;
+use crate::schema::Rings;
 use crate::target::board::Board;
 use crate::target::toolchain::Toolchain;
 
@@ -53,6 +54,9 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         toolchain: &toolchain,
         scratch: &scratch,
     };
+    if link.arguments.only_compiles() {
+        return scratch.status(&mut link.command()?);
+    }
     let program = match link.plainly(tracer)? {
         Ok(program) => program,
         Err(status) => return Ok(status),
@@ -67,17 +71,25 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
     link.arguments.add_objects(&added.objects);
     link.wrap(added.wrapped());
     let status = link.finish(&copies, &mut added)?;
-    if status.success() {
-        added.warnings(options.warn).iter().for_each(Warning::warn);
+    if !status.success() {
+        explain_failure(&added.plan.schema.rings);
+        return Ok(status);
     }
-    if let Some(path) = options
-        .dependency_file
-        .as_ref()
-        .filter(|_| status.success())
-    {
+    added.warnings(options.warn).iter().for_each(Warning::warn);
+    if let Some(path) = &options.dependency_file {
         dependencies::write(path, &link.arguments.output(), tracer)?;
     }
     Ok(status)
+}
+
+fn explain_failure(rings: &Rings) {
+    say("the program links without tracing, but not with it");
+    let bytes = u64::from(rings.cpus * rings.blocks) * u64::from(rings.block_words) * 4;
+    if bytes > 0 {
+        say(&format!(
+            "if memory is short: the rings take {bytes} bytes (--buffer-size), and --optimize size shrinks the shims"
+        ));
+    }
 }
 
 struct Link<'a> {
@@ -129,6 +141,13 @@ impl Link<'_> {
         let output = self.scratch.output(command.arg("-o").arg(&image))?;
         if !output.status.success() {
             let _ = io::stderr().write_all(&output.stderr);
+            let said = String::from_utf8_lossy(&output.stderr);
+            if said.contains("file in wrong format") || said.contains("is incompatible with") {
+                let linker = self.toolchain.linker.program.display();
+                say(&format!(
+                    "`{linker}` may be for another CPU than the objects: check --board and -c"
+                ));
+            }
             return Ok(Err(output.status));
         }
         if !image.exists() {

@@ -216,8 +216,11 @@ impl Account {
     /// What a link says: every gap if `is_detailed`, else only why a function that was asked for
     /// by name is not traced at all. A summary follows.
     pub fn warnings(&self, traced: usize, is_detailed: bool) -> Vec<Warning> {
-        let is_refused = |symbol: &str, gaps: &[Gap]| {
-            self.named.contains(symbol) && gaps[0].extent() == Extent::NotTraced
+        // Where nothing at all is traced, the first reason is likely to be everyone's.
+        let example = self.gaps.keys().next().filter(|_| traced == 0);
+        let is_refused = |symbol: &String, gaps: &[Gap]| {
+            example == Some(symbol)
+                || self.named.contains(symbol) && gaps[0].extent() == Extent::NotTraced
         };
         let told = self
             .gaps

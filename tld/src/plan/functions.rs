@@ -17,7 +17,7 @@ use crate::program::{
 };
 use crate::query::spellings;
 use crate::schema::{DEFAULT_PROVIDER, Probe, ProbeKind};
-use crate::select::Level;
+use crate::select::{Level, Pattern};
 
 /// Before a symbol that has no `--wrap`, this names the real function in generated code, where
 /// the plain name could clash with a header's declaration. It is taken off the compiled object.
@@ -243,8 +243,16 @@ fn select<'a>(
         } else {
             "function or probe"
         };
-        Error::new(format!("no {what} `{pattern}` in this program"))
-            .at(&selector.pattern.place)
+        let error = Error::new(format!("no {what} `{pattern}` in this program"))
+            .at(&selector.pattern.place);
+        let as_name = Pattern::new(format!("\"{pattern}\""));
+        if pattern.contains("::") && !names.select(&as_name).is_empty() {
+            return error.help(format!(
+                "this reads as provider::point; for a C++ name write `fbt:{}`",
+                as_name.as_str()
+            ));
+        }
+        error
             .help("`tld list` shows the functions and static probes of a program")
             .suggest(pattern, spellings(&unsigned).iter().map(String::as_str))
     };

@@ -2,7 +2,7 @@
 
 use std::hash::Hasher;
 
-use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
+use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, SectionKind};
 
 use super::Program;
 
@@ -21,6 +21,24 @@ impl Program {
                 }
             }
         }
+    }
+
+    /// Whether some object lets a RISC-V linker shorten its code, which not every linker can do.
+    pub fn allows_relaxation(&self) -> bool {
+        let relax = RelocationFlags::Elf {
+            r_type: object::elf::R_RISCV_RELAX,
+        };
+        self.objects
+            .iter()
+            .filter_map(|file| file.parse().ok())
+            .any(|file| {
+                let mut sections = file.sections();
+                sections.any(|section| {
+                    section
+                        .relocations()
+                        .any(|(_, relocation)| relocation.flags() == relax)
+                })
+            })
     }
 
     /// The value of a 32-bit constant of the image.

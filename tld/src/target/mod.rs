@@ -59,12 +59,22 @@ impl Target {
                 ));
             }
         };
-        if system == System::Bare && cpu.arch == Arch::X86_64 {
-            return Err(
-                Error::new("a board is named, but the program is for x86-64")
-                    .at(place)
-                    .help("give the board's compiler with -c, or leave the board out"),
-            );
+        let misfit = options
+            .board
+            .as_ref()
+            .filter(|name| match name.value.as_str() {
+                "leon3" => cpu.arch != Arch::Sparc,
+                "mps2-an385" => !flags::is_cortex_m(&cpu),
+                "riscv32-virt" => cpu.arch != Arch::RiscV || cpu.is_64,
+                _ => system == System::Bare && cpu.arch == Arch::X86_64,
+            });
+        if let Some(name) = misfit {
+            return Err(Error::new(format!(
+                "the board `{}` has another CPU than this program is for",
+                name.value
+            ))
+            .at(place)
+            .help("name the right board or a TOML file for yours, or compile for this one"));
         }
         Ok(Self { system, cpu, board })
     }
