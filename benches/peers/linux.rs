@@ -64,6 +64,15 @@ pub fn run() {
         "tld run",
         command("tld", &["run", "-o", "run.tld"]).arg(&image.path),
     );
+    let small = ours.trace(&["--trace", "f", "--optimize", "size"]);
+    recording(
+        "tld --optimize size",
+        Command::new(&small.path).env("TLD_OUTPUT", folder.join("small.tld")),
+    );
+    assert_eq!(
+        count_lines(&mut command("tld", &["report", "small.tld"]), "< f => "),
+        CALLS
+    );
     let peer = program(CALLS, &["-pg"]);
     let mut uftrace = command(
         "uftrace",

@@ -22,7 +22,7 @@ use crate::target::{System, Target, board};
 
 /// What generated C needs, whatever the program's own flags say.
 const SHIM_FLAGS: &[&str] = &[
-    "-g",
+    "-g1",
     "-ffunction-sections",
     "-fdata-sections",
     "-fno-common",

@@ -129,7 +129,7 @@ impl Plan {
         if let Some(script) = &mut script {
             script.add_prints(&mut probes, &mut settings, &mut types, &rings)?;
         }
-        let port = Port::new(target, program, &rings, options)?;
+        let port = Port::new(target, program, &rings, options, probes.len())?;
         let is_used = |symbol: &&str| program.defines(symbol) || program.references(symbol);
         let rust_shims = RustShims::choose(tracer, program, target, &functions, &types);
         let mut plan = Self {

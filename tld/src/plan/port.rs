@@ -12,6 +12,9 @@ use crate::target::{RTEMS_LEON3_SYMBOL, System, Target, flags};
 /// The program's own functions, and else those with which `trace-buffer` enters a critical section.
 const OWN_MASKS: [&str; 2] = ["tld_port_", "tld_port_critical_"];
 
+/// On Linux the shared routine is nearly as fast, so beyond this many the quicker link wins.
+const MANY_PROBES: usize = 500;
+
 /// What the templates in `generators/ports/` are told.
 #[derive(Clone, Debug, Serialize)]
 pub struct Port {
@@ -94,11 +97,15 @@ impl Port {
         program: &Program,
         rings: &Rings,
         options: &Options,
+        probes: usize,
     ) -> Result<Self> {
         let mut port = Self {
             system: target.system,
             cpu: "other-cpu",
-            inlines: options.optimize != Some(Optimize::Size),
+            inlines: match options.optimize {
+                Some(goal) => goal == Optimize::Speed,
+                None => target.system != System::Linux || probes <= MANY_PROBES,
+            },
             by_hand: false,
             calls_out: false,
             guarded: false,
