@@ -199,9 +199,10 @@ impl<'t, M: Default> Calls<'t, M> {
         if self.stack.calls.len() == MAX_DEPTH {
             self.unwind_to(0);
         }
-        // Two live calls cannot have one stack frame, so the earlier was left by a jump.
+        // Two live calls cannot have one stack frame, so the earlier was left by a jump. Not even a
+        // tail call shares it: a shim that awaits an exit keeps its frame.
         if record.tag != 0
-            && let Some(depth) = self.find(record, MAX_REUSED)
+            && let Some(depth) = self.find(MAX_REUSED, |call| call.tag == record.tag)
         {
             self.unwind_to(depth);
         }
@@ -225,20 +226,22 @@ impl<'t, M: Default> Calls<'t, M> {
     }
 
     fn leave(&mut self, record: &Record<'_>) -> usize {
-        if let Some(depth) = self.find(record, MAX_UNWOUND) {
+        let is_its_entry =
+            |call: &Call<'_, M>| call.probe_index == record.probe_index && call.tag == record.tag;
+        if let Some(depth) = self.find(MAX_UNWOUND, is_its_entry) {
             self.unwind_to(depth + 1);
             self.returned = self.stack.calls.pop();
         }
         self.stack.calls.len()
     }
 
-    /// The depth of the innermost open call with this record's function and frame tag.
+    /// The depth of the innermost open call that is wanted, among the innermost `limit`.
     #[inline]
-    fn find(&self, record: &Record<'_>, limit: usize) -> Option<usize> {
+    fn find(&self, limit: usize, is_wanted: impl Fn(&Call<'t, M>) -> bool) -> Option<usize> {
         let mut innermost = self.stack.calls.iter().rev().take(limit);
-        let is_same =
-            |call: &&Call<'_, M>| call.probe_index == record.probe_index && call.tag == record.tag;
-        innermost.find(is_same).map(|call| call.depth)
+        innermost
+            .find(|call| is_wanted(call))
+            .map(|call| call.depth)
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 mod account;
 mod candidates;
 mod fields;
+mod frames;
 mod functions;
 mod port;
 mod probes;
@@ -37,17 +38,6 @@ use crate::program::users_c::Compiler;
 use crate::program::{Program, TypeTable, written};
 use crate::schema::{Probe, Schema, TypeKind};
 use crate::target::{System, Target};
-
-/// With one of these in the program, a call may end without returning.
-const NON_LOCAL_EXITS: [&str; 7] = [
-    "longjmp",
-    "_longjmp",
-    "siglongjmp",
-    "__longjmp_chk",
-    "__cxa_throw",
-    "_Unwind_RaiseException",
-    "_Unwind_Resume",
-];
 
 /// Everything that the shims are made from.
 pub struct Plan {
@@ -130,7 +120,6 @@ impl Plan {
             script.add_prints(&mut probes, &mut settings, &mut types, &rings)?;
         }
         let port = Port::new(target, program, &rings, options, probes.len())?;
-        let is_used = |symbol: &&str| program.defines(symbol) || program.references(symbol);
         let rust_shims = RustShims::choose(tracer, program, target, &functions, &types);
         let mut plan = Self {
             schema: Schema {
@@ -152,8 +141,7 @@ impl Plan {
             settings,
             stop_after: options.stop_after.unwrap_or(0),
             noinit: rings::noinit_section(options, target)?,
-            // On Linux a shared library may do the jump.
-            tags_frames: rings.cpus == 0 || NON_LOCAL_EXITS.iter().any(is_used),
+            tags_frames: frames::need_tags(tracer, program, target)?,
             port,
             rust_shims,
             routes: chosen.routes,

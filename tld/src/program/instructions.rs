@@ -20,7 +20,7 @@ pub enum Hazard {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
     ReturnsFromTrap,
-    SwitchesStack,
+    TouchesStack(Stack),
     /// Compiled code does this only after it has saved the return address.
     ReadsContext,
     SavesReturnAddress,
@@ -31,10 +31,27 @@ enum Effect {
     SetsFramePointer,
 }
 
+/// What an instruction does to the choice of stack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stack {
+    /// The stack pointer gets a value from memory or from another register.
+    Loaded,
+    /// It gets an address that the linker chose.
+    Fixed,
+    /// It is exchanged with RISC-V's scratch register.
+    Swapped,
+    /// Cortex-M's MSP or PSP is read.
+    Read,
+    MainSet,
+    ProcessSet,
+    /// SPARC's register windows are rearranged.
+    Windows,
+}
+
 impl Code<'_> {
-    pub fn hazard(&self, routine: &Routine<'_>) -> Option<Hazard> {
+    fn effects(&self, routine: &Routine<'_>) -> Vec<Effect> {
         let bytes = self.bytes(routine.section, &routine.range);
-        let effects: Vec<Effect> = match self.arch {
+        match self.arch {
             Arch::Arm if self.state_at(routine.section, routine.range.start) == b'a' => {
                 words(bytes, u32::from_le_bytes)
                     .filter_map(arm_effect)
@@ -54,8 +71,14 @@ impl Code<'_> {
                 bytes.windows(3).filter_map(x86_effect).collect()
             }
             _ => Vec::new(),
-        };
+        }
+    }
+
+    pub fn hazard(&self, routine: &Routine<'_>) -> Option<Hazard> {
+        let effects = self.effects(routine);
         let has = |effect| effects.contains(&effect);
+        let touches_stack =
+            (effects.iter()).any(|effect| matches!(effect, Effect::TouchesStack(_)));
         let mut unsaved = effects
             .iter()
             .take_while(|&&effect| effect != Effect::SavesReturnAddress);
@@ -64,12 +87,24 @@ impl Code<'_> {
             Some(Hazard::TrapReturn)
         } else if is_frameless
             || unsaved.any(|&effect| effect == Effect::ReadsContext)
-            || has(Effect::SwitchesStack) && !has(Effect::SetsFramePointer)
+            || touches_stack && !has(Effect::SetsFramePointer)
         {
             Some(Hazard::Context)
         } else {
             None
         }
+    }
+
+    /// Whether it can leave one stack for another, and so be part of a scheduler.
+    pub fn switches_stacks(&self, routine: &Routine<'_>) -> bool {
+        let effects = self.effects(routine);
+        let has = |effect| effects.contains(&effect);
+        let stack = |change| has(Effect::TouchesStack(change));
+        stack(Stack::ProcessSet)
+            || stack(Stack::Loaded) && !has(Effect::SetsFramePointer)
+            // A boot loader or a fault handler takes a new stack too, but never comes back.
+            || stack(Stack::MainSet) && (stack(Stack::Read) || has(Effect::ReadsStackPointer))
+            || stack(Stack::Swapped) && has(Effect::ReturnsFromTrap)
     }
 
     /// Whether [`Self::hazard`] can be relied on for hand-written code.
@@ -189,11 +224,14 @@ fn thumb_branch(first: u16, second: u16) -> Option<i64> {
 fn thumb_effect(first: u16, second: u16) -> Option<Effect> {
     const SP: u16 = 13;
     const LR: u16 = 14;
+    const MSP: u16 = 8;
+    const PSP: u16 = 9;
     let (base, transferred) = (first & 0xF, second >> 12);
-    let is_stack_register = matches!(second & 0xFF, 8 | 9);
+    let (is_special, special) = (second & 0xD000 == 0x8000, second & 0xFF);
     Some(match first {
         // add r7, sp, #n; mov r7, sp
         0xAF00..=0xAFFF | 0x466F => Effect::SetsFramePointer,
+        0xF10D | 0xF50D | 0xF20D | 0xF60D if second & 0x8F00 == 0x0700 => Effect::SetsFramePointer,
         // push {..., lr}; str lr, [sp, #-4]!
         0xB500..=0xB5FF => Effect::SavesReturnAddress,
         0xE92D if second & (1 << LR) != 0 => Effect::SavesReturnAddress,
@@ -203,17 +241,21 @@ fn thumb_effect(first: u16, second: u16) -> Option<Effect> {
             Effect::MakesFrame
         }
         // mov sp, rN; mov rN, lr; mov rN, sp
-        0x4600..=0x46FF if first & 0x87 == 0x85 => Effect::SwitchesStack,
+        0x4600..=0x46FF if first & 0x87 == 0x85 => Effect::TouchesStack(Stack::Loaded),
         0x4600..=0x46FF if (first >> 3) & 0xF == LR => Effect::ReadsContext,
         0x4600..=0x46FF if (first >> 3) & 0xF == SP => Effect::ReadsStackPointer,
         // mrs rN, msp or psp; msr msp or psp, rN
-        0xF3EF | 0xF380..=0xF38F if second & 0xD000 == 0x8000 && is_stack_register => {
-            Effect::SwitchesStack
-        }
+        0xF3EF if is_special && matches!(special, MSP | PSP) => Effect::TouchesStack(Stack::Read),
+        0xF380..=0xF38F if is_special && special == MSP => Effect::TouchesStack(Stack::MainSet),
+        0xF380..=0xF38F if is_special && special == PSP => Effect::TouchesStack(Stack::ProcessSet),
+        // ldr sp, =address
+        0xF85F | 0xF8DF if transferred == SP => Effect::TouchesStack(Stack::Fixed),
         // tst lr, #n
         0xF01E if second & 0x8F00 == 0x0F00 => Effect::ReadsContext,
         // ldr sp, [rN]; str lr, [rN]; stm rN, {..., lr}
-        0xF850..=0xF85F | 0xF8D0..=0xF8DF if transferred == SP => Effect::SwitchesStack,
+        0xF850..=0xF85F | 0xF8D0..=0xF8DF if transferred == SP => {
+            Effect::TouchesStack(Stack::Loaded)
+        }
         0xF840..=0xF84F | 0xF8C0..=0xF8CF if transferred == LR && base != SP => {
             Effect::ReadsContext
         }
@@ -234,9 +276,12 @@ fn arm_effect(word: u32) -> Option<Effect> {
         Some(Effect::SavesReturnAddress)
     } else if matches(0xFFFF_F000, 0xE28D_B000) {
         Some(Effect::SetsFramePointer)
+    // ldr sp, =address
+    } else if matches(0xFE5F_F000, 0xE41F_D000) {
+        Some(Effect::TouchesStack(Stack::Fixed))
     // ldr sp, [rN]; mov sp, rN
     } else if matches(0xFE50_F000, 0xE410_D000) || matches(0xFFFF_FFF0, 0xE1A0_D000) {
-        Some(Effect::SwitchesStack)
+        Some(Effect::TouchesStack(Stack::Loaded))
     // stm rN, {..., lr}; str lr, [rN]
     } else if matches(0xFE10_4000, 0xE800_4000) || matches(0xFE50_F000, 0xE400_E000) {
         Some(Effect::ReadsContext)
@@ -265,6 +310,7 @@ fn riscv(bytes: &[u8]) -> impl Iterator<Item = u32> {
 fn riscv_effect(word: u32) -> Option<Effect> {
     const RA: u32 = 1;
     const SP: u32 = 2;
+    const GP: u32 = 3;
     const S0: u32 = 8;
     let (destination, base, stored) = ((word >> 7) & 31, (word >> 15) & 31, (word >> 20) & 31);
     Some(match word & 0x7F {
@@ -272,12 +318,18 @@ fn riscv_effect(word: u32) -> Option<Effect> {
         _ if matches!(word, 0x3020_0073 | 0x1020_0073 | 0x0020_0073) => Effect::ReturnsFromTrap,
         // c.addi4spn s0, sp, n; c.mv sp, rN
         _ if word & 0xFFFF_E01F == 0 && word != 0 => Effect::SetsFramePointer,
-        _ if word & 0xFFFF_FF83 == 0x8102 && word & 0x7C != 0 => Effect::SwitchesStack,
+        _ if word & 0xFFFF_FF83 == 0x8102 && word & 0x7C != 0 => {
+            Effect::TouchesStack(Stack::Loaded)
+        }
         // addi s0, sp, n; addi sp, rN, n
         0x13 if destination == S0 && base == SP => Effect::SetsFramePointer,
-        0x13 if destination == SP && base != SP => Effect::SwitchesStack,
+        0x13 if destination == SP && matches!(base, 0 | GP) => Effect::TouchesStack(Stack::Fixed),
+        0x13 if destination == SP && base != SP => Effect::TouchesStack(Stack::Loaded),
         // A load into sp, or a swap with a CSR.
-        0x03 | 0x73 if destination == SP => Effect::SwitchesStack,
+        0x03 if destination == SP => Effect::TouchesStack(Stack::Loaded),
+        0x73 if destination == SP => Effect::TouchesStack(Stack::Swapped),
+        // c.lwsp sp
+        _ if word & 0xFFFF_EF83 == 0x4102 => Effect::TouchesStack(Stack::Loaded),
         0x23 if stored == RA && base != SP => Effect::ReadsContext,
         0x23 if stored == RA => Effect::SavesReturnAddress,
         // c.swsp ra; c.sdsp ra
@@ -294,11 +346,11 @@ fn sparc_effect(word: u32) -> Option<Effect> {
     Some(match (word >> 30, (word >> 19) & 0x3F) {
         (2, 0x39) => Effect::ReturnsFromTrap,
         // A write to %wim.
-        (2, 0x32) => Effect::SwitchesStack,
+        (2, 0x32) => Effect::TouchesStack(Stack::Windows),
         (2, 0x3C) => Effect::SavesReturnAddress,
         // ld and ldd; st and std.
         (3, 0x00 | 0x03) if matches!(register, SP | FP) && !matches!(base, SP | FP) => {
-            Effect::SwitchesStack
+            Effect::TouchesStack(Stack::Loaded)
         }
         (3, 0x04) if register == O7 && base != SP => Effect::ReadsContext,
         (3, 0x07) if register == SP => Effect::ReadsContext,
@@ -313,5 +365,5 @@ fn x86_effect(bytes: &[u8]) -> Option<Effect> {
     };
     let with_memory = operands >> 6 != 3 && (operands >> 3) & 7 == 4;
     (with_memory || bytes[..2] == [0x48, 0x89] && operands & 0xC7 == 0xC4)
-        .then_some(Effect::SwitchesStack)
+        .then_some(Effect::TouchesStack(Stack::Loaded))
 }

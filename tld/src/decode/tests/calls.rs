@@ -110,6 +110,23 @@ fn a_loop_of_longjmps_does_not_pile_calls_up() {
 }
 
 #[test]
+fn a_call_is_over_once_any_other_has_its_frame() {
+    let b = &mut builder();
+    b.tag(9).entry(F, &[1]).at(10).entry(G, &[2]);
+    b.at(15).exit(G, &[]);
+    assert_eq!(fates(b), ["f(1) abandoned", "g(2) 5/5"]);
+}
+
+#[test]
+fn an_exit_never_ends_a_call_on_another_stack() {
+    let b = &mut builder();
+    b.tag(9).entry(F, &[1]).tag(500).at(10).entry(F, &[2]);
+    b.tag(9).at(20).exit(F, &[]).at(30).entry(F, &[3]);
+    b.tag(500).at(40).exit(F, &[]).tag(9).at(55).exit(F, &[]);
+    assert_eq!(fates(b), ["f(2) abandoned", "f(1) 20/10", "f(3) 25/25"]);
+}
+
+#[test]
 fn no_call_is_paired_across_a_loss_a_pause_or_a_reset() {
     let gaps: [fn(&mut Builder) -> &mut Builder; 3] = [
         |b| b.lost(2),
