@@ -1,6 +1,6 @@
 //! Writing a trace file, so that an earlier one stays until the new one is whole.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
@@ -125,31 +125,38 @@ impl Output {
         self.temporary.path()
     }
 
+    /// Whether a Linux process is still writing the trace, or one beside it.
+    pub fn is_in_use(&self) -> bool {
+        // The writers' mappings hold the lock, and a forked child inherits those.
+        let is_locked = |file: &File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        let mut all = self.others().chain([self.temporary_path().to_owned()]);
+        all.any(|path| File::open(path).is_ok_and(|file| is_locked(&file)))
+    }
+
     /// Traced programs that the first one started have added their process id to the name.
-    pub fn keep_others(&self) -> Result<()> {
-        let temporary = self.temporary.path();
+    fn others(&self) -> impl Iterator<Item = PathBuf> {
+        let temporary = self.temporary_path();
         let beside = temporary
             .parent()
             .and_then(|folder| fs::read_dir(folder).ok());
-        for other in beside
+        let paths = beside
             .into_iter()
             .flatten()
             .flatten()
-            .map(|entry| entry.path())
-        {
-            if let Some(process) = other
-                .extension()
-                .filter(|_| other.with_extension("") == temporary)
-            {
-                let mut name = self.path.clone().into_os_string();
-                name.extend([".".as_ref(), process]);
-                let kept = if self.special {
-                    fs::remove_file(&other)
-                } else {
-                    fs::rename(&other, &name)
-                };
-                kept.map_err(|reason| Error::io("write", name.as_ref(), reason))?;
-            }
+            .map(|entry| entry.path());
+        paths.filter(move |other| other.with_extension("") == temporary)
+    }
+
+    pub fn keep_others(&self) -> Result<()> {
+        for other in self.others() {
+            let mut name = self.path.clone().into_os_string();
+            name.extend([".".as_ref(), other.extension().unwrap_or_default()]);
+            let kept = if self.special {
+                fs::remove_file(&other)
+            } else {
+                fs::rename(&other, &name)
+            };
+            kept.map_err(|reason| Error::io("write", name.as_ref(), reason))?;
         }
         Ok(())
     }

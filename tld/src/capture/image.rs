@@ -96,12 +96,25 @@ impl Image {
     pub fn require_code(&self, name: &str) -> Result<Vec<u64>> {
         let addresses = self.code(name);
         if addresses.is_empty() {
+            self.require_symbols()?;
             let path = self.path.display();
             return Err(Error::new(format!("no function `{name}` in `{path}`"))
                 .help("name one that the program defines, and that was not inlined everywhere")
                 .suggest(name, self.labels().iter().map(|label| label.name)));
         }
         Ok(addresses)
+    }
+
+    /// Fails if it has been stripped.
+    pub fn require_symbols(&self) -> Result<()> {
+        match self.elf().symbols().next() {
+            Some(_) => Ok(()),
+            None => Err(
+                Error::new(format!("`{}` has no symbols", self.path.display()))
+                    .note("the link's `-s` removed them, or `strip` did")
+                    .help("link without `-s`, and strip only a copy"),
+            ),
+        }
     }
 
     /// An address, and the function that it lies in.

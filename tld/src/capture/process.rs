@@ -1,5 +1,6 @@
 //! Running a Linux program, which writes its own trace.
 
+use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path;
 use std::process::{Command, ExitStatus};
@@ -17,9 +18,11 @@ const POLL: Duration = Duration::from_millis(20);
 const FORWARD_AFTER: Duration = Duration::from_millis(200);
 /// How long the program then has to end by itself.
 const KILL_AFTER: Duration = Duration::from_secs(2);
+/// How long children may outlive the program before tld says that it is waiting for them.
+const MENTION_AFTER: Duration = Duration::from_millis(200);
 
 pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<Ending> {
-    let cannot_run = |reason: std::io::Error| {
+    let cannot_run = |reason: io::Error| {
         let is_foreign = reason.raw_os_error() == Some(libc::ENOEXEC);
         let error = Error::io("run", &image.path, reason);
         if is_foreign {
@@ -37,21 +40,32 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
     interrupt::catch();
     interrupt::tie_to_us(&mut command);
 
+    let children = Children {
+        output: output.as_ref(),
+        timeout: request.timeout,
+        start: Instant::now(),
+    };
     let ending = match &request.until {
         None => {
             let mut child = command.spawn().map_err(cannot_run)?;
             let process = child.id();
-            watch(process, request, || {
+            let ending = watch(process, request, || {
                 child.wait().map(ending_of).map_err(cannot_run)
-            })?
+            })?;
+            children.wait(ending, || None)
         }
         #[cfg(target_os = "linux")]
         Some(symbol) => {
-            let tracee = super::until::Tracee::start(&mut command, image, symbol)?;
-            watch(tracee.process(), request, || {
+            let mut tracee = super::until::Tracee::start(&mut command, image, symbol)?;
+            let ending = watch(tracee.process(), request, || {
                 let status = tracee.wait().map_err(cannot_run)?;
                 Ok(status.map_or_else(|| Ending::Reached(symbol.clone()), ending_of))
-            })?
+            })?;
+            children.wait(ending, || {
+                tracee
+                    .serve_children()
+                    .then(|| Ending::Reached(symbol.clone()))
+            })
         }
         #[cfg(not(target_os = "linux"))]
         Some(_) => return Err(Error::new("`--until` in a process needs Linux")),
@@ -61,6 +75,44 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
         TraceFile::adopt(output, image)?.finish(&ending.note())?;
     }
     Ok(ending)
+}
+
+/// The processes that outlive the program, as a daemon does, and still write its trace.
+struct Children<'a> {
+    output: Option<&'a Output>,
+    timeout: Option<Duration>,
+    start: Instant,
+}
+
+impl Children<'_> {
+    /// Gives the program's `ending` once they are gone, or whatever cuts the wait short.
+    fn wait(&self, ending: Ending, mut poll: impl FnMut() -> Option<Ending>) -> Ending {
+        let (Some(output), Ending::Exited(_) | Ending::Killed(_)) = (self.output, &ending) else {
+            return ending;
+        };
+        let say = |text| _ = writeln!(io::stderr(), "tld: {text}");
+        let (since, mut is_mentioned) = (Instant::now(), false);
+        while output.is_in_use() {
+            if let Some(reached) = poll() {
+                return reached;
+            }
+            if since.elapsed() >= MENTION_AFTER {
+                if !std::mem::replace(&mut is_mentioned, true) {
+                    say(
+                        "the program has ended; waiting for its children that still write the trace (Ctrl-C stops waiting)",
+                    );
+                }
+                let limit = self.timeout.filter(|&limit| self.start.elapsed() >= limit);
+                let interruption = interrupt::caught().map(Ending::Interrupted);
+                if let Some(cause) = interruption.or(limit.map(Ending::TimedOut)) {
+                    say("those children are left running, and their later records may be lost");
+                    return cause;
+                }
+            }
+            thread::sleep(POLL);
+        }
+        ending
+    }
 }
 
 fn ending_of(status: ExitStatus) -> Ending {

@@ -37,6 +37,7 @@ pub struct Snapshot<'a> {
 impl<'a> Layout<'a> {
     pub fn of(image: &'a Image) -> Result<Self> {
         let (schema, path) = (image.schema()?, image.path.display());
+        image.require_symbols()?;
         let variable = |name| {
             image.variable(name).ok_or_else(|| {
                 Error::new(format!("`{path}` has no symbol `{name}`"))

@@ -16,6 +16,8 @@ pub struct Tracee {
     process: i32,
     /// Where the program counter stands after one of our breakpoints.
     stops: Vec<u64>,
+    /// The threads that have stopped before.
+    known: HashSet<i32>,
 }
 
 impl Tracee {
@@ -36,7 +38,7 @@ impl Tracee {
         unsafe { command.pre_exec(|| ptrace(Request::TraceMe, 0, 0)) };
         let mut start = || {
             let process = command.spawn()?.id() as i32;
-            wait_for(process)?;
+            wait_for(process, 0)?;
             let options =
                 libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEEXEC;
             ptrace(Request::SetOptions, process, options)?;
@@ -55,6 +57,7 @@ impl Tracee {
             Ok(Self {
                 process,
                 stops: stops.collect(),
+                known: HashSet::from([process]),
             })
         };
         start().map_err(|reason| Error::io("set a breakpoint in", &image.path, reason))
@@ -65,32 +68,46 @@ impl Tracee {
     }
 
     /// How the process ended, or `None` if it reached the breakpoint and was ended there.
-    pub fn wait(&self) -> io::Result<Option<ExitStatus>> {
-        let mut known = HashSet::from([self.process]);
+    pub fn wait(&mut self) -> io::Result<Option<ExitStatus>> {
         let mut reached = false;
         loop {
-            let (thread, status) = wait_for(-1)?;
-            let Some(mut signal) = status.stopped_signal() else {
-                if thread == self.process {
-                    return Ok((!reached).then_some(status));
-                }
-                known.remove(&thread);
-                continue;
-            };
-            let is_event = status.into_raw() >> 16 != 0;
-            // A new thread starts with a SIGSTOP that is meant for us.
-            if known.insert(thread) || is_event {
-                signal = 0;
-            } else if signal == libc::SIGTRAP && self.is_at_breakpoint(thread) {
+            let (thread, status) = wait_for(-1, 0)?;
+            if self.serve(thread, status) {
                 reached = true;
-                for victim in [thread, self.process] {
-                    // SAFETY: `kill` touches no memory of ours.
-                    unsafe { libc::kill(victim, libc::SIGKILL) };
-                }
+                kill(self.process);
+            } else if thread == self.process && status.stopped_signal().is_none() {
+                return Ok((!reached).then_some(status));
             }
-            // This fails only if the thread has just been killed, which the next wait tells.
-            let _ = ptrace(Request::Continue, thread, signal);
         }
+    }
+
+    /// Keeps going the children that outlive the process. True if one reached the breakpoint.
+    pub fn serve_children(&mut self) -> bool {
+        while let Ok((thread @ 1.., status)) = wait_for(-1, libc::WNOHANG) {
+            if self.serve(thread, status) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Resumes a thread that has stopped. True if it is at the breakpoint, where it is ended.
+    fn serve(&mut self, thread: i32, status: ExitStatus) -> bool {
+        let Some(mut signal) = status.stopped_signal() else {
+            self.known.remove(&thread);
+            return false;
+        };
+        let is_event = status.into_raw() >> 16 != 0;
+        // A new thread starts with a SIGSTOP that is meant for us.
+        if self.known.insert(thread) || is_event {
+            signal = 0;
+        } else if signal == libc::SIGTRAP && self.is_at_breakpoint(thread) {
+            kill(thread);
+            return true;
+        }
+        // This fails only if the thread has just been killed, which the next wait tells.
+        let _ = ptrace(Request::Continue, thread, signal);
+        false
     }
 
     fn is_at_breakpoint(&self, thread: i32) -> bool {
@@ -121,10 +138,15 @@ fn ptrace(request: Request, thread: i32, value: i32) -> io::Result<()> {
     }
 }
 
-fn wait_for(process: i32) -> io::Result<(i32, ExitStatus)> {
+fn kill(thread: i32) {
+    // SAFETY: `kill` touches no memory of ours.
+    unsafe { libc::kill(thread, libc::SIGKILL) };
+}
+
+fn wait_for(process: i32, flags: i32) -> io::Result<(i32, ExitStatus)> {
     let mut status = 0;
     // SAFETY: `status` is a valid place to write to.
-    match unsafe { libc::waitpid(process, &mut status, libc::__WALL) } {
+    match unsafe { libc::waitpid(process, &mut status, libc::__WALL | flags) } {
         -1 => Err(io::Error::last_os_error()),
         thread => Ok((thread, ExitStatus::from_raw(status))),
     }
