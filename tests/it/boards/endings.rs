@@ -259,9 +259,8 @@ fn a_program_that_starts_itself_or_leaves_a_child_behind_loses_nothing() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let keyboard = run.stdin.take();
+    drop(run.stdin.take());
     assert!(run.wait().unwrap().success());
-    drop(keyboard);
     let again = image
         .trace_path()
         .with_extension(format!("tld.{}", end(run).stdout));
@@ -304,4 +303,27 @@ fn an_image_for_more_cpus_than_the_machine_has_still_runs() {
     let run = image.run();
     assert!(run.stderr.contains("rings for 8 CPUs"), "{}", run.stderr);
     assert_eq!(run.calls(), ["> boot(2)", "< boot = 2"]);
+}
+
+#[test]
+fn a_link_that_strips_is_named_as_the_reason_for_missing_symbols() {
+    let code = "__attribute__((noipa)) int f(void) { return 0; } int main(void) { return f(); }";
+    for (target, flags) in [(Target::Linux, &["--until", "f"][..]), (Target::Mps2, &[])] {
+        let program = Program::new(target).code("main.c", code).ldflags(&["-s"]);
+        let refusal = program.trace(&["--trace", "f"]).run_command(flags).fails();
+        assert!(refusal.contains("`-s` removed them"), "{refusal}");
+    }
+}
+
+#[test]
+fn notes_name_their_trace_when_two_are_compared() {
+    let program = program(Target::Mps2, "endings.c", &[]);
+    let runs = [(); 2].map(|()| program.trace(&TRACE).run_with(&["--until", "main"]));
+    let mut stats = runs[0].read("stats");
+    let notes = stats.arg("--against").arg(&runs[1].trace).succeeds().stderr;
+    for run in &runs {
+        let note = format!("note: `{}`: the run ended", run.trace.display());
+        assert!(notes.contains(&note), "{notes}");
+    }
+    assert!(!notes.contains("longest gap"), "{notes}");
 }

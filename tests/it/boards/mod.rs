@@ -1,5 +1,6 @@
 //! Running programs on each target, and getting their traces off it.
 
+mod daemons;
 mod endings;
 mod fileio;
 mod gdb;
@@ -7,6 +8,7 @@ mod interrupts;
 mod log;
 mod resets;
 mod startup;
+mod tasks;
 mod time;
 
 use std::collections::BTreeMap;

@@ -137,7 +137,11 @@ impl Pass<'_> {
     /// Gives `view` the events, then prints the trace's warnings and notes. Returns how many
     /// records the trace has, if it was read to its end.
     pub fn run(&self, view: &mut impl View) -> Result<Option<u64>> {
-        let mut notes = Notes::new(self.trace);
+        self.run_noting(view, Notes::new(self.trace))
+    }
+
+    /// As [`Self::run`], with the caller's choice of notes.
+    pub fn run_noting(&self, view: &mut impl View, mut notes: Notes<'_>) -> Result<Option<u64>> {
         let mut events = self.trace.events();
         let (started, mut bar) = (Instant::now(), None);
         let mut written = Ok(());

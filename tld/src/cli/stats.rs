@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use super::reading::{FilterOptions, Pass, check_written};
 use crate::decode::Trace;
 use crate::error::Result;
+use crate::export::notes::Notes;
 use crate::export::stats::Stats;
 use crate::export::table::{Column, Order, Table};
 
@@ -78,7 +79,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             destination: DESTINATION,
             shows_progress: true,
         };
-        pass.run(&mut stats)?;
+        let notes = match other {
+            Some(_) => Notes::naming(trace),
+            None => Notes::new(trace),
+        };
+        pass.run_noting(&mut stats, notes)?;
         Ok(stats.figures())
     };
     let order = match arguments.sort {

@@ -113,6 +113,19 @@ impl Trace {
         }
     }
 
+    /// The file's name, as the user gave it.
+    pub fn file_name(&self) -> &str {
+        self.input.name()
+    }
+
+    /// Whether a task other than 0 shows early on. Ask before reading the events.
+    pub fn starts_with_tasks(&self) -> bool {
+        const LOOK_AHEAD: usize = 1 << 16;
+        let mut events = self.events();
+        let tasks = std::iter::from_fn(|| Some(events.next_event().ok()??.context.task));
+        tasks.take(LOOK_AHEAD).any(|task| task != 0)
+    }
+
     /// The size of the file, which [`Events::bytes_read`] approaches.
     pub fn size(&self) -> u64 {
         self.input.size()

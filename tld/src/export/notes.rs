@@ -11,6 +11,8 @@ pub struct Notes<'t> {
     trace: &'t Trace,
     /// Only where the run did not end well, since pairing takes time.
     calls: Option<Calls<'t>>,
+    /// What each note starts with.
+    heading: String,
     lost: u64,
     resets: u64,
     latest_reset: u64,
@@ -21,9 +23,18 @@ impl<'t> Notes<'t> {
         Self {
             trace,
             calls: (trace.ending != Ending::Normal).then(|| Calls::new(trace)),
+            heading: "note:".into(),
             lost: 0,
             resets: 0,
             latest_reset: 0,
+        }
+    }
+
+    /// For where several traces are read: each note says which it is about.
+    pub fn naming(trace: &'t Trace) -> Self {
+        Self {
+            heading: format!("note: `{}`:", printable(trace.file_name())),
+            ..Self::new(trace)
         }
     }
 
@@ -42,36 +53,30 @@ impl<'t> Notes<'t> {
     /// The text for standard error. Totals and open calls are known only if every event was read.
     pub fn text(&self, read_all: bool) -> String {
         let mut notes = self.trace.warnings();
-        if let Some(gap_ns) = self.trace.schema.clock.longest_gap_ns {
-            notes.push(format!(
-                "note: the longest gap between records that this clock can measure is {}; \
-                 call tld_tick() more often than that to measure any",
-                duration(gap_ns)
-            ));
-        }
+        let note = &self.heading;
         if self.lost > 0 && read_all {
             notes.push(format!(
-                "note: {} lost in all",
+                "{note} {} lost in all",
                 counted(self.lost, "record")
             ));
         }
         if self.resets > 0 {
             notes.push(format!(
-                "note: {} of the target, the latest before record {}; how long a reset took is not known",
+                "{note} {} of the target, the latest before record {}; how long a reset took is not known",
                 counted(self.resets, "reset"),
                 self.latest_reset
             ));
         }
         if let Ending::Told(how) = &self.trace.ending {
             notes.push(format!(
-                "note: the run ended: {}",
+                "{note} the run ended: {}",
                 printable(how.trim_end())
             ));
         }
         if let (Some(calls), true) = (&self.calls, read_all) {
             for (lane, open) in calls.open() {
                 notes.push(format!(
-                    "note: calls still open in {lane}, the innermost first:"
+                    "{note} calls still open in {lane}, the innermost first:"
                 ));
                 notes.extend(open.iter().rev().take(LISTED_CALLS).map(describe_call));
                 if open.len() > LISTED_CALLS {
@@ -81,6 +86,15 @@ impl<'t> Notes<'t> {
         }
         notes.into_iter().map(|note| note + "\n").collect()
     }
+}
+
+/// The line on how long a gap the trace's clock can measure, if it has a limit.
+pub fn clock_limit(trace: &Trace) -> Option<String> {
+    Some(format!(
+        "note: the longest gap between records that this clock can measure is {}; \
+         call tld_tick() more often than that to measure any\n",
+        duration(trace.schema.clock.longest_gap_ns?)
+    ))
 }
 
 fn describe_call(call: &Call<'_>) -> String {

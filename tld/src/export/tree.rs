@@ -53,6 +53,9 @@ struct Row {
 struct Rows<'a> {
     out: &'a mut dyn Write,
     is_coloured: bool,
+    /// Whether 0 is one task among others, and not the want of any.
+    has_tasks: bool,
+    has_many_cpus: bool,
     waiting: VecDeque<Row>,
     waiting_bytes: usize,
     printed: u64,
@@ -79,6 +82,8 @@ impl<'a> Tree<'a> {
             rows: Rows {
                 out,
                 is_coloured,
+                has_tasks: trace.starts_with_tasks(),
+                has_many_cpus: trace.schema.rings.cpus > 1,
                 waiting: VecDeque::new(),
                 waiting_bytes: 0,
                 printed: 0,
@@ -95,6 +100,7 @@ impl View for Tree<'_> {
             self.rows
                 .close(call.mark.get(), |row| _ = row.text.put("  (no exit seen)"));
         }
+        self.rows.has_tasks |= event.context.task != 0;
         let is_taken = self.filter.takes_call(event);
         let mut row = Row {
             time_ns: event.time_ns,
@@ -208,7 +214,11 @@ impl Rows<'_> {
         };
         match row.lane {
             Some(Lane::Task(task)) => line.put("  ").hex(task.into(), 8),
-            Some(Lane::Cpu(cpu)) => line.display(format_args!("  cpu {cpu:<4}")),
+            Some(Lane::Cpu(cpu)) => match (self.has_tasks, self.has_many_cpus) {
+                (false, _) => line.display(format_args!("  cpu {cpu:<4}")),
+                (true, false) => line.put("  00000000"),
+                (true, true) => line.display(format_args!("  0 cpu {cpu:<2}")),
+            },
             Some(Lane::Interrupts(cpu)) => line.display(format_args!(" *irq {cpu:<4}")),
             None => line.put("          "),
         };

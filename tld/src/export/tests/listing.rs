@@ -187,6 +187,18 @@ fn a_call_that_outlasts_the_waiting_lines_gets_two() {
     );
 }
 
+#[test]
+fn task_0_is_a_task_in_the_tree_where_there_are_others() {
+    let mut b = Builder::new();
+    b.schema.rings.cpus = 1;
+    let f = b.function("f", &[], None);
+    b.task(0).entry(f, &[]).exit(f, &[]);
+    b.task(1).entry(f, &[]).exit(f, &[]);
+    let lines = everything(&b.open(), "tree");
+    assert!(lines[1].ends_with("00000000  f()"), "{lines:?}");
+    assert!(lines[2].ends_with("00000001  f()"), "{lines:?}");
+}
+
 fn notes(trace: &Trace) -> String {
     let (mut notes, mut events) = (Notes::new(trace), trace.events());
     while let Some(event) = events.next_event().unwrap() {
@@ -210,7 +222,6 @@ fn notes_tell_the_clocks_limit_resets_and_what_a_crash_left_open() {
     b.schema.clock.longest_gap_ns = Some(671_088_640);
     b.ending = "a hard fault\x1b[2J".into();
     let expected = "\
-note: the longest gap between records that this clock can measure is 671.088 ms; call tld_tick() more often than that to measure any
 note: 1 reset of the target, the latest before record 1; how long a reset took is not known
 note: the run ended: a hard fault\\x1b[2J
 note: calls still open in task 00000001, the innermost first:
@@ -220,4 +231,6 @@ note: calls still open in task 00000002, the innermost first:
     f(n=1), record 1
 ";
     assert_eq!(notes(&b.open()), expected);
+    let limit = crate::export::notes::clock_limit(&b.open()).unwrap();
+    assert!(limit.contains("can measure is 671.088 ms;"), "{limit}");
 }
