@@ -24,6 +24,7 @@ mod rust_shims;
 mod saved;
 mod shell;
 mod signatures;
+mod startup;
 
 mod stock;
 mod viewers;

@@ -33,7 +33,7 @@ use self::redirect::Copy;
 use self::scratch::{Scratch, say};
 use crate::config::Tracer;
 use crate::error::{Error, Result, Warning};
-use crate::plan::{Account, Gap};
+use crate::plan::{Account, EarlyShim, Gap};
 use crate::program::Program;
 use crate::schema::Rings;
 use crate::target::board::Board;
@@ -174,14 +174,30 @@ impl Link<'_> {
                 return Ok(status);
             }
             let missed = redirect::passed_over(copies, &self.arguments.output())?;
-            if std::mem::take(&mut may_retry) && redirect::insist(&missed, &mut self.arguments) {
-                continue;
+            if std::mem::take(&mut may_retry) {
+                let is_clang = self
+                    .toolchain
+                    .linker
+                    .program
+                    .file_name()
+                    .is_some_and(|name| name.to_string_lossy().contains("clang"));
+                let swapped = !is_clang
+                    && redirect::swap_start_files(&missed, &mut self.arguments, self.scratch)?;
+                if redirect::insist(&missed, &mut self.arguments) || swapped {
+                    continue;
+                }
             }
             for copy in missed {
-                let gap = Gap::FileNotReplaced(copy.original.display().to_string());
-                copy.functions
-                    .iter()
-                    .for_each(|symbol| account.add(symbol, gap.clone()));
+                let file = copy.original.display().to_string();
+                let (early, others): (Vec<_>, Vec<_>) = copy.functions.iter().partition(|symbol| {
+                    copy.spared.contains(symbol) && account.of(symbol).contains(&Gap::FromStartup)
+                });
+                for symbol in early {
+                    account.note_early_shim(symbol, EarlyShim::FileNotReplaced(file.clone()));
+                }
+                for symbol in others {
+                    account.add(symbol, Gap::FileNotReplaced(file.clone()));
+                }
             }
             return Ok(status);
         }

@@ -27,6 +27,8 @@ pub struct Copy {
     pub path: PathBuf,
     /// The traced functions that depend on it.
     pub functions: Vec<String>,
+    /// Those that it keeps from their shims.
+    pub spared: Vec<String>,
     is_archive: bool,
     /// Its number in the receipts, unless it is named on the command line.
     receipt: Option<u32>,
@@ -55,6 +57,12 @@ pub fn copy_files(
             functions: objects
                 .iter()
                 .flat_map(|(_, retargets)| *retargets)
+                .map(|retarget| retarget.function.clone())
+                .collect(),
+            spared: objects
+                .iter()
+                .flat_map(|(_, retargets)| *retargets)
+                .filter(|retarget| retarget.to.starts_with("__real_"))
                 .map(|retarget| retarget.function.clone())
                 .collect(),
             is_archive: objects[0].0.member.is_some(),
@@ -153,6 +161,48 @@ pub fn passed_over<'a>(copies: &'a [Copy], image: &Path) -> Result<Vec<&'a Copy>
             .is_some_and(|number| !receipts.contains(&number.to_le_bytes()))
     };
     Ok(copies.iter().filter(is_missing).collect())
+}
+
+/// Has GCC run its linker through a script that swaps the objects among `copies`, as a specs file
+/// can name a start file by its whole path. Says whether there were any.
+pub fn swap_start_files(
+    copies: &[&Copy],
+    arguments: &mut Arguments,
+    scratch: &Scratch,
+) -> Result<bool> {
+    let has = |start: &[u8]| {
+        arguments
+            .words()
+            .any(|word| word.as_encoded_bytes().starts_with(start))
+    };
+    let quoted = |path: &Path| Some(shlex::try_quote(path.to_str()?).ok()?.into_owned());
+    let cases: String = copies
+        .iter()
+        .filter(|copy| !copy.is_archive)
+        .filter_map(|copy| {
+            Some(format!(
+                "{}) word={};;\n",
+                quoted(&copy.original)?,
+                quoted(&copy.path)?
+            ))
+        })
+        .collect();
+    let splits = scratch
+        .folder()
+        .as_os_str()
+        .as_encoded_bytes()
+        .contains(&b',');
+    if cases.is_empty() || splits || has(b"-wrapper") || !(has(b"-specs") || has(b"--specs")) {
+        return Ok(false);
+    }
+    let script = scratch.unique("swap.sh")?;
+    let text = format!(
+        "for word do\nshift\ncase $word in\n{cases}esac\nset -- \"$@\" \"$word\"\ndone\nexec \"$@\"\n"
+    );
+    scratch::write(&script, text)?;
+    let command = OsString::from_iter(["/bin/sh,".as_ref(), script.as_os_str()]);
+    arguments.append(vec!["-wrapper".into(), command]);
+    Ok(true)
 }
 
 /// Names the archives among `copies` outright. A specs file can put its own folders before ours,

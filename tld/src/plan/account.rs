@@ -20,6 +20,7 @@ pub enum Gap {
     Undefined,
     Refused(Refusal),
     Startup,
+    BeforeStack,
     TrapHandler,
     Naked,
     RunsFromRam,
@@ -33,6 +34,7 @@ pub enum Gap {
     NoRelocation(BTreeSet<String>),
     Namesake,
     FromStartup,
+    BeforeTls,
     FromLto,
     FromOwnFile(&'static str),
     FileNotReplaced(String),
@@ -54,8 +56,8 @@ impl Gap {
     pub fn extent(&self) -> Extent {
         use Gap::*;
         match self {
-            Inlined(_) | Clones(_) | NoRelocation(_) | Namesake | FromStartup | FromLto
-            | FromOwnFile(_) | FileNotReplaced(_) => Extent::SomeCalls,
+            Inlined(_) | Clones(_) | NoRelocation(_) | Namesake | FromStartup | BeforeTls
+            | FromLto | FromOwnFile(_) | FileNotReplaced(_) => Extent::SomeCalls,
             Variadic | ReturnsTwice | SwitchesContext | Assembly => Extent::EntryOnly,
             _ => Extent::NotTraced,
         }
@@ -81,7 +83,16 @@ impl Gap {
                 ("with the Rust ABI", refusal.remedy())
             }
             Refused(refusal) => ("without a usable signature", refusal.remedy()),
-            Startup | FromStartup => (
+            Startup => (
+                "in start-up code",
+                "if it does not, name it without a wildcard",
+            ),
+            BeforeStack => ("in start-up code", "trace a function that it calls later"),
+            BeforeTls => (
+                "in start-up code",
+                "link without -static; later calls are recorded either way",
+            ),
+            FromStartup => (
                 "in start-up code",
                 "make the call after .data and .bss are initialised",
             ),
@@ -134,6 +145,10 @@ impl Display for Gap {
             NotInImage => "it is not in the image, as nothing calls it",
             Refused(refusal) => return refusal.fmt(formatter),
             Startup => "it is start-up code, which runs before memory is initialised",
+            BeforeStack => {
+                "it is start-up code: the entry point, or called before there is a stack"
+            }
+            BeforeTls => "a static program may call it before there is thread-local storage",
             TrapHandler => "it is a trap handler",
             Naked => "it is naked, or works on the stack pointer or return address",
             RunsFromRam => "it runs from RAM, perhaps while flash cannot be read",
@@ -179,12 +194,36 @@ fn some_of(symbols: &BTreeSet<String>) -> String {
     }
 }
 
+/// Why start-up code calls a function's shim.
+#[derive(Clone, Debug)]
+pub enum EarlyShim {
+    Named,
+    /// The linker took this file in place of our copy.
+    FileNotReplaced(String),
+}
+
+impl EarlyShim {
+    fn warning(&self, symbol: &str) -> Warning {
+        let (why, remedy) = match self {
+            Self::Named => ("you named it", "leave it out, unless it runs later"),
+            Self::FileNotReplaced(file) => (
+                &*format!("the linker found `{file}` by itself"),
+                "name that file on the link line",
+            ),
+        };
+        let name = demangle(symbol);
+        Warning::new(format!("`{name}` is traced in what seems to be start-up code, since {why}"))
+            .help(format!("a shim that runs before .data and .bss are initialised can spoil the trace or crash: {remedy}"))
+    }
+}
+
 /// The gaps of each function, by symbol.
 #[derive(Debug, Default)]
 pub struct Account {
     gaps: BTreeMap<String, Vec<Gap>>,
     /// The functions that the user asked for by name.
     named: BTreeSet<String>,
+    early_shims: BTreeMap<String, EarlyShim>,
 }
 
 impl Account {
@@ -213,6 +252,15 @@ impl Account {
         self.named.insert(symbol.to_owned());
     }
 
+    /// Says that the calls from start-up code reach a function's shim after all.
+    pub fn note_early_shim(&mut self, symbol: &str, why: EarlyShim) {
+        if let Some(gaps) = self.gaps.get_mut(symbol) {
+            gaps.retain(|gap| *gap != Gap::FromStartup);
+        }
+        self.gaps.retain(|_, gaps| !gaps.is_empty());
+        self.early_shims.insert(symbol.to_owned(), why);
+    }
+
     /// What a link says: every gap if `is_detailed`, else only why a function that was asked for
     /// by name is not traced at all. A summary follows.
     pub fn warnings(&self, traced: usize, is_detailed: bool) -> Vec<Warning> {
@@ -227,6 +275,11 @@ impl Account {
             .iter()
             .filter(|(symbol, gaps)| is_detailed || is_refused(symbol, gaps));
         told.flat_map(|(symbol, _)| self.details(symbol))
+            .chain(
+                self.early_shims
+                    .iter()
+                    .map(|(symbol, why)| why.warning(symbol)),
+            )
             .chain(self.summary(traced, is_detailed))
             .collect()
     }

@@ -82,7 +82,8 @@ pub fn choose(
     } in &wanted
     {
         let symbol = &candidate.function.symbol;
-        if named_by.is_some_and(|selector| !selector.optional) {
+        let is_demanded = named_by.is_some_and(|selector| !selector.optional);
+        if is_demanded {
             chosen.account.insist_on(symbol);
         }
         let obstacle = match &candidate.absence {
@@ -92,7 +93,7 @@ pub fn choose(
                 continue;
             }
             Some(gap) => Some(gap.clone()),
-            None => examiner.obstacle(&candidate.function, named_by.is_some())?,
+            None => examiner.obstacle(&candidate.function, named_by.is_some(), is_demanded)?,
         };
         match obstacle {
             Some(gap) => chosen.account.add(symbol, gap),

@@ -21,7 +21,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use trace_buffer::control::{Phase, setting};
 use trace_buffer::format::{self, record};
 
-pub use self::account::{Account, Extent, Gap};
+pub use self::account::{Account, EarlyShim, Extent, Gap};
 pub use self::functions::{Traced, UNWRAPPED, choose};
 pub use self::port::Port;
 use self::probes::Statics;

@@ -36,6 +36,8 @@ pub struct Port {
     pub own_mask: Option<&'static str>,
     /// Whether the program has every `tld_port_` function.
     pub is_whole: bool,
+    /// On Linux: a shim may be called before there is thread-local storage.
+    pub awaits_tls: bool,
     /// On RTEMS: the time is the CPU counter's, set against the uptime.
     pub rtems_counter: bool,
     /// On RTEMS: the time is the uptime.
@@ -117,6 +119,7 @@ impl Port {
                 || program.references_any("__tld_"),
             own_mask: None,
             is_whole: false,
+            awaits_tls: target.system == System::Linux && program.is_static(),
             rtems_counter: false,
             rtems_uptime: false,
             counter: Counter::new(64, false, None),

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::account::{Account, Gap};
+use super::account::{Account, EarlyShim, Gap};
 use super::functions::Traced;
 use super::thunks::Thunks;
 use crate::error::Result;
@@ -51,6 +51,14 @@ struct Visit<'a> {
 impl Router<'_> {
     pub fn routes(mut self) -> Result<Routes> {
         let program = self.program;
+        for symbol in self.functions.iter().map(|function| &function.symbol) {
+            if self.startup.overruled.contains(symbol) {
+                self.account.note_early_shim(symbol, EarlyShim::Named);
+            }
+            if self.startup.before_tls.contains(symbol) {
+                self.account.add(symbol, Gap::BeforeTls);
+            }
+        }
         let mut objects: BTreeSet<usize> = self
             .startup
             .sites
@@ -179,6 +187,7 @@ impl Router<'_> {
             .startup
             .sites
             .contains(&(visit.index, site.section.0, site.offset))
+            && !self.startup.overruled.contains(name)
         {
             return Some(Some(Gap::FromStartup));
         }

@@ -37,6 +37,10 @@ impl RustShims {
         let for_all = [
             (tracer.custom_generator().is_some(), "the generator is C"),
             (options.script.is_some(), "a script is compiled to C"),
+            (
+                target.system == System::Linux && program.is_static(),
+                "a static program may call it before it is relocated",
+            ),
             (unwinds, "exceptions could not pass a Rust shim on a board"),
         ];
         let for_all = for_all.iter().find(|(applies, _)| *applies);

@@ -6,7 +6,9 @@ use std::collections::hash_map::Entry;
 
 use super::account::Gap;
 use crate::error::Result;
-use crate::program::{Binding, Code, Function, Hazard, Program, Routine, Signature, Site, Startup};
+use crate::program::{
+    Binding, Code, Function, Hazard, Program, Routine, Signature, Site, Startup, moves_memory,
+};
 
 /// A shim's frame would be gone by the second return. The names are without leading underscores.
 const RETURNS_TWICE: &[&str] = &["setjmp", "sigsetjmp", "savectx", "vfork", "getcontext"];
@@ -83,7 +85,7 @@ impl<'a> Examiner<'a> {
         Ok(Self {
             program,
             startup: if is_hosted {
-                Startup::default()
+                program.hosted_startup()?
             } else {
                 program.startup()?
             },
@@ -91,9 +93,22 @@ impl<'a> Examiner<'a> {
         })
     }
 
-    /// What keeps a function from being traced, whatever its signature.
-    pub fn obstacle(&mut self, function: &Function, is_named: bool) -> Result<Option<Gap>> {
+    /// What keeps a function from being traced, whatever its signature. `is_demanded` says that
+    /// the user named it, and not a library set.
+    pub fn obstacle(
+        &mut self,
+        function: &Function,
+        is_named: bool,
+        is_demanded: bool,
+    ) -> Result<Option<Gap>> {
         let symbol = function.symbol.as_str();
+        let is_on_path = self.startup.path.contains(symbol);
+        let is_early = is_on_path || self.is_only_called_early(symbol)?;
+        let may_overrule = is_demanded && !self.startup.stackless.contains(symbol);
+        // The `memset` that clears the rings cannot also be recorded in them.
+        if is_early && may_overrule && (is_on_path || !moves_memory(symbol)) {
+            self.startup.overruled.insert(symbol.into());
+        }
         let is_identifier = symbol
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
@@ -111,9 +126,10 @@ impl<'a> Examiner<'a> {
                 .any(|part| section.to_ascii_lowercase().contains(part));
         let obstacles = [
             (
-                self.startup.path.contains(symbol) || self.is_only_called_early(symbol)?,
-                Gap::Startup,
+                is_early && self.startup.stackless.contains(symbol),
+                Gap::BeforeStack,
             ),
+            (is_early && !may_overrule, Gap::Startup),
             (
                 COMPILER_HELPERS
                     .iter()

@@ -40,7 +40,7 @@ pub use passing::Passing;
 pub use probes::{ProbeSite, StaticProbe, Usdt, argument_type};
 pub use refusal::Refusal;
 pub use signature::{Parameter, Signature};
-pub use startup::Startup;
+pub use startup::{Startup, moves_memory};
 pub use symbols::{Binding, Function, demangle, is_rust_mangled};
 pub use table::TypeTable;
 

@@ -3,6 +3,8 @@
 //! The walk starts at the entry point and looks for the code that uses the linker script's symbols
 //! for the start of `.data` and `.bss`. Whatever is called up to there is early.
 
+mod prerequisites;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
@@ -12,7 +14,7 @@ use object::{Object, ObjectSection, ObjectSymbol, SectionIndex, SectionKind, elf
 use super::code::{Code, Site, SiteKind, sites_within};
 use super::dwarf::has_flag;
 use super::symbols::named;
-use super::{Arch, Program};
+use super::{Arch, Hazard, Program};
 use crate::error::Result;
 
 /// Memory is ready by the time that any of these is called.
@@ -46,6 +48,20 @@ pub struct Startup {
     pub sites: HashSet<(usize, usize, u64)>,
     /// On Cortex-M, the handlers of NMI and the faults.
     pub fault_handlers: BTreeSet<String>,
+    /// The entry point, and what it calls before there is a stack.
+    pub stackless: BTreeSet<String>,
+    /// On Linux, the functions that may be called before there is thread-local storage.
+    pub before_tls: BTreeSet<String>,
+    /// Those that are traced from start-up code too, since the user has named them.
+    pub overruled: BTreeSet<String>,
+}
+
+/// Whether it is one of the C library's functions that copy or fill memory.
+pub fn moves_memory(name: &str) -> bool {
+    let name = name.trim_start_matches("__aeabi_");
+    ["memcpy", "memmove", "memset", "memclr", "bzero"]
+        .iter()
+        .any(|start| name.starts_with(start))
 }
 
 /// A function, or a whole section of assembly, whose labels say little.
@@ -68,6 +84,8 @@ struct Walk<'a> {
     marks: HashMap<&'a str, u8>,
     objects: HashMap<usize, Rc<Parsed<'a>>>,
     early: HashSet<Stretch>,
+    /// What leads to the initialisation, and so is early only in part.
+    on_path: Vec<Stretch>,
     startup: Startup,
 }
 
@@ -90,13 +108,7 @@ impl Program {
         } else {
             Vec::new()
         };
-        let mut walk = Walk {
-            program: self,
-            marks: self.marks(&image.elf),
-            objects: HashMap::new(),
-            early: HashSet::new(),
-            startup: Startup::default(),
-        };
+        let mut walk = Walk::new(self, self.marks(&image.elf));
         walk.startup.fault_handlers = vectors
             .iter()
             .skip(2)
@@ -110,7 +122,13 @@ impl Program {
             .collect();
         for name in &entries {
             match walk.stretch_named(name)? {
-                Some(entry) => drop(walk.initialise(&entry, DATA | BSS, 0)?),
+                Some(entry) => {
+                    walk.initialise(&entry, DATA | BSS, 0)?;
+                    let stackless = walk.before_stack(&entry, 0)?.unwrap_or_default();
+                    walk.startup
+                        .stackless
+                        .extend(stackless.into_iter().map(String::from));
+                }
                 None if self.has_lto => walk
                     .startup
                     .path
@@ -118,6 +136,7 @@ impl Program {
                 None => {}
             }
         }
+        walk.startup.stackless.extend(entries.iter().cloned());
         walk.startup.path.extend(entries);
         Ok(walk.startup)
     }
@@ -184,6 +203,17 @@ fn vector_table(image: &object::File<'_>) -> Vec<u64> {
 }
 
 impl<'a> Walk<'a> {
+    fn new(program: &'a Program, marks: HashMap<&'a str, u8>) -> Self {
+        Self {
+            program,
+            marks,
+            objects: HashMap::new(),
+            early: HashSet::new(),
+            on_path: Vec::new(),
+            startup: Startup::default(),
+        }
+    }
+
     fn object(&mut self, index: usize) -> Result<Rc<Parsed<'a>>> {
         if !self.objects.contains_key(&index) {
             let code = self.program.code(index)?;
@@ -235,11 +265,15 @@ impl<'a> Walk<'a> {
                 None => self.stretch_named(name)?,
             };
             if callee.as_ref() != Some(caller) || !object.code.is_local(site) {
-                let at = object.code.place_of_use(site, &caller.range);
+                let callee = match callee {
+                    Some(own) if own == *caller => self.subroutine(&object, own, site),
+                    other => other,
+                };
                 calls.push(Call {
                     name,
-                    at,
+                    at: object.code.place_of_use(site, &caller.range),
                     site: Some(site.offset),
+                    by_address: site.kind == SiteKind::Address,
                     callee,
                 });
             }
@@ -256,6 +290,7 @@ impl<'a> Walk<'a> {
                     name,
                     at,
                     site: None,
+                    by_address: false,
                     callee,
                 });
             }
@@ -264,11 +299,22 @@ impl<'a> Walk<'a> {
         Ok(calls)
     }
 
+    /// The part of its own stretch that a site calls, unless that is just more of the start-up.
+    fn subroutine(&self, object: &Parsed<'a>, own: Stretch, site: &Site) -> Option<Stretch> {
+        let (section, start) = object.code.destination(site)?;
+        let range = object.code.containing(section, start)?.range.clone();
+        let initialises = sites_within(&object.sites, section, &range)
+            .iter()
+            .any(|site| self.marks.contains_key(object.code.symbol_name(site)));
+        (site.kind == SiteKind::Call && !initialises && !range.contains(&site.offset))
+            .then_some(Stretch { range, ..own })
+    }
+
     /// Marks what is early in `stretch`, if it initialises any of the `missing` kinds of memory,
     /// itself or through a call. Gives the kinds that it does.
     fn initialise(&mut self, stretch: &Stretch, missing: u8, depth: usize) -> Result<u8> {
         let object = self.object(stretch.object)?;
-        let (mut done, mut last_use) = (0, None);
+        let (mut done, mut last_use, mut regions) = (0, None, HashSet::new());
         for site in sites_within(&object.sites, stretch.section, &stretch.range) {
             if let Some(kinds) = self
                 .marks
@@ -276,6 +322,7 @@ impl<'a> Walk<'a> {
                 .filter(|&kinds| kinds & missing != 0)
             {
                 done |= kinds & missing;
+                regions.insert(site.symbol);
                 last_use = last_use.max(Some(object.code.place_of_use(site, &stretch.range)));
             }
         }
@@ -285,72 +332,81 @@ impl<'a> Walk<'a> {
         let has_traps = self.program.cpu.arch == Arch::Sparc
             && depth == 0
             && last_use >= Some(SPARC_TRAP_TABLE);
-        let is_trap =
-            |call: &Call<'_>| call.at < SPARC_TRAP_TABLE || call.callee.as_ref() == Some(stretch);
         let calls: Vec<_> = before_late
-            .filter(|call| !(has_traps && is_trap(call)))
+            .filter(|call| !(has_traps && call.at < SPARC_TRAP_TABLE))
             .collect();
         let mut early = calls.partition_point(|call| Some(call.at) < last_use);
-        // The addresses may be arguments for the calls that follow, such as `memset`.
+        // The addresses may be arguments for the calls that follow, such as `memset`. A function
+        // of the program's own is taken for such a one at most once for each address.
+        let most = early + regions.len();
         while let Some(call) = calls.get(early).filter(|_| last_use.is_some()) {
-            if !self.only_moves_memory(call)? {
+            if early >= most && !moves_memory(call.name) || !self.only_moves_memory(call)? {
                 break;
             }
             early += 1;
         }
-        let mut initialisers = HashSet::new();
+        let outer = self.on_path.len();
+        self.on_path.push(stretch.clone());
         for (index, call) in calls.iter().enumerate() {
-            if let Some(callee) = call
-                .callee
-                .as_ref()
-                .filter(|&callee| done != missing && depth < DEEPEST && callee != stretch)
-            {
+            if let Some(callee) = call.callee.as_ref().filter(|&callee| {
+                done != missing && depth < DEEPEST && !self.on_path.contains(callee)
+            }) {
                 let kinds = self.initialise(callee, missing & !done, depth + 1)?;
                 if kinds != 0 {
                     done |= kinds;
                     early = early.max(index + 1);
-                    initialisers.insert(callee);
                     self.startup.path.insert(call.name.to_owned());
                 }
             }
         }
         for call in &calls[..early] {
-            let is_initialiser = call
-                .callee
-                .as_ref()
-                .is_some_and(|callee| initialisers.contains(callee));
-            self.mark(stretch, call, !is_initialiser)?;
+            self.mark(stretch, call)?;
+        }
+        if done == 0 {
+            self.on_path.truncate(outer);
         }
         Ok(done)
     }
 
     fn only_moves_memory(&mut self, call: &Call<'_>) -> Result<bool> {
-        let is_library = |name: &str| {
-            let name = name.trim_start_matches("__aeabi_");
-            ["memcpy", "memmove", "memset", "memclr", "bzero"]
-                .iter()
-                .any(|start| name.starts_with(start))
-        };
-        Ok(is_library(call.name)
+        Ok(moves_memory(call.name)
             || match &call.callee {
-                Some(callee) => self.calls(callee)?.iter().all(|call| is_library(call.name)),
+                Some(callee) => self
+                    .calls(callee)?
+                    .iter()
+                    .all(|call| moves_memory(call.name)),
                 None => false,
             })
     }
 
-    /// Notes an early call and, if `wholly`, every call that it leads to.
-    fn mark(&mut self, caller: &Stretch, call: &Call<'a>, wholly: bool) -> Result<()> {
+    /// Whether it only takes the address of a trap handler or table, as for `mtvec` or `%tbr`.
+    fn installs_handler(&mut self, call: &Call<'_>) -> Result<bool> {
+        let Some(callee) = call.callee.as_ref().filter(|_| call.by_address) else {
+            return Ok(false);
+        };
+        let code = &self.object(callee.object)?.code;
+        let routine = code
+            .routines
+            .iter()
+            .find(|routine| routine.name == call.name);
+        Ok(routine.and_then(|routine| code.hazard(routine)) == Some(Hazard::TrapReturn))
+    }
+
+    /// Notes an early call, and every call that it leads to off the path.
+    fn mark(&mut self, caller: &Stretch, call: &Call<'a>) -> Result<()> {
         let mut pending = vec![(caller.clone(), call.clone())];
         while let Some((caller, call)) = pending.pop() {
+            if self.installs_handler(&call)? {
+                continue;
+            }
             self.startup.sites.extend(
                 call.site
                     .map(|offset| (caller.object, caller.section.0, offset)),
             );
             self.startup.callees.insert(call.name.to_owned());
-            if let Some(callee) = call
-                .callee
-                .filter(|callee| wholly && self.early.insert(callee.clone()))
-            {
+            if let Some(callee) = call.callee.filter(|callee| {
+                !self.on_path.contains(callee) && self.early.insert(callee.clone())
+            }) {
                 let calls = self
                     .calls(&callee)?
                     .into_iter()
@@ -369,6 +425,7 @@ struct Call<'a> {
     at: u64,
     /// The place of its relocation.
     site: Option<u64>,
+    by_address: bool,
     callee: Option<Stretch>,
 }
 

@@ -1,0 +1,151 @@
+//! Code that runs before a shim can work, and code that only seems to.
+
+use crate::support::{LINKERS, Program, Target};
+
+#[test]
+fn a_static_program_is_traced_once_it_has_thread_local_storage() {
+    let code = "#include <stdio.h>\n#include <string.h>\n\
+                __attribute__((noipa)) int pick(int x) { return x; }\n\
+                static int seven(void) { return 7; }\n\
+                static void *resolve(void) { return pick(1) ? seven : 0; }\n\
+                int chosen(void) __attribute__((ifunc(\"resolve\")));\n\
+                int main(void) { char to[8]; memcpy(to, \"text\", 5); printf(\"%s %d\\n\", to, pick(chosen())); }";
+    let [first, ..] = LINKERS;
+    for (flags, options) in [
+        (["-static", first], &["--trace", "memcpy,pick"][..]),
+        (["-static", first], &["--trace", "*"]),
+        (["-static-pie", "-fuse-ld=lld"], &["--trace", "*"]),
+        (
+            ["-static-pie", first],
+            &["--trace", "memcpy,pick", "--shim", "rust"],
+        ),
+    ] {
+        let program = Program::new(Target::Linux)
+            .cflags(&["-fno-builtin", "-fPIE", "-ffunction-sections"])
+            .code("early.c", code)
+            .ldflags(&flags);
+        let image = program.trace(&[options, &["-w"]].concat());
+        let context = format!("{flags:?} {options:?}");
+        for (name, is_early) in [("memcpy", true), ("pick", true), ("printf", false)] {
+            let warning = format!("`{name}` are not seen: a static program may call it before");
+            assert_eq!(
+                image.warnings.contains(&warning),
+                is_early,
+                "{context} {name}"
+            );
+        }
+        let run = image.run();
+        assert_eq!(
+            (run.console.as_str(), run.code),
+            ("text 7\n", 0),
+            "{context}"
+        );
+        let calls = run.calls();
+        let picks: Vec<_> = calls.iter().filter(|call| call.contains("pick")).collect();
+        assert_eq!(picks, ["> pick(7)", "< pick = 7"], "{context}");
+        assert!(
+            calls
+                .iter()
+                .any(|call| call.starts_with("> memcpy(") && call.ends_with(" 5)")),
+            "{context}: {calls:?}"
+        );
+    }
+}
+
+/// Firmware with no `main`, whose `start` calls `cstart`.
+fn firmware(target: Target, start: &str) -> Program {
+    let code = "extern char _sbss[], _ebss[]; volatile int sink;\n\
+                #define APART __attribute__((noipa))\n\
+                APART void zero(char *from, char *to) { while (from < to) *(volatile char *)from++ = 0; }\n\
+                APART void first(void) {}\n\
+                APART void on_trap(void) { sink = 2; }\n\
+                APART void app(void) { sink = 1; }\n\
+                void cstart(void) { zero(_sbss, _ebss); app(); }";
+    let script = "ENTRY(_start) SECTIONS { . = 0x40000000; .text : { *(.text*) } .rodata : { *(.*rodata*) }\n\
+                  .data : { *(.data* .sdata*) } .bss : { _sbss = .; *(.bss* .sbss*) _ebss = .; } _stack = . + 8192; }";
+    Program::new(target)
+        .own_startup()
+        .code("start.S", start)
+        .cflags(&["-ffunction-sections"])
+        .code("app.c", code)
+        .file("own.ld", script)
+        .ldflags(&[
+            "-nostdlib",
+            "-static",
+            "-Town.ld",
+            "-Wl,--build-id=none,--no-gc-sections",
+        ])
+}
+
+#[track_caller]
+fn assert_untraced(warnings: &str, expected: &[&str]) {
+    let lines = warnings
+        .lines()
+        .filter(|line| line.contains("start-up code") && line.contains('`'));
+    let names: Vec<_> = lines.filter_map(|line| line.split('`').nth(1)).collect();
+    assert_eq!(names, expected, "{warnings}");
+}
+
+#[test]
+fn a_trap_table_at_the_entry_point_does_not_make_everything_early() {
+    let start = ".globl _start\n_start: ba reset; nop\n\
+                 reset: set _start, %g1; wr %g1, %tbr; set _stack - 96, %sp; call cstart; nop; ta 0\n";
+    let image = firmware(Target::Leon3, start).trace(&["--trace", "*", "-w"]);
+    assert_untraced(&image.warnings, &["_start", "cstart", "zero"]);
+}
+
+#[test]
+fn a_name_overrules_the_guess_once_there_is_a_stack() {
+    let start = ".option arch, +zicsr\n.globl _start, handler\n\
+                 _start: call first; la sp, _stack; la t0, handler; csrw mtvec, t0; call cstart\n\
+                 .section .text.handler\nhandler: call on_trap; mret\n";
+    let program = firmware(Target::Riscv, start);
+    let warnings = program.trace(&["--trace", "*", "-w"]).warnings;
+    assert_untraced(&warnings, &["_start", "cstart", "first", "zero"]);
+    let image = program.trace(&["--trace", "_start,first,cstart,zero"]);
+    for warning in [
+        "`_start` is not traced",
+        "`first` is not traced",
+        "`cstart` is traced in what seems to be start-up code, since you named it",
+        "`zero` is traced in what seems to be start-up code, since you named it",
+        "tracing 2 functions, but not all can be seen: 2 in start-up code;",
+    ] {
+        assert!(
+            image.warnings.contains(warning),
+            "no {warning} in\n{}",
+            image.warnings
+        );
+    }
+}
+
+#[test]
+fn picolibcs_own_start_file_goes_past_the_shim() {
+    let code = "#include <string.h>\nchar text[9];\nint main(void) { memset(text, 1, 3); return text[2]; }";
+    let layout = "-Wl,--defsym=__flash=0x80000000,--defsym=__flash_size=0x200000,\
+                  --defsym=__ram=0x80200000,--defsym=__ram_size=0x200000";
+    let program = Program::new(Target::Riscv)
+        .own_startup()
+        .cflags(&["-fno-builtin"])
+        .code("fill.c", code)
+        .ldflags(&["--oslib=semihost", "--crt0=hosted", layout]);
+    let image = program.trace(&["--trace", "memset", "-w"]);
+    assert_untraced(&image.warnings, &["memset"]);
+    assert!(!image.warnings.contains("by itself"), "{}", image.warnings);
+    let run = image.run();
+    let calls = run.calls();
+    assert_eq!((run.code, calls.len()), (1, 2), "{calls:?}");
+    assert!(calls[0].ends_with(", 1, 3)"), "{calls:?}");
+}
+
+#[test]
+fn newlibs_start_file_is_early_only_until_it_has_cleared_bss() {
+    let code = "#include <stdlib.h>\nvoid _start(void);\n\
+                __attribute__((section(\".vec\"), used)) void *const vectors[] = {(void *)0x20010000, _start};\n\
+                int main(void) { return !malloc(20); }";
+    let program = Program::new(Target::Mps2)
+        .own_startup()
+        .code("heap.c", code);
+    let program = program.ldflags(&["--specs=rdimon.specs", "-Wl,--section-start=.vec=0"]);
+    let image = program.trace(&["--trace", "_sbrk*,initialise_monitor_*,memset", "-w"]);
+    assert_untraced(&image.warnings, &["memset"]);
+}
