@@ -335,7 +335,13 @@ impl<'a> Walk<'a> {
         let calls: Vec<_> = before_late
             .filter(|call| !(has_traps && call.at < SPARC_TRAP_TABLE))
             .collect();
-        let mut early = calls.partition_point(|call| Some(call.at) < last_use);
+        // On SPARC the instruction after a call runs before it.
+        let delay = if self.program.cpu.arch == Arch::Sparc {
+            4
+        } else {
+            0
+        };
+        let mut early = calls.partition_point(|call| Some(call.at + delay) < last_use);
         // The addresses may be arguments for the calls that follow, such as `memset`. A function
         // of the program's own is taken for such a one at most once for each address.
         let most = early + regions.len();
@@ -345,6 +351,7 @@ impl<'a> Walk<'a> {
             }
             early += 1;
         }
+        early = early.max(calls.partition_point(|call| Some(call.at) < last_use));
         let outer = self.on_path.len();
         self.on_path.push(stretch.clone());
         for (index, call) in calls.iter().enumerate() {
