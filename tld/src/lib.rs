@@ -13,8 +13,6 @@
 //! cargo -> link
 //! ```
 
-// Parts of the linking half serve only the command.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 #![cfg_attr(
     not(feature = "cli"),
     allow(dead_code, unused_imports, reason = "the command uses the rest")
