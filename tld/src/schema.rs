@@ -214,6 +214,16 @@ pub struct TypeId(pub u32);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Types(pub Vec<Type>);
 
+impl Types {
+    /// Whether any of them is, or may be, a floating-point type.
+    pub fn has_floats(&self) -> bool {
+        use TypeKind::{ExtendedFloat, Float, Opaque};
+        self.0
+            .iter()
+            .any(|ty| matches!(ty.kind, Float | ExtendedFloat | Opaque) && ty.size > 0)
+    }
+}
+
 impl Index<TypeId> for Types {
     type Output = Type;
 

@@ -118,10 +118,10 @@ pub fn choose(
     complete(&mut signatures, types)?;
     program.add_standard_signatures(&mut signatures, types);
 
-    let mut thunks = Thunks::new(
-        &program.cpu,
-        matches!(tracer.generator, Generator::Custom(_)) || tracer.options.script.is_some(),
-    );
+    // A script is held to integer registers only where no probe has a floating-point value.
+    let script_uses_floats = tracer.options.script.is_some() && types.types().has_floats();
+    let is_custom = matches!(tracer.generator, Generator::Custom(_));
+    let mut thunks = Thunks::new(&program.cpu, is_custom || script_uses_floats);
     let mut traced = Vec::new();
     for wanted @ Wanted {
         candidate,

@@ -175,8 +175,7 @@ impl Plan {
 
     /// Whether a floating-point value is part of what some probe is given or returns.
     pub fn passes_floats(&self) -> bool {
-        let mut types = self.schema.types.0.iter();
-        types.any(|ty| matches!(ty.kind, TypeKind::Float | TypeKind::ExtendedFloat | TypeKind::Opaque if ty.size > 0))
+        self.schema.types.has_floats()
     }
 
     pub fn schema_text(&self) -> String {

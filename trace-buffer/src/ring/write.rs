@@ -71,6 +71,7 @@ impl Buffer<'_> {
         if shared.identity.get() != self.layout.identity
             || shared.stream.get() % (1 << RESTART_SHIFT) != number
             || !shared.version.get().is_multiple_of(2)
+            || self.ring.is_cleared()
             || slot >= self.layout.blocks
         {
             return false;
