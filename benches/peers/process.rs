@@ -24,7 +24,7 @@ pub fn measure(command: &mut Command) -> Cost {
     (0..REPEATS).map(|_| once(command)).reduce(least).unwrap()
 }
 
-fn once(command: &mut Command) -> Cost {
+pub fn once(command: &mut Command) -> Cost {
     let start = Instant::now();
     #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
     let child = command

@@ -1,0 +1,34 @@
+//! How a link's cost grows with the number of traced functions.
+
+use crate::process::once;
+use crate::support::{Program, Target};
+use crate::{heading, row};
+
+pub fn run() {
+    heading("linux: linking many functions");
+    for count in [200, 2000] {
+        let each = |text: fn(u32) -> String| (0..count).map(text).collect::<String>();
+        let library = each(|n| format!("int step{n}(int a, long b) {{ return a + b + {n}; }}\n"));
+        let declarations = each(|n| format!("int step{n}(int, long);\n"));
+        let calls = each(|n| format!("step{n}(1, 2);\n"));
+        let caller = format!("{declarations} int main(void) {{ {calls} }}");
+        let program = Program::new(Target::Linux)
+            .code("main.c", &caller)
+            .code("steps.c", &library);
+        // This also fills the cache.
+        let flags = |goal| ["--trace", "step*", "--optimize", goal];
+        assert_eq!(
+            program.trace(&flags("size")).run().calls().len(),
+            2 * count as usize
+        );
+        for goal in ["speed", "size"] {
+            let cost = once(&mut program.trace_command(&flags(goal), "timed"));
+            let unit = format!("s of CPU time, {:.0} MiB", cost.peak_mib);
+            row(
+                &format!("{count} functions, --optimize {goal}"),
+                cost.cpu_seconds,
+                &unit,
+            );
+        }
+    }
+}
