@@ -12,7 +12,7 @@ fn assert_at_most(what: &str, figure: f64, limit: f64) {
 fn a_call_adds_few_instructions() {
     for (target, recording, idle) in [
         (Target::Mps2, 50.0, 6.0),
-        (Target::Riscv, 57.0, 6.0),
+        (Target::Riscv, 55.0, 6.0),
         (Target::Leon3, 120.0, 8.0),
     ] {
         let workload = Workload::new(target, &[]);

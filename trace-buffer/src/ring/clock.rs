@@ -3,7 +3,8 @@
 use core::cell::Cell;
 
 use super::{Layout, Sample};
-use crate::sync::join;
+use crate::format::record;
+use crate::sync::{join, split};
 
 #[derive(Default)]
 #[repr(C)]
@@ -33,15 +34,21 @@ impl Clock {
 
     #[inline(always)]
     pub fn advance(&self, layout: &Layout, sample: &Sample) {
-        let counter = sample.counter ^ layout.counter_flip;
+        if sample.flags & Sample::HAS_TICKS == 0 {
+            return self.count_on(layout, sample.counter);
+        }
+        let ticks = join(sample.ticks[0], sample.ticks[1]);
+        self.counter.set(sample.counter ^ layout.counter_flip);
+        self.ticks.set(self.origin.get().wrapping_add(ticks));
+    }
+
+    /// Advances to a raw counter that is less than a wrap after the last.
+    #[inline(always)]
+    pub fn count_on(&self, layout: &Layout, counter: u32) {
+        let counter = counter ^ layout.counter_flip;
         let elapsed = counter.wrapping_sub(self.counter.replace(counter)) & layout.counter_mask;
-        self.ticks.set(match sample.flags & Sample::HAS_TICKS {
-            0 => self.ticks.get().wrapping_add(elapsed.into()),
-            _ => self
-                .origin
-                .get()
-                .wrapping_add(join(sample.ticks[0], sample.ticks[1])),
-        });
+        self.ticks
+            .set(self.ticks.get().wrapping_add(elapsed.into()));
     }
 
     pub fn ticks(&self) -> u64 {
@@ -54,13 +61,28 @@ impl Clock {
     }
 
     /// Notes that a record is made now. Returns whether a reader needs a marker to get its time right.
+    #[inline(always)]
     pub fn tell(&self, layout: &Layout, [low, high]: [u32; 2]) -> bool {
         let rate = join(low, high);
-        let counter = self.counter.get();
-        let inferred =
-            counter.wrapping_sub(self.told_counter.replace(counter)) & layout.counter_mask;
-        let wrong = self.untold() != u64::from(inferred);
-        self.told_ticks.set(self.ticks.get());
+        let inferred = self.counter.get().wrapping_sub(self.told_counter.get());
+        let wrong = self.untold() != u64::from(inferred & layout.counter_mask);
+        self.tell_again();
         (self.told_rate.replace(rate) != rate) | wrong
+    }
+
+    /// Notes that a record is made now, at the same rate as the last.
+    #[inline(always)]
+    pub fn tell_again(&self) {
+        self.told_counter.set(self.counter.get());
+        self.told_ticks.set(self.ticks.get());
+    }
+
+    /// The words of a time marker for the record that was told last.
+    #[inline(always)]
+    pub fn told(&self, layout: &Layout) -> [u32; record::TIME_WORDS - 1] {
+        let [ticks_low, ticks_high] = split(self.told_ticks.get());
+        let [rate_low, rate_high] = split(self.told_rate.get());
+        let counter = self.told_counter.get() ^ layout.counter_flip;
+        [counter, ticks_low, ticks_high, rate_low, rate_high]
     }
 }

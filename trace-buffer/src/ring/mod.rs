@@ -5,6 +5,7 @@
 //! bits. Anything else, such as a full block or a change of task, comes to [`Buffer::reserve`].
 
 mod clock;
+mod markers;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -17,7 +18,7 @@ pub use self::read::{Block, Totals};
 pub use self::write::{Ram, Store};
 use crate::format::{block, record};
 pub use crate::sync::Word;
-use crate::sync::{AtomicPtr, AtomicUsize, DoubleWord, Relaxed};
+use crate::sync::{AtomicPtr, AtomicUsize, DoubleWord, Relaxed, Release, fence};
 
 /// How many words a port's key may have.
 pub const KEY_WORDS: usize = 5;
@@ -145,7 +146,7 @@ struct Own {
     /// The value of `Control::pauses` at the last record.
     pauses: Cell<u32>,
     was_reset: Cell<u32>,
-    context: [Cell<u32>; record::TASK_CONTEXT_WORDS],
+    context: markers::Context,
 }
 
 /// A stream's number is its ring's, with the restarts above this bit.
@@ -167,6 +168,16 @@ impl Ring {
     pub fn count_interrupted(&self) {
         self.shared.interrupted.increment();
         self.interrupt_fast_path();
+    }
+
+    /// Runs a change of the totals, which readers must not see half done.
+    #[inline(always)]
+    fn changing_totals(&self, change: impl FnOnce()) {
+        let version = &self.shared.version;
+        version.increment();
+        fence(Release);
+        change();
+        version.0.store(version.get().wrapping_add(1), Release);
     }
 
     pub(crate) fn is_cleared(&self) -> bool {

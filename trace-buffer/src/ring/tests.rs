@@ -78,17 +78,20 @@ impl Rig {
         ];
         let words = record::HEADER_WORDS + values.len();
         let mut cursor = fast.cursor.load(Relaxed);
-        let ready = words <= inline_words(size_of::<usize>())
-            && cursor < fast.limit.load(Relaxed)
+        let limit = fast.limit.load(Relaxed);
+        let key_holds = words <= inline_words(size_of::<usize>())
+            && !limit.is_null()
             && key == [fast.key[0].get(), fast.key[1].get()];
-        if !ready {
+        if !key_holds || cursor >= limit {
             fast.key
                 .iter()
                 .zip(key)
                 .for_each(|(place, word)| place.set(word));
-            let Some(place) = self.buffer().reserve(&Ram, &sample, 0, words) else {
-                return;
+            let place = match key_holds {
+                true => self.buffer().turn(sample.counter),
+                false => self.buffer().reserve(&Ram, &sample, 0, words),
             };
+            let Some(place) = place else { return };
             cursor = place.as_ptr();
         }
         let start = (cursor.addr() - self.words.as_ptr().addr()) / size_of::<Word>();

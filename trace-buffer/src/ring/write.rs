@@ -3,13 +3,15 @@
 use core::ptr::{self, NonNull};
 use core::sync::atomic::compiler_fence;
 
-use super::{Block, Buffer, MARKER_WORDS, RESTART_SHIFT, Sample, Word, inline_words};
+use super::markers::Pen;
+use super::{Block, Buffer, Layout, MARKER_WORDS, RESTART_SHIFT, Ring, Sample, Word, inline_words};
 use crate::format::{block, frame, record};
-use crate::sync::{Acquire, Relaxed, Release, fence, split};
+use crate::sync::{Acquire, Relaxed, Release, SeqCst, fence, split};
 
 /// What happens to blocks beyond the ring's own bookkeeping.
 pub trait Store {
     /// Runs a change of block, which must not be left half done.
+    #[inline(always)]
     fn uninterrupted<T>(&self, change: impl FnOnce() -> T) -> T {
         change()
     }
@@ -120,93 +122,102 @@ impl Buffer<'_> {
         pauses: u32,
         words: usize,
     ) -> Option<NonNull<Word>> {
-        let ring = self.ring;
-        ring.own.clock.advance(self.layout, sample);
-        let mut cursor = ring.fast.cursor.load(Relaxed).cast_const();
-        let mut block = self.slot(ring.own.slot.get());
-        let fresh = cursor.is_null()
-            || cursor.wrapping_add(MARKER_WORDS + words) > block.0.as_ptr_range().end;
-        if fresh {
-            if self.is_full() {
-                self.close(store);
-                ring.shared
-                    .dropped
-                    .set(ring.shared.dropped.get().wrapping_add(1));
-                return None;
+        let Ring { fast, own, .. } = self.ring;
+        own.clock.advance(self.layout, sample);
+        let needs_time = own.clock.tell(self.layout, sample.rate);
+        let needs_context = own.context.tell(&sample.context);
+        let mut pen = Pen(fast.cursor.load(Relaxed));
+        let end = self.current().0.as_ptr_range().end;
+        if pen.0.is_null() || pen.0.wrapping_add(MARKER_WORDS + words) > end {
+            pen = Pen(self.next_block(store)?.as_ptr());
+        } else {
+            if needs_time {
+                self.mark_time(&mut pen);
             }
-            block = store.uninterrupted(|| self.open(store, block));
-            cursor = block.0.as_ptr().wrapping_add(block::HEADER_WORDS);
+            if needs_context {
+                own.context.mark(&mut pen);
+            }
+            self.open_fast_path(end);
         }
-        let mut pen = Pen(cursor);
-        self.mark_time_and_context(&mut pen, sample, fresh);
-        let shared = &ring.shared;
-        let interrupted = shared.interrupted.get() ^ shared.interrupted_marked.get();
-        if ring.own.was_reset.get() | (ring.own.pauses.get() ^ pauses) | interrupted != 0 {
-            pen = self.mark_gaps(pen, pauses);
+        if sample.flags & Sample::ASK_AGAIN != 0 {
+            self.ring.interrupt_fast_path();
         }
-        ring.fast.cursor.store(pen.0.cast_mut(), Release);
-
-        let limit = match sample.flags & Sample::ASK_AGAIN {
-            0 => block
-                .0
-                .as_ptr_range()
-                .end
-                .wrapping_sub(inline_words(size_of::<usize>()) - 1),
-            _ => ptr::null(),
-        };
-        ring.fast.limit.store(limit.cast_mut(), Relaxed);
+        if (own.was_reset.get() != 0) | (own.pauses.get() != pauses) | self.ring.has_unmarked_loss()
+        {
+            pen = self.ring.mark_gaps(pen, pauses);
+        }
+        fast.cursor.store(pen.0.cast_mut(), Release);
         NonNull::new(pen.0.cast_mut())
     }
 
+    /// [`Buffer::reserve`] for a short record that has only the limit against it. The key holds,
+    /// so the counter is all that has changed. No other CPU may be able to null the limit.
     #[inline(always)]
-    fn mark_time_and_context(&self, pen: &mut Pen, sample: &Sample, fresh: bool) {
-        let own = &self.ring.own;
-        if own.clock.tell(self.layout, sample.rate) | fresh {
-            let ([ticks_low, ticks_high], [rate_low, rate_high]) =
-                (split(own.clock.ticks()), sample.rate);
-            pen.mark(
-                record::TIME.into(),
-                [sample.counter, ticks_low, ticks_high, rate_low, rate_high],
-            );
-        }
-        let [first, task, priority, real_priority, state] = sample.context;
-        let differs = |index: usize| {
-            own.context[index].replace(sample.context[index]) ^ sample.context[index]
+    pub fn turn(&self, counter: u32) -> Option<NonNull<Word>> {
+        let clock = &self.ring.own.clock;
+        clock.count_on(self.layout, counter);
+        clock.tell_again();
+        self.next_block(&Ram)
+    }
+
+    /// Opens a block with the time and context last told. A full ring counts a lost record instead.
+    #[inline(always)]
+    fn next_block(&self, store: &impl Store) -> Option<NonNull<Word>> {
+        Self::next_block_of(self.ring, self.layout, self.words, store)
+    }
+
+    /// Taken apart, a buffer is passed in registers.
+    #[inline(never)]
+    fn next_block_of(
+        ring: &Ring,
+        layout: &Layout,
+        words: *const Word,
+        store: &impl Store,
+    ) -> Option<NonNull<Word>> {
+        let buffer = Buffer {
+            ring,
+            layout,
+            words,
         };
-        let changed = u32::from(fresh) | differs(0) | differs(1);
-        if first as u16 != record::TASK_CONTEXT {
-            if changed != 0 {
-                pen.mark(first, [task]);
-            }
-        } else if changed | differs(2) | differs(3) | differs(4) != 0 {
-            pen.mark(first, [task, priority, real_priority, state]);
+        if buffer.is_full() {
+            buffer.close_block(store);
+            let dropped = &ring.shared.dropped;
+            dropped.set(dropped.get().wrapping_add(1));
+            return None;
+        }
+        let Block(block) = store.uninterrupted(
+            #[inline(always)]
+            || buffer.open(store),
+        );
+        let mut pen = Pen(block.as_ptr().wrapping_add(block::HEADER_WORDS));
+        buffer.mark_time(&mut pen);
+        ring.own.context.mark(&mut pen);
+        ring.fast.cursor.store(pen.0.cast_mut(), Release);
+        buffer.open_fast_path(block.as_ptr_range().end);
+        NonNull::new(pen.0.cast_mut())
+    }
+
+    /// Lets shims write by themselves in the block that ends at `end`, unless a marker is owed.
+    #[inline(always)]
+    fn open_fast_path(&self, end: *const Word) {
+        let limit = end.wrapping_sub(inline_words(size_of::<usize>()) - 1);
+        self.ring.fast.limit.store(limit.cast_mut(), Relaxed);
+        // Either this sees an NMI's loss, or the NMI nulls the limit that was just set.
+        compiler_fence(SeqCst);
+        if self.ring.has_unmarked_loss() {
+            self.ring.interrupt_fast_path();
         }
     }
 
-    #[cold]
-    #[inline(never)]
-    fn mark_gaps(&self, mut pen: Pen, pauses: u32) -> Pen {
-        let ring = self.ring;
-        if ring.own.was_reset.replace(0) != 0 {
-            pen.mark(record::RESET.into(), []);
-        }
-        if ring.own.pauses.replace(pauses) != pauses {
-            pen.mark(record::PAUSE.into(), []);
-        }
-        let interrupted = ring.shared.interrupted.get();
-        let lost = interrupted.wrapping_sub(ring.shared.interrupted_marked.get());
-        if lost != 0 {
-            self.changing_totals(|| {
-                ring.shared.interrupted_marked.set(interrupted);
-                pen.mark(record::LOST.into(), [lost]);
-                ring.fast.cursor.store(pen.0.cast_mut(), Release);
-                ring.fast.count.store(
-                    ring.fast.count.load(Relaxed).wrapping_add(lost as usize),
-                    Relaxed,
-                );
-            });
-        }
-        pen
+    #[inline(always)]
+    fn mark_time(&self, pen: &mut Pen) {
+        pen.mark(record::TIME.into(), self.ring.own.clock.told(self.layout));
+    }
+
+    /// The block that was opened last.
+    #[inline(always)]
+    fn current(&self) -> Block<'_> {
+        self.slot(self.ring.own.slot.get())
     }
 
     fn is_full(&self) -> bool {
@@ -226,12 +237,12 @@ impl Buffer<'_> {
     /// Finishes the open block, if there is one.
     #[inline(never)]
     pub fn close(&self, store: &impl Store) {
-        self.close_block(store, self.slot(self.ring.own.slot.get()));
+        self.close_block(store);
     }
 
     #[inline(always)]
-    fn close_block(&self, store: &impl Store, block: Block<'_>) {
-        let fast = &self.ring.fast;
+    fn close_block(&self, store: &impl Store) {
+        let (fast, block) = (&self.ring.fast, self.current());
         self.ring.interrupt_fast_path();
         if let Some(used) = block.words_before(fast.cursor.load(Relaxed)) {
             fence(Release);
@@ -240,10 +251,9 @@ impl Buffer<'_> {
         }
     }
 
-    /// Goes on from the block that was opened `last`.
     #[inline(always)]
-    fn open(&self, store: &impl Store, last: Block<'_>) -> Block<'_> {
-        self.close_block(store, last);
+    fn open(&self, store: &impl Store) -> Block<'_> {
+        self.close_block(store);
         let (ring, shared) = (self.ring, &self.ring.shared);
         let (sequence, mut slot) = (shared.opened.get(), ring.own.slot.get() + 1);
         if slot == self.layout.blocks {
@@ -276,7 +286,7 @@ impl Buffer<'_> {
             .0
             .store(frame::shape(frame::BLOCK, words) | frame::OPEN, Release);
 
-        self.changing_totals(|| {
+        self.ring.changing_totals(|| {
             ring.own.slot.set(slot);
             ring.fast.cursor.store(
                 block
@@ -307,51 +317,20 @@ impl Buffer<'_> {
         store.lap(true);
         let shared = &self.ring.shared;
         let number = shared.stream.get() % (1 << RESTART_SHIFT);
-        self.changing_totals(|| self.start_stream(shared.restarts.get() << RESTART_SHIFT | number));
+        self.ring
+            .changing_totals(|| self.start_stream(shared.restarts.get() << RESTART_SHIFT | number));
         self.ring.own.pauses.set(pauses);
     }
 
     /// Gives up a record that its writer will never finish, and counts it.
     pub fn abandon(&self, store: &impl Store) {
         let shared = &self.ring.shared;
-        let block = self.slot(self.ring.own.slot.get());
+        let block = self.current();
         if let Some(used) = block.words_before(self.ring.fast.cursor.load(Relaxed)) {
             block.0.iter().skip(used).for_each(|word| word.set(0));
         }
         self.close(store);
         shared.version.set(shared.version.get().next_multiple_of(2));
         shared.dropped.set(shared.dropped.get().wrapping_add(1));
-    }
-
-    #[inline(always)]
-    fn changing_totals(&self, change: impl FnOnce()) {
-        let version = &self.ring.shared.version;
-        version.increment();
-        fence(Release);
-        change();
-        version.0.store(version.get().wrapping_add(1), Release);
-    }
-}
-
-/// Where the next marker goes in an open block, which has room for them all.
-struct Pen(*const Word);
-
-impl Pen {
-    #[inline(always)]
-    fn mark<const N: usize>(&mut self, first: u32, rest: [u32; N]) {
-        const { assert!(N < record::TIME_WORDS) };
-        // SAFETY: `reserve` makes a pen only where `MARKER_WORDS` are free, and writes each marker once.
-        unsafe {
-            // Spelt out, since a loop would be kept as one, with the words on the stack.
-            let put = |index: usize| {
-                rest.get(index)
-                    .map(|&word| (*self.0.add(1 + index)).set(word))
-            };
-            let _ = (put(0), put(1), put(2), put(3), put(4));
-            // A file has no cursor: there, the first word is what commits.
-            compiler_fence(Release);
-            (*self.0).set(first);
-            self.0 = self.0.add(1 + N);
-        }
     }
 }

@@ -119,6 +119,16 @@ unsafe extern "C" fn __tld_reserve_always(
     unsafe { buffer(cpu) }.reserve(&Ram, sample, 0, words)
 }
 
+/// Opens the next block of the only ring, for a short record at `counter`. Null means that it is lost.
+///
+/// # Safety
+/// The caller must be the writer, with interrupts masked, and have found a limit and its own key.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tld_turn(counter: u32) -> Option<NonNull<Word>> {
+    // SAFETY: there is always a first ring.
+    unsafe { buffer(0) }.turn(counter)
+}
+
 /// # Safety
 /// The caller must be the writer of ring `cpu`, with interrupts masked.
 #[unsafe(no_mangle)]
