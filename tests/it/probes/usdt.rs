@@ -119,3 +119,50 @@ fn the_notes_of_systemtaps_own_header_are_listed() {
         "{lines:?}"
     );
 }
+
+/// `probes/guarded.c`, with the header and the semaphores that `dtrace` makes for it.
+fn guarded(target: Target) -> Program {
+    let provider = "provider app {\n  probe start(int id);\n  probe done(int id);\n};\n";
+    let program = program(target).file("app.d", provider);
+    for (mode, output) in [("-h", "app.h"), ("-G", "app.o")] {
+        Command::new("dtrace")
+            .current_dir(program.directory())
+            .env("CC", target.compiler())
+            .env("CFLAGS", target.cflags().join(" ") + " -Iinclude")
+            .args([mode, "-s", "app.d", "-o", output])
+            .succeeds();
+    }
+    let program = program.cflags(&["-I."]).source("probes/guarded.c");
+    program.ldflags(&["app.o", "-Wl,--gc-sections"])
+}
+
+#[test]
+fn a_semaphore_is_raised_while_its_probe_is_selected() {
+    for target in Target::ALL {
+        let program = guarded(target).file("count.d", "app:start { @n = count() }");
+        let image = program.trace(&["--trace", "app:start"]);
+        let run = image.run();
+        let calls = ["* start(0)", "* start(1)", "* done(1)", "* start(2)"];
+        assert_eq!(run.calls(), calls, "{target}");
+        assert_eq!((run.code, &*image.warnings), (4, ""), "{target}");
+        let run = program.trace(&["--script", "count.d"]).run();
+        assert_eq!(run.read("query").succeeds().stdout, "n  3\n", "{target}");
+    }
+    let image = guarded(Target::Linux).trace(&["--trace", "app:start"]);
+    let mut run = image.run_command(&[]);
+    assert_eq!(run.env("TLD_SELECT", "disable *").outcome().code, 1);
+}
+
+#[test]
+fn a_semaphore_beside_its_probe_is_raised_or_the_link_says_so() {
+    let source = "#define _SDT_HAS_SEMAPHORES 1\n#include <sys/sdt.h>\n\
+                  unsigned short app_up_semaphore;\n\
+                  int main(void) { if (app_up_semaphore) DTRACE_PROBE(app, up); return 0; }\n";
+    for flags in [&[][..], &["-flto"]] {
+        let linux = program(Target::Linux).cflags(flags).code("up.c", source);
+        assert_eq!(linux.trace(&["--trace", "up"]).run().calls(), ["* up()"]);
+    }
+    let board = program(Target::Mps2).code("up.c", source);
+    let said = board.trace(&["--trace", "up"]).warnings;
+    assert!(said.contains("cannot raise `app_up_semaphore`"), "{said}");
+}

@@ -32,6 +32,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "rtems-calls.c.j2",
     "rtems-command.c.j2",
     "sched.c.j2",
+    "semaphores.c.j2",
     "shell.c.j2",
     "thunks/arm.s.j2",
     "thunks/riscv.s.j2",

@@ -12,7 +12,7 @@ use super::record::{REGISTER_WORDS, Record};
 use super::script;
 use super::templates::{c_string, render};
 use crate::error::Result;
-use crate::plan::{Plan, Traced};
+use crate::plan::{self, Plan, Traced};
 use crate::schema::{Mode, ProbeKind};
 use crate::target::{System, Target};
 
@@ -78,6 +78,8 @@ pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
         script => plan.script.as_ref().map(|planned| script::describe(planned, schema.big_endian)),
         types => declarations(&plan.types),
         functions => Serde(&functions),
+        semaphores => Serde(&plan.semaphores),
+        wanted => plan::WANTED,
         recorders => Serde(super::probes::functions(plan)),
     };
     render("wrapper.c.j2", context)

@@ -71,15 +71,16 @@ impl Additions {
     /// The symbols that the linker is given `--wrap` for.
     pub fn wrapped(&self) -> impl Iterator<Item = &str> {
         let wrapped = self.plan.functions.iter().filter(|function| function.wrap);
-        wrapped.map(|function| function.symbol.as_str())
+        let semaphores = self.plan.semaphores.iter().filter(|each| each.wrap);
+        let functions = wrapped.map(|function| function.symbol.as_str());
+        functions.chain(semaphores.map(|semaphore| semaphore.symbol.as_str()))
     }
 
     /// What the user is told about the plan. `is_detailed` is `-w`.
     pub fn warnings(self, is_detailed: bool) -> Vec<Warning> {
         let plan = self.plan;
         let gaps = plan.account.warnings(plan.functions.len(), is_detailed);
-        let details = plan.warnings.into_iter().filter(|_| is_detailed);
-        details
+        (plan.warnings.into_iter())
             .chain(plan.rust_shims.warnings)
             .chain(gaps)
             .collect()

@@ -12,6 +12,7 @@ mod routes;
 mod rust_shims;
 pub mod script;
 mod selection;
+mod semaphores;
 mod shell;
 mod thunks;
 mod ways;
@@ -30,6 +31,8 @@ pub use self::routes::{Retarget, Routes};
 pub use self::rust_shims::{RustShims, inexpressible};
 use self::script::PlannedScript;
 use self::selection::Names;
+use self::semaphores::Semaphore;
+pub use self::semaphores::WANTED;
 pub use self::shell::ShellUse;
 use self::thunks::Thunk;
 use crate::config::{Generate, Options, Selector, Tracer};
@@ -46,6 +49,7 @@ pub struct Plan {
     pub types: TypeTable,
     pub functions: Vec<Traced>,
     pub recorders: Vec<Recorder>,
+    pub semaphores: Vec<Semaphore>,
     /// Each probe's `trace_buffer::control::setting`s.
     pub settings: Vec<u8>,
     pub stop_after: u32,
@@ -138,6 +142,7 @@ impl Plan {
             types,
             functions,
             recorders,
+            semaphores: Vec::new(),
             settings,
             stop_after: options.stop_after.unwrap_or(0),
             noinit: rings::noinit_section(options, target)?,
@@ -149,6 +154,7 @@ impl Plan {
             account: chosen.account,
             warnings: statics.warnings,
         };
+        plan.add_semaphores(program)?;
         plan.schema.identity = plan.identity(program, target);
         Ok(plan)
     }

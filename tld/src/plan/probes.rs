@@ -28,6 +28,8 @@ pub struct Recorder {
     pub probe: usize,
     /// The symbol that sites call. Without one, a hook in RTEMS calls it.
     pub symbol: Option<String>,
+    /// The symbol of the probe's USDT semaphore.
+    pub semaphore: Option<String>,
 }
 
 #[derive(Default)]
@@ -60,11 +62,8 @@ impl Statics {
                 Err(_) if options.excludes.iter().any(|rule| matches(rule, &probe)) => continue,
                 checked => checked?,
             }
-            if statics
-                .probes
-                .last()
-                .is_none_or(|last| last.provider != probe.provider)
-            {
+            let last = statics.probes.last();
+            if options.warn && last.is_none_or(|last| last.provider != probe.provider) {
                 statics
                     .warnings
                     .extend(config::unconventional(&probe.provider.clone().into()));
@@ -76,7 +75,7 @@ impl Statics {
                 .collect();
             symbols.sort();
             symbols.dedup();
-            statics.add(probe, symbols);
+            statics.add(probe, symbols, declared.semaphore);
         }
 
         // A hook costs time at every switch, so like a shim it is there only if it is asked for.
@@ -99,17 +98,18 @@ impl Statics {
             let mut rules = lists.into_iter().flatten().filter(is_broad);
             let is_asked_for = rules.any(|rule| matches(rule, &probe));
             if is_asked_for && !options.excludes.iter().any(|rule| matches(rule, &probe)) {
-                statics.add(static_probe(declared, types), vec![None]);
+                statics.add(static_probe(declared, types), vec![None], None);
             }
             statics.known.extend(is_asked_for.then_some(probe));
         }
         Ok(statics)
     }
 
-    fn add(&mut self, probe: Probe, symbols: Vec<Option<String>>) {
+    fn add(&mut self, probe: Probe, symbols: Vec<Option<String>>, semaphore: Option<String>) {
         let recorder = |symbol| Recorder {
             probe: self.probes.len(),
             symbol,
+            semaphore: semaphore.clone(),
         };
         self.recorders.extend(symbols.into_iter().map(recorder));
         self.probes.push(probe);
@@ -170,6 +170,7 @@ pub fn sched_probes(program: &Program) -> Vec<StaticProbe> {
             provider: SCHED.into(),
             name: name.into(),
             sites: vec![site],
+            semaphore: None,
         })
     };
     let known = SCHED_PROBES

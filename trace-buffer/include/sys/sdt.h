@@ -9,16 +9,32 @@
 
 #include "../tld/probe.h"
 
-/* A header from `dtrace -h` asks for these: a counter for each probe, which USDT tools raise. */
-#ifdef _SDT_HAS_SEMAPHORES
+/* A header from `dtrace -h` asks for these: a counter for each probe, which tld and USDT tools raise. */
+#if defined(_SDT_HAS_SEMAPHORES) && defined(__ELF__)
 #define TLD_SEMAPHORE(provider, name) #provider "_" #name "_semaphore"
+#define TLD_DESCRIBE_SEMAPHORE(symbol) \
+  TLD_ASM __volatile__(".pushsection .tld.probes, \"\"\n" \
+                       ".asciz \"semaphore\", \"\", \"\", \"\", \"" symbol "\"\n" \
+                       ".popsection")
 #else
 #define TLD_SEMAPHORE(provider, name) "0"
+#define TLD_DESCRIBE_SEMAPHORE(symbol)
+#endif
+
+/* Link-time optimisation does not see that the USDT note refers to the semaphore. */
+#if defined(_SDT_HAS_SEMAPHORES) && defined(__linux__)
+#define TLD_KEEP_SEMAPHORE(provider, name) __asm__ __volatile__("" : : "m"(provider##_##name##_semaphore))
+#else
+#define TLD_KEEP_SEMAPHORE(provider, name)
 #endif
 
 /* Unlike TLD_PROBE, these expand macros in the provider and the name. */
 #define TLD_SDT(provider, name, ...) \
-  TLD_SITE(#provider, #name, TLD_SEMAPHORE(provider, name), #__VA_ARGS__, TLD_LEVEL_##__VA_ARGS__)
+  do { \
+    TLD_DESCRIBE_SEMAPHORE(TLD_SEMAPHORE(provider, name)); \
+    TLD_KEEP_SEMAPHORE(provider, name); \
+    TLD_SITE(#provider, #name, TLD_SEMAPHORE(provider, name), #__VA_ARGS__, TLD_LEVEL_##__VA_ARGS__); \
+  } while (0)
 #define TLD_SDT_BARE(provider, name) TLD_SDT(provider, name, 13)
 #define TLD_SDT_WITH(provider, name, ...) TLD_SDT(provider, name, 13, __VA_ARGS__)
 

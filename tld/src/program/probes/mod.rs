@@ -3,7 +3,7 @@
 mod names;
 mod usdt;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use object::{Object, ObjectSection};
 use trace_buffer::probe::kind;
@@ -35,6 +35,8 @@ pub struct StaticProbe {
     pub provider: String,
     pub name: String,
     pub sites: Vec<ProbeSite>,
+    /// The symbol of the USDT semaphore that the program may test before it.
+    pub semaphore: Option<String>,
 }
 
 impl StaticProbe {
@@ -72,6 +74,7 @@ impl Program {
     /// The probes in the order of their names.
     pub fn static_probes(&self) -> Result<Vec<StaticProbe>> {
         let mut found: BTreeMap<_, Vec<ProbeSite>> = BTreeMap::new();
+        let mut guarded = HashSet::new();
         for file in self.elf_files() {
             let elf = file.parse()?;
             for section in elf
@@ -81,7 +84,8 @@ impl Program {
                 let bytes = section
                     .uncompressed_data()
                     .map_err(|why| file.damaged(why))?;
-                let read = sites(&String::from_utf8_lossy(&bytes), &self.cpu).ok_or_else(|| {
+                let text = String::from_utf8_lossy(&bytes);
+                let read = sites(&text, &self.cpu, &mut guarded).ok_or_else(|| {
                     Error::new(format!("cannot read the static probes of `{file}`"))
                         .help("compile it again with what `tld headers` writes")
                 })?;
@@ -93,7 +97,8 @@ impl Program {
                 }
             }
         }
-        let probe = |((provider, name), sites)| StaticProbe {
+        let probe = |((provider, name), sites): (Name, _)| StaticProbe {
+            semaphore: guarded.take(&format!("{provider}_{name}_semaphore")),
             provider,
             name,
             sites,
@@ -110,8 +115,21 @@ impl Program {
     }
 }
 
-/// The sites in one section, each with its provider and name.
-fn sites(section: &str, cpu: &Cpu) -> Option<Vec<((String, String), ProbeSite)>> {
+impl ObjectFile {
+    pub fn has_static_probes(&self) -> Result<bool> {
+        Ok(self.parse()?.section_by_name(SECTION).is_some())
+    }
+}
+
+/// A provider, and a probe's name in it.
+type Name = (String, String);
+
+/// The sites in one section. The symbols of their semaphores go into `semaphores`.
+fn sites(
+    section: &str,
+    cpu: &Cpu,
+    semaphores: &mut HashSet<String>,
+) -> Option<Vec<(Name, ProbeSite)>> {
     let strings: Vec<_> = section.split_terminator('\0').collect();
     let (entries, []) = strings.as_chunks() else {
         return None;
@@ -123,6 +141,9 @@ fn sites(section: &str, cpu: &Cpu) -> Option<Vec<((String, String), ProbeSite)>>
         let key = (provider, name, place.rsplit(':').next());
         if tag == "names" {
             written.insert(key, (place, contents));
+            continue;
+        } else if tag == "semaphore" {
+            semaphores.insert(contents.into());
             continue;
         }
         let mut numbers = contents.split(' ').map(|number| number.parse::<u32>().ok());

@@ -66,6 +66,7 @@ pub struct Catalog {
 unsafe extern "C" {
     #[link_name = "__tld_catalog"]
     pub safe static CATALOG: Catalog;
+    safe fn __tld_set_semaphores();
 }
 
 impl Probe {
@@ -96,5 +97,6 @@ pub fn select(pattern: &[u8], levels: u32, bits: u8, on: bool) -> usize {
         }
     }
     switch(|control| control.update_gates());
+    __tld_set_semaphores();
     matched
 }
