@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use super::{program, server, server_library};
-use crate::support::{Run, Running, Target, repository};
+use super::{list, program, server, server_library};
+use crate::support::{Image, Run, Running, Target, repository};
 
 fn names(run: &Run) -> Vec<String> {
     let events = run.events();
@@ -123,6 +123,58 @@ fn the_link_selects_by_pattern_and_level() {
 }
 
 #[test]
+fn a_link_that_will_record_nothing_says_so() {
+    let program = server(Target::Linux);
+    for pattern in ["server_*", "cache:miss"] {
+        let said = program
+            .trace(&["--trace", pattern, "--loglevel", "ERR"])
+            .warnings;
+        let expected = format!("`{pattern}` matches nothing at the chosen level");
+        assert!(said.contains(&expected), "{said}");
+    }
+    let bare = super::program(Target::Linux).code("main.c", "int main(void) { return 0; }\n");
+    assert!(bare.trace(&[]).warnings.contains("nothing is traced"));
+    for (flags, reason) in [
+        (&["--trace", ""][..], "a pattern is missing"),
+        (
+            &["--loglevel", "1", "--loglevel-only", "1"],
+            "cannot be used with",
+        ),
+    ] {
+        let said = bare.trace_command(flags, "a.elf").fails();
+        assert!(said.contains(reason), "{said}");
+    }
+}
+
+#[test]
+fn a_traced_image_lists_what_the_plain_one_does() {
+    for target in [Target::Linux, Target::Riscv] {
+        let source = "#include <tld.h>\nint main(int count, char **words) {\n  \
+                      TLD_PROBE(app, up, INFO, count, (char)count);\n  return !words;\n}\n";
+        let program = program(target).cflags(&["-g"]).code("main.c", source);
+        let probes = |image: Image| {
+            let rows = list(&image.path, &[]);
+            assert!(
+                rows.iter()
+                    .any(|row| row.contains("up(int32_t count, ") && row.contains("8_t arg1)"))
+            );
+            let names = rows
+                .iter()
+                .map(|row| row.split(' ').nth(1).unwrap().to_owned());
+            // Both the program and the recorder may take helpers from libgcc.
+            names
+                .filter(|name| !name.starts_with("fbt:_"))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(
+            probes(program.trace(&["--trace", "up"])),
+            probes(program.plain()),
+            "{target}"
+        );
+    }
+}
+
+#[test]
 fn the_environment_selects_on_linux() {
     let image = server(Target::Linux).trace(&["--trace", "up,server_stop"]);
     let run = |rules: &str| {
@@ -138,10 +190,11 @@ fn the_environment_selects_on_linux() {
     let (calls, _) = run("enable down; trigger down");
     assert_eq!(calls, ["* down(5)"]);
 
-    let (calls, said) = run("enable nothing; enable * --loglevel LOUD; http:*");
+    let (calls, said) = run("enable nothing; trigger ::return; enable * --loglevel LOUD; http:*");
     assert_eq!(calls, ["* up()", "> server_stop()", "< server_stop"]);
     for complaint in [
         "tld: ignoring `enable nothing` in TLD_SELECT: no probe matches nothing\n",
+        "no probe matches ::return\n",
         "unknown level: LOUD\n",
         "a rule starts with enable, disable or trigger\n",
     ] {

@@ -257,6 +257,9 @@ fn what_cannot_run_on_the_target_is_refused_with_the_reason() {
             "--table-rows",
         ),
         ("BEGIN { print 1 }", &[], "names no probe"),
+        ("note { }", &["--exclude", "note"], "`note` is left out"),
+        ("note { }", &["--loglevel", "INFO"], "--loglevel"),
+        ("Reset_Handler { }", &[], "cannot trace `Reset_Handler`"),
     ] {
         std::fs::write(program.directory().join("bad.d"), script).unwrap();
         let flags = [&["--script", "bad.d"], flags].concat();

@@ -112,7 +112,9 @@ impl clap::Args for Arguments {
                 let arg = arg
                     .value_parser(value_parser!(OsString))
                     .allow_hyphen_values(flag.long == "cflags");
+                let others = flags.iter().map(|other| other.long);
                 arg.action(ArgAction::Append)
+                    .conflicts_with_all(others.filter(|other| config::are_rivals(flag.long, other)))
                     .help(flag.help)
                     .help_heading(heading)
             }));

@@ -104,52 +104,56 @@ fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
     let mut signatures = program.signatures(symbols.clone(), &mut types)?;
     program.add_standard_signatures(&mut signatures, &mut types);
     let shipped = written::written_signatures(tracer);
-    let rows = chosen.matched.iter().zip(symbols).map(|(probe, symbol)| {
-        let mut gaps = chosen.account.of(symbol);
-        let mut never_returns = false;
-        let signature = match (&signatures[symbol], shipped.get(symbol)) {
-            (Ok(signature), _) => {
-                never_returns = signature.noreturn;
-                signature.declaration(&probe.name, &types)
-            }
-            (_, Some((_, written))) => {
-                if matches!(gaps, [Gap::Refused(_)]) {
-                    gaps = &[];
+    let is_ours = program.recorders_own()?;
+    let matched = chosen.matched.iter().zip(symbols);
+    let rows = matched
+        .filter(|(_, symbol)| !is_ours(symbol))
+        .map(|(probe, symbol)| {
+            let mut gaps = chosen.account.of(symbol);
+            let mut never_returns = false;
+            let signature = match (&signatures[symbol], shipped.get(symbol)) {
+                (Ok(signature), _) => {
+                    never_returns = signature.noreturn;
+                    signature.declaration(&probe.name, &types)
                 }
-                format!(
-                    "{} {symbol}({})",
-                    written.value.returns,
-                    written.value.parameters.join(", ")
-                )
+                (_, Some((_, written))) => {
+                    if matches!(gaps, [Gap::Refused(_)]) {
+                        gaps = &[];
+                    }
+                    format!(
+                        "{} {symbol}({})",
+                        written.value.returns,
+                        written.value.parameters.join(", ")
+                    )
+                }
+                _ => probe.name.clone(),
+            };
+            let mut notes: Vec<_> = gaps
+                .iter()
+                .map(|gap| format!("{gap}: {}", gap.remedy()))
+                .collect();
+            let status = match gaps.first().map(Gap::extent) {
+                Some(Extent::NotTraced) => "no",
+                _ if never_returns => {
+                    notes.push("it does not return".into());
+                    "entry only"
+                }
+                _ if gaps.iter().any(|gap| gap.extent() == Extent::EntryOnly) => "entry only",
+                Some(_) => "partly",
+                None => "yes",
+            };
+            let name = probe
+                .alias
+                .as_ref()
+                .map_or(&probe.name, |alias| &alias.name);
+            Row {
+                status,
+                probe: format!("{}:{name}", probe.provider),
+                level: probe.level.name(),
+                signature,
+                notes,
             }
-            _ => probe.name.clone(),
-        };
-        let mut notes: Vec<_> = gaps
-            .iter()
-            .map(|gap| format!("{gap}: {}", gap.remedy()))
-            .collect();
-        let status = match gaps.first().map(Gap::extent) {
-            Some(Extent::NotTraced) => "no",
-            _ if never_returns => {
-                notes.push("it does not return".into());
-                "entry only"
-            }
-            _ if gaps.iter().any(|gap| gap.extent() == Extent::EntryOnly) => "entry only",
-            Some(_) => "partly",
-            None => "yes",
-        };
-        let name = probe
-            .alias
-            .as_ref()
-            .map_or(&probe.name, |alias| &alias.name);
-        Row {
-            status,
-            probe: format!("{}:{name}", probe.provider),
-            level: probe.level.name(),
-            signature,
-            notes,
-        }
-    });
+        });
     Ok(rows.chain(static_probes(tracer, program)?).collect())
 }
 

@@ -102,6 +102,11 @@ fn find(name: &str) -> Option<&'static Key> {
     KEYS.iter().find(|key| key.names.contains(&name.as_str()))
 }
 
+/// Whether these are two keys that set the same option in different ways.
+pub fn are_rivals(one: &str, other: &str) -> bool {
+    one != other && [one, other].iter().all(|key| key.starts_with("loglevel"))
+}
+
 impl Options {
     /// Sets an option by its key, as a flag or a build script does. A list is added to.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
@@ -129,6 +134,10 @@ impl Options {
             let value = entry.value()?;
             if !key.adds {
                 let (name, text) = (key.names[0], value.one()?);
+                if let Some((other, _)) = seen.iter().find(|(seen, _)| are_rivals(seen, name)) {
+                    let error = Error::new(format!("`{name}` cannot be used with `{other}`"));
+                    return Err(error.at(&entry.key.place).help("remove one of the two"));
+                }
                 match seen.iter().find(|(seen, _)| *seen == name) {
                     Some((_, first)) if first.value == text.value => {}
                     Some((_, first)) => return Err(conflict(name, first, value.place())),
@@ -185,7 +194,12 @@ fn selectors(given: &Given<'_>) -> Result<Vec<Selector>> {
         pattern: name.with(Pattern::new(&name.value)),
         optional: given.from_library,
     };
-    Ok(given.value.names()?.iter().map(selector).collect())
+    let names = given.value.names()?;
+    // On a command line that is an unset variable. A file may keep an empty list for later.
+    if names.is_empty() && given.value.place().is_none() {
+        return Err(Error::new("a pattern is missing").help("`*` matches everything"));
+    }
+    Ok(names.iter().map(selector).collect())
 }
 
 fn folders(given: &Given<'_>) -> Result<Vec<PathBuf>> {

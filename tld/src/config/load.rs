@@ -10,8 +10,8 @@ use super::provider::{Provider, unconventional};
 use super::section::{Section, conflict};
 use super::signature::{c_lines, mend_stray_quote, signatures};
 use super::tracer::{FunctionSet, Generate, Options, Selector, Tracer};
-use super::unused;
 use super::value::{Text, Value};
+use super::{coherence, unused};
 use crate::error::{Error, Placed, Result};
 use crate::select::Pattern;
 
@@ -53,6 +53,7 @@ pub fn load(options: Options) -> Result<Tracer> {
         .collect();
     let_flags_win(&mut tracer.options, flags);
     apply_gen_options(&mut tracer.options);
+    tracer.warnings.extend(coherence::check(&tracer.options)?);
     super::script::add(&mut tracer)?;
     tracer.add_warnings();
     Ok(tracer)

@@ -5,6 +5,7 @@
 //! ```
 
 mod built_in;
+mod coherence;
 mod dump;
 mod generator;
 mod ini;
@@ -27,6 +28,7 @@ mod walk;
 use std::path::Path;
 
 pub use generator::*;
+pub use keys::are_rivals;
 pub use load::load;
 pub use provider::*;
 pub use text::read_text;

@@ -168,6 +168,11 @@ fn what_has_no_effect_is_a_warning() {
             "[tracer]\nwarn = 1\nproviders = HTTP\n[HTTP]\nlevel = 3",
             &["use lower case"],
         ),
+        ("[tracer]\nstop-after = 3", &["without `stop-trigger`"]),
+        (
+            "[tracer]\ntable-rows = 3",
+            &["t.ini:2:14", "without `script`"],
+        ),
     ] {
         let warnings = ini(text).warnings;
         assert_eq!(warnings.len(), 1, "{warnings:?}");
@@ -202,6 +207,22 @@ fn errors_name_the_place_and_a_remedy() {
         ("[tracer]\ncode = <<<END\nint x;", &[":2:8", "never ends"]),
         ("[tracer]\ntrace = f,\n  g", &[":3:3", "repeating its key"]),
         ("[tracer]\nproviders = proc\n[proc]", &[":3:2", "reserved"]),
+        (
+            "[tracer]\nloglevel = 3\nloglevel-only = 4",
+            &[":3:1", "cannot be used with `loglevel`"],
+        ),
+        (
+            "[tracer]\ntrigger = :f:return",
+            &[":2:11", "`:f:return { start() }`"],
+        ),
+        (
+            "[tracer]\nstop-trigger = ::return",
+            &["acts on entry", "stop()"],
+        ),
+        (
+            "[tracer]\nexclude = :f:entry",
+            &[":2:11", "one end of a call"],
+        ),
         ("[traces]", &["no `[tracer]`"]),
     ] {
         assert_says(&load_files(&[("t.ini", text)], &[]).unwrap_err(), parts);

@@ -87,6 +87,9 @@ impl Plan {
             complete,
             &mut types,
         )?;
+        let idle = selection::idle_warnings(options, &chosen.matched, &statics.known);
+        statics.warnings.extend(idle);
+        script::refuse_untraced(tracer, &chosen, &statics.known)?;
         let (functions, mut probes) = (chosen.functions, chosen.probes);
         let recorders = statics.append_to(&mut probes);
         if probes.len() > record::MAX_PROBES {
@@ -124,6 +127,10 @@ impl Plan {
             script.add_prints(&mut probes, &mut settings, &mut types, &rings)?;
         }
         let port = Port::new(target, program, &rings, options, probes.len())?;
+        let script_warnings = script
+            .iter_mut()
+            .flat_map(|planned| planned.script.warnings.drain(..));
+        statics.warnings.extend(script_warnings);
         let rust_shims = RustShims::choose(tracer, program, target, &functions, &types);
         let mut plan = Self {
             schema: Schema {

@@ -6,6 +6,7 @@ use trace_buffer::control::setting;
 use trace_buffer::format::record;
 use trace_buffer::ring::longest_record;
 
+use super::functions::Chosen;
 use super::selection::Names;
 use crate::config::{Generator, Options, Selector, Tracer};
 use crate::error::{Error, Result};
@@ -132,7 +133,6 @@ impl PlannedScript {
             );
             return Err(Error::new(message).at(place).help(help));
         }
-        script.warnings.iter().for_each(Error::warn);
         let name = std::path::Path::new(&syntax.source.name).file_name();
         Ok(Self {
             linked: schema::Script {
@@ -215,6 +215,37 @@ impl PlannedScript {
         let code = record::entry(self.linked.first_print + print);
         (code, self.print_words[print])
     }
+}
+
+/// Says why a pattern of the script, which matches a function of the program, has no shim to run in.
+pub fn refuse_untraced(tracer: &Tracer, chosen: &Chosen, statics: &[Probe]) -> Result<()> {
+    let Some(syntax) = &tracer.script else {
+        return Ok(());
+    };
+    for (pattern, span) in syntax.clauses.iter().flat_map(|clause| &clause.patterns) {
+        let is_meant = |probe: &&Probe| probe.matches(&pattern.parts());
+        if chosen
+            .probes
+            .iter()
+            .chain(statics)
+            .any(|probe| is_meant(&probe))
+        {
+            continue;
+        }
+        let gap = chosen.matched.iter().filter(is_meant).find_map(|probe| {
+            let symbol = probe.symbol.as_ref().unwrap_or(&probe.name);
+            Some((&probe.name, chosen.account.of(symbol).first()?))
+        });
+        let (message, help) = match gap {
+            Some((name, gap)) => (format!("cannot trace `{name}`: {gap}"), gap.remedy()),
+            None => (
+                format!("`{}` is left out of this link", pattern.as_str()),
+                "check --exclude and --loglevel",
+            ),
+        };
+        return Err(error_at(&syntax.source, span, message).help(help));
+    }
+    Ok(())
 }
 
 fn refuse_what_cannot_run(

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::config::Selector;
-use crate::error::{Error, Result};
+use crate::config::{Options, Selector};
+use crate::error::{Error, Result, Warning};
 use crate::schema::Probe;
 use crate::select::Pattern;
 
@@ -63,4 +63,27 @@ impl<'a> Names<'a> {
         }
         Ok(chosen)
     }
+}
+
+/// Says where a link that succeeds will record nothing. `matched` are the functions that the
+/// patterns and levels take, and `statics` every static probe.
+pub fn idle_warnings(options: &Options, matched: &[Probe], statics: &[Probe]) -> Vec<Warning> {
+    if options.traces.is_empty() && statics.is_empty() {
+        let help = "choose functions with --trace PATTERN, or the key `trace`";
+        return vec![Error::new("nothing is traced").help(help)];
+    }
+    let Some(levels) = options.levels else {
+        return Vec::new();
+    };
+    let taken = statics.iter().filter(|probe| levels.contains(probe.level));
+    let taken: Vec<_> = taken.chain(matched).cloned().collect();
+    let names = Names::new(&taken);
+    let is_idle = |rule: &&Selector| !rule.optional && names.select(&rule.pattern.value).is_empty();
+    let warning = |rule: &Selector| {
+        let pattern = rule.pattern.value.as_str();
+        Error::new(format!("`{pattern}` matches nothing at the chosen level"))
+            .at(&rule.pattern.place)
+            .help("`tld list` shows the levels; a function's is FUNCTION by default")
+    };
+    options.traces.iter().filter(is_idle).map(warning).collect()
 }

@@ -1,6 +1,7 @@
 //! The static probes of a program, as `tld/probe.h` and `trace_buffer::probe!` describe them.
 
 mod names;
+mod recorder;
 mod usdt;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -62,7 +63,7 @@ impl StaticProbe {
     pub fn declaration(&self, site: &ProbeSite) -> String {
         let names = self.argument_names();
         let argument = |(index, ty): (usize, &Type)| {
-            let name = site.names[index].as_ref().or(names.get(index));
+            let name = names.get(index).or(site.names[index].as_ref());
             name.map_or_else(|| ty.name.clone(), |name| format!("{} {name}", ty.name))
         };
         let arguments: Vec<_> = site.types.iter().enumerate().map(argument).collect();

@@ -3,6 +3,7 @@
 use trace_buffer::table::Statistic;
 
 use super::Checker;
+use super::names::our_word;
 use super::statement::ACTIONS;
 use super::tables::{AGGREGATIONS, type_of, widen};
 use crate::error::{Error, Result};
@@ -252,7 +253,7 @@ impl Checker<'_> {
                 let known = [&aggregations[..], &ACTIONS, &["hex", "print", "printf"]].concat();
                 self.error(span, format!("unknown function `{name}`"))
                     .help(format!("there are {}", known.join(", ")))
-                    .suggest(name, known)
+                    .suggest(our_word(name), known)
             }
         };
         Err(error)

@@ -20,6 +20,20 @@ fn reserved_names<'a>() -> impl Iterator<Item = &'a str> {
     builtins.chain(["probe", "retval", "arg0"])
 }
 
+/// Our word for one of DTrace's or bpftrace's, so that it can be suggested.
+pub fn our_word(name: &str) -> &str {
+    match name {
+        "timestamp" | "nsecs" => "time",
+        "tid" => "pid",
+        "cpu" => "machno",
+        "probefunc" | "probename" | "func" => "probe",
+        "quantize" => "hist",
+        "stddev" => "std",
+        "trace" => "print",
+        _ => name,
+    }
+}
+
 pub fn is_reserved(name: &str) -> bool {
     argument_number(name).is_some() || reserved_names().any(|reserved| reserved == name)
 }
@@ -148,7 +162,7 @@ impl<'a> Checker<'a> {
         known.extend(tables.map(|(_, table)| table.name.as_str()));
         self.error(span, format!("unknown variable `{name}`"))
             .help("nothing assigns it, and no probe of this clause has such an argument")
-            .suggest(name, known)
+            .suggest(our_word(name), known)
     }
 
     fn builtin(&mut self, builtin: Builtin, span: &Span) -> Result<Typed> {

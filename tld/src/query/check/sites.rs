@@ -52,6 +52,10 @@ fn no_match(syntax: &Syntax, pattern: &Pattern, span: &Span, probes: &[Probe]) -
         });
     }
 
+    if let Some(start) = typed.strip_suffix(":exit") {
+        return error.help(format!("did you mean `{start}:return`?"));
+    }
+
     let examples = probes.iter().take(EXAMPLES);
     let examples: Vec<_> = examples.map(|p| p.full_name(p.points()[0])).collect();
     let help = match &examples[..] {

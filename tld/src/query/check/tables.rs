@@ -30,7 +30,7 @@ pub fn statistic_of(value: &Expression) -> Statistic {
 
 pub fn describe(statistic: Statistic) -> String {
     match AGGREGATIONS.iter().find(|(_, each)| *each == statistic) {
-        Some((name, _)) => format!("a `{name}()`"),
+        Some((name, _)) => format!("`{name}()`"),
         None => "a variable".into(),
     }
 }

@@ -21,6 +21,9 @@ const PRECEDENCE: [&[Binary]; 8] = {
     ]
 };
 
+/// How the casts of C start that have more than one word, such as `(const char *)`.
+const C_TYPE_WORDS: [&str; 5] = ["unsigned", "signed", "const", "char", "void"];
+
 /// The operator that `symbol` spells, and how tightly it binds. `||` is 0 and `&&` is 1.
 fn binary(symbol: &str) -> Option<(Binary, usize)> {
     PRECEDENCE.iter().zip(2..).find_map(|(operators, level)| {
@@ -219,6 +222,11 @@ impl<'a> Parser<'a> {
         Ok(Form::SizeOf(self.operand()?))
     }
 
+    fn unknown_type(&self, word: &str, span: &Span) -> Error {
+        let error = self.lexer.error(span, format!("unknown type `{word}`"));
+        error.help(format!("use {} or string", Integer::NAMES.join(", ")))
+    }
+
     /// A cast or a group, after its `(`.
     fn parenthesized(&mut self, start: usize) -> Result<Expression> {
         if let Some((word, after)) = Self::word_in_parentheses(self.lexer)? {
@@ -234,11 +242,14 @@ impl<'a> Parser<'a> {
             if let (Token::Word(_) | Token::Number(..) | Token::Symbol("("), _) =
                 { after }.token()?
             {
-                let span = start..after.position;
-                let error = self.lexer.error(&span, format!("unknown type `{word}`"));
-                let help = format!("use {} or string", Integer::NAMES.join(", "));
-                return Err(error.help(help).suggest(word, ["string"]));
+                let error = self.unknown_type(word, &(start..after.position));
+                return Err(error.suggest(word, ["string"]));
             }
+        }
+        if let (Token::Word(word), span) = self.peek()?
+            && C_TYPE_WORDS.contains(&word)
+        {
+            return Err(self.unknown_type(word, &span));
         }
         let mut inner = self.nested(Self::expression)?;
         self.expect(")", "close the parenthesis")?;

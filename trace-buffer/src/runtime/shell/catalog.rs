@@ -70,9 +70,10 @@ unsafe extern "C" {
 }
 
 impl Probe {
-    fn matches(&self, pattern: &Pattern<'_>) -> bool {
+    fn matches(&self, pattern: &Pattern<'_>, as_trigger: bool) -> bool {
         let points: &[Point] = match self.is_static {
             true => &[Point::Static],
+            false if as_trigger => &[Point::Entry],
             false => &[Point::Entry, Point::Return],
         };
         let (provider, alias, symbol) = (self.provider.get(), self.alias.get(), self.symbol.get());
@@ -91,7 +92,7 @@ pub fn select(pattern: &[u8], levels: u32, bits: u8, on: bool) -> usize {
     for (index, probe) in CATALOG.probes.get().iter().enumerate() {
         let level = control().settings(index) >> setting::LEVEL_SHIFT;
         // Matching may be slow, so interrupts are masked only for each change.
-        if levels >> level & 1 != 0 && probe.matches(&pattern) {
+        if levels >> level & 1 != 0 && probe.matches(&pattern, bits == setting::TRIGGER) {
             switch(|control| control.set(index, bits, on));
             matched += 1;
         }
