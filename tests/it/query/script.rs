@@ -320,6 +320,52 @@ fn the_target_shows_saves_and_dumps_its_tables() {
 }
 
 #[test]
+fn the_drain_sends_the_tables_after_each_stop() {
+    let include = format!("-I{}", repository("trace-buffer/include").display());
+    let script = ":add:entry { print a; @sum[a % 2] = sum(a) }";
+    for target in Target::ALL {
+        let program = Program::new(target).cflags(&[&include]);
+        let program = program.source("script/drained.c").file("s.d", script);
+        let program = program.code("add.c", "int add(int a, int b) { return a + b; }");
+        let image = program.trace(&["--script", "s.d", "--mode", "stream"]);
+        let console = tld().arg("run").arg(&image.path).succeeds().stdout;
+        let read = |log: &str| {
+            std::fs::write(program.directory().join("log"), log).unwrap();
+            let run = |words: &[&str]| {
+                tld()
+                    .current_dir(program.directory())
+                    .args(words)
+                    .succeeds()
+            };
+            run(&[
+                "dump",
+                image.path.to_str().unwrap(),
+                "--log",
+                "log",
+                "-o",
+                "log.tld",
+            ]);
+            run(&["query", "log.tld"])
+        };
+        let until = |mark| read(console.split(mark).next().unwrap());
+        assert!(
+            until("running").stderr.contains("only after tld_stop()"),
+            "{target}"
+        );
+        assert_eq!(
+            until("stopped").stdout,
+            "1\n2\nsum  0  2\nsum  1  1\n",
+            "{target}"
+        );
+        assert_eq!(
+            read(&console).stdout,
+            "1\n2\n3\nsum  0  2\nsum  1  4\n",
+            "{target}"
+        );
+    }
+}
+
+#[test]
 fn a_restart_waits_for_the_script_again() {
     let include = format!("-I{}", repository("trace-buffer/include").display());
     let commands = "-DSCRIPT=\"work;work;stop;start;work;work;\"";

@@ -101,7 +101,10 @@ pub fn build(
 ) -> Result<Vec<PathBuf>> {
     let rust = RustTarget::of(target, &compiler.flags)?;
     let shell = ShellUse::of(program, target.system)?;
-    let script = plan.script.as_ref().filter(|script| script.is_read);
+    let script = plan
+        .script
+        .as_ref()
+        .filter(|script| script.is_shown || script.is_drained);
     let parts = [shell.map(|_| "tld_shell"), script.map(|_| "tld_script")];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     let mut recorder = runtime::object(&rust, &parts, scratch)?;

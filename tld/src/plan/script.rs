@@ -33,7 +33,7 @@ const MAX_BYTES: u64 = 16 << 20;
 /// The provider of the probes that prints record.
 const PROVIDER: &str = "script";
 
-/// What reads the tables on the target.
+/// What reads the tables on the target in one go.
 const READERS: [&str; 4] = [
     "__tld_dump",
     "__tld_rtrace",
@@ -50,7 +50,9 @@ pub struct PlannedScript {
     /// The size of the tables.
     pub words: u64,
     /// Whether the program can show, save or dump the tables itself.
-    pub is_read: bool,
+    pub is_shown: bool,
+    /// Whether `tld_drain` is there to send them.
+    pub is_drained: bool,
     /// For each print, the most words that its values take.
     print_words: Vec<u32>,
 }
@@ -74,7 +76,8 @@ impl PlannedScript {
             return Err(error.help("leave out the generator, or the script"));
         }
         let mut planned = Self::check(syntax, &tracer.options, probes, types, system)?;
-        planned.is_read = READERS.iter().any(|symbol| program.references(symbol));
+        planned.is_shown = READERS.iter().any(|symbol| program.references(symbol));
+        planned.is_drained = program.references("__tld_drain");
         planned.silence(&tracer.options, probes, settings);
         Ok(Some(planned))
     }
@@ -145,7 +148,8 @@ impl PlannedScript {
             },
             script,
             words,
-            is_read: false,
+            is_shown: false,
+            is_drained: false,
             print_words: Vec::new(),
         })
     }

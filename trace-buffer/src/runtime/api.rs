@@ -45,6 +45,8 @@ struct Drain {
     sent: UnsafeCell<usize>,
     /// The ring whose turn it is, so that a busy CPU cannot starve the others.
     turn: UnsafeCell<usize>,
+    #[cfg(tld_script)]
+    tables: UnsafeCell<super::script::Drained>,
 }
 
 // SAFETY: only the caller that has set `taken` touches the cells.
@@ -55,6 +57,8 @@ static DRAIN: Drain = Drain {
     line: UnsafeCell::new(Line::EMPTY),
     sent: UnsafeCell::new(0),
     turn: UnsafeCell::new(0),
+    #[cfg(tld_script)]
+    tables: UnsafeCell::new(super::script::Drained::NONE),
 };
 
 /// # Safety
@@ -99,6 +103,12 @@ fn next_line(line: &mut Line, turn: &mut usize) -> bool {
                 return true;
             }
         }
+    }
+    // SAFETY: this too belongs to the holder of `taken`.
+    #[cfg(tld_script)]
+    if let Some(piece) = unsafe { (*DRAIN.tables.get()).next() } {
+        line.encode(&piece);
+        return true;
     }
     false
 }

@@ -2,7 +2,8 @@
 
 use core::slice;
 
-use super::CONFIG;
+use super::{CONFIG, control};
+use crate::control::Phase;
 use crate::drain::{DATA_WORDS, Piece};
 use crate::format::frame;
 use crate::table::Column;
@@ -31,25 +32,75 @@ unsafe extern "C" {
     #[link_name = "__tld_script"]
     safe static SCRIPT: Script;
     safe fn __tld_copy_tables() -> *const u32;
+    safe fn __tld_copy_tables_to_drain() -> *const u32;
 }
 
 /// The tables as they are now. The next call overwrites them, so only one task may read at a time.
 pub fn copy() -> Option<&'static [u32]> {
-    let words = __tld_copy_tables();
+    copied(__tld_copy_tables())
+}
+
+fn copied(words: *const u32) -> Option<&'static [u32]> {
     // SAFETY: the generated file gives null, or a static array of that length.
     (!words.is_null()).then(|| unsafe { slice::from_raw_parts(words, SCRIPT.words) })
 }
 
-/// The tables as the pieces that `tld_dump` prints.
-pub fn pieces() -> impl Iterator<Item = Piece> {
-    let words = copy().unwrap_or_default();
-    let parts = words.chunks(DATA_WORDS).enumerate();
-    parts.map(|(index, part)| {
-        let (total, position) = (words.len() as u32, (index * DATA_WORDS) as u32);
+/// A copy of the tables, as the pieces that lines of text carry. All zeros is an empty one.
+pub struct Pieces {
+    words: Option<&'static [u32]>,
+    position: usize,
+}
+
+/// What `tld_dump` prints.
+pub fn pieces() -> Pieces {
+    Pieces {
+        words: copy(),
+        position: 0,
+    }
+}
+
+impl Iterator for Pieces {
+    type Item = Piece;
+
+    fn next(&mut self) -> Option<Piece> {
+        let words = self.words?;
+        let rest = words.get(self.position..).filter(|rest| !rest.is_empty())?;
+        let (total, position) = (words.len() as u32, self.position as u32);
         let mut piece = Piece::new(CONFIG.layout.identity, total, position, frame::TABLES, 0);
-        piece.extend(part.iter().copied());
-        piece
-    })
+        piece.extend(rest.iter().copied().take(DATA_WORDS));
+        self.position += DATA_WORDS;
+        Some(piece)
+    }
+}
+
+/// What `tld_drain` sends of the tables: one copy for each stop. They have no end of their own, and
+/// sending every change would keep a loop that drains from ever finishing.
+pub struct Drained {
+    pieces: Pieces,
+    /// One more than the number of pauses when the copy was taken.
+    stop: u32,
+}
+
+impl Drained {
+    pub const NONE: Self = Self {
+        pieces: Pieces {
+            words: None,
+            position: 0,
+        },
+        stop: 0,
+    };
+
+    pub fn next(&mut self) -> Option<Piece> {
+        self.pieces.next().or_else(|| {
+            let stop = control().pauses().wrapping_add(1);
+            if control().phase() != Phase::Stopped || stop == self.stop {
+                return None;
+            }
+            let words = Some(copied(__tld_copy_tables_to_drain())?);
+            (self.pieces, self.stop) = (Pieces { words, position: 0 }, stop);
+            self.pieces.next()
+        })
+    }
 }
 
 /// Writes the `@` tables as `tld report` does, and then what they lack.

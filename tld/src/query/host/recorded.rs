@@ -241,7 +241,7 @@ impl View for Recorded<'_> {
         } else {
             self.warn(
                 "this trace lacks the script's tables, so they and `END` are left out",
-                "tld_drain does not send them: have the firmware call tld_dump, or save its memory",
+                "tld_drain sends them only after tld_stop(); or call tld_dump, or save the memory",
             );
         }
         self.machine.output.flush()
