@@ -57,6 +57,8 @@ fn assert_ended(image: &Image, outcome: Outcome, key: u8, code: i32, reason: &st
         .succeeds()
         .stderr;
     assert!(notes.contains(reason), "{notes}");
+    let open = format!("inner(key={key}), record 5\n    outer(key={key}), record 4\n");
+    assert!(notes.contains(&open), "{notes}");
     fs::remove_file(image.trace_path()).unwrap();
 }
 
@@ -322,7 +324,7 @@ fn notes_name_their_trace_when_two_are_compared() {
     let mut stats = runs[0].read("stats");
     let notes = stats.arg("--against").arg(&runs[1].trace).succeeds().stderr;
     for run in &runs {
-        let note = format!("note: `{}`: the run ended", run.trace.display());
+        let note = format!("note: `{}`: the program reached", run.trace.display());
         assert!(notes.contains(&note), "{notes}");
     }
     assert!(!notes.contains("longest gap"), "{notes}");

@@ -10,7 +10,7 @@ use std::thread;
 use object::{Object, ObjectSymbol};
 
 use super::{Steps, program};
-use crate::support::{Image, Running, Target, events, tld};
+use crate::support::{Image, Program, Running, Target, events, repository, tld};
 
 const TRACE: [&str; 4] = ["--trace", "step", "--buffer-size", "1K"];
 
@@ -170,6 +170,37 @@ fn a_server_and_a_memory_image_give_the_same_trace_to_the_right_elf() {
                 .fails()
                 .contains("holds no trace")
         );
+    }
+}
+
+#[test]
+fn every_kind_of_dump_lists_the_calls_that_are_still_open() {
+    let code = r#"#include <stdio.h>
+        #include <tld.h>
+        static void print(void *context, const char *text, size_t length) { fwrite(text, 1, length, stdout); }
+        __attribute__((noipa)) void hang(int n) { tld_dump(print, NULL); puts("."); for (;;); }
+        int main(void) { puts("waiting"); hang(7); }"#;
+    let include = format!("-I{}", repository("trace-buffer/include").display());
+    let program = Program::new(Target::Riscv).cflags(&[&include]);
+    let program = program.code("main.c", code);
+    let image = program.trace(&["--trace", "hang"]);
+    let mut board = Board::waiting(Target::Riscv, &image);
+    let mut log = Vec::new();
+    let mut console = BufReader::new(board.qemu.stdout.as_mut().unwrap());
+    console.read_until(b'.', &mut log).unwrap();
+    fs::write(program.directory().join("log"), log).unwrap();
+    let save = "dump binary memory ram.bin 0x80000000 0x80020000";
+    gdb(&image, &[&format!("target remote {}", board.server), save]);
+
+    let server = board.server.to_string();
+    for (way, source) in [
+        ("--log", "log"),
+        ("--memory", "ram.bin"),
+        ("--gdb", &server),
+    ] {
+        dump(&image, way, source).succeeds();
+        let notes = tld().arg("report").arg(image.trace_path()).succeeds();
+        assert!(notes.stderr.contains("hang(n=7), record 0"), "{way}");
     }
 }
 

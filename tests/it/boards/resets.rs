@@ -25,11 +25,9 @@ fn a_ring_in_noinit_ram_survives_a_warm_reset() {
             ["> boot(1)", "> boot(2)", "< boot = 2"],
             "{target}"
         );
-        let report = run.read("report").succeeds();
-        assert!(
-            (report.stdout + &report.stderr).contains("reset"),
-            "{target}"
-        );
+        let notes = run.read("report").succeeds().stderr;
+        let open = "at that reset in cpu 0, the innermost first:\n    boot(number=1)";
+        assert!(notes.contains(open), "{target}: {notes}");
     }
 }
 

@@ -28,10 +28,10 @@ impl Ending {
         }
     }
 
-    /// The text of the trace's end frame, which is empty if the program ended by itself.
+    /// The text of the trace's end frame, which is empty if all went well.
     pub fn note(&self) -> String {
         match self {
-            Self::Exited(_) => String::new(),
+            Self::Exited(0) => String::new(),
             _ => self.to_string(),
         }
     }

@@ -58,7 +58,7 @@ pub fn dump(image: &Image, path: &Path, output: Output) -> Result<()> {
     }
     let assembler = log.finish();
     let note = if assembler.is_caught_up() {
-        ""
+        "the trace was taken from a log"
     } else {
         "the log ends before the last records"
     };

@@ -31,7 +31,7 @@ pub fn dump(image: &Image, path: &Path, output: Output) -> Result<()> {
     let snapshot = find_rings(&layout, &input)?.ok_or_else(|| not_found(image, &input))?;
     let mut assembler = Assembler::new(TraceFile::start(output, image, Some(0))?);
     snapshot.save(&mut assembler)?;
-    assembler.finish("")
+    assembler.finish("the trace was taken from an image of memory")
 }
 
 /// A process's blocks are frames as they lie, wherever its threads have put them.
@@ -51,7 +51,7 @@ fn dump_process(image: &Image, input: &Input, path: &Path, output: Output) -> Re
         return Err(not_found(image, input)
             .note("a program that ran with TLD_OUTPUT has its trace in that file"));
     }
-    file.finish("")
+    file.finish("the trace was taken from a core file")
 }
 
 /// The file does not say at which address it starts, but a ring starts with the image's identity.

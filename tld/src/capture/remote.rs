@@ -62,7 +62,7 @@ pub fn dump(image: &Image, server: &str, leave: Option<State>, output: Output) -
     }
     let mut assembler = Assembler::new(TraceFile::start(output, image, Some(0))?);
     snapshot.save(&mut assembler)?;
-    assembler.finish("")
+    assembler.finish("the trace was taken from a halted target")
 }
 
 fn connect(server: &str) -> io::Result<TcpStream> {

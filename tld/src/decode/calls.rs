@@ -9,6 +9,7 @@ use std::mem;
 
 use trace_buffer::format::record;
 
+use super::unseen::Unseen;
 use super::{Context, Event, EventKind, Lane, Record, Trace};
 use crate::schema::{Probe, ProbeKind};
 use crate::select::Point;
@@ -101,6 +102,7 @@ pub struct Calls<'t, M = ()> {
     others: BTreeMap<Lane, Stack<'t, M>>,
     /// For each CPU that is in a traced interrupt, the lane that waits for it.
     interrupted: BTreeMap<u16, Lane>,
+    unseen: Option<Unseen<'t>>,
     abandoned: Vec<Call<'t, M>>,
     returned: Option<Call<'t, M>>,
     spare_values: Vec<Vec<u8>>,
@@ -120,6 +122,7 @@ impl<'t, M: Default> Calls<'t, M> {
             stack: Stack::default(),
             others: BTreeMap::new(),
             interrupted: BTreeMap::new(),
+            unseen: Unseen::new(trace),
             abandoned: Vec::new(),
             returned: None,
             spare_values: Vec::new(),
@@ -136,6 +139,9 @@ impl<'t, M: Default> Calls<'t, M> {
                 self.stack.calls.split_at(depth)
             }
             EventKind::Lost(_) | EventKind::Pause | EventKind::Reset => {
+                if let (Some(unseen), EventKind::Lost(_)) = (&mut self.unseen, event.kind) {
+                    unseen.lose(event.stream);
+                }
                 self.break_off(event);
                 Default::default()
             }
@@ -162,6 +168,13 @@ impl<'t, M: Default> Calls<'t, M> {
     /// Returns how many open calls are around the record.
     fn record(&mut self, event: &Event<'_>, record: &Record<'_>) -> usize {
         self.move_to(Lane::of(&event.context));
+        if let Some(unseen) = &mut self.unseen {
+            match (unseen.resumes(event), unseen.was_away(event)) {
+                (true, _) => self.break_off(event),
+                (_, true) => self.unwind_to(0),
+                _ => {}
+            }
+        }
         let stack = &mut self.stack;
         stack.bill(event.time_ns);
         (stack.stream, stack.is_interrupted, stack.is_switched_out) = (event.stream, false, false);

@@ -34,6 +34,15 @@ pub struct Stream {
     pub tail: Option<Tail>,
     /// The place of its latest block among the frames of the file.
     latest_frame: u64,
+    /// How many records it made before the earliest of its blocks.
+    first: Option<u64>,
+}
+
+impl Stream {
+    /// Whether its first records are missing.
+    pub fn starts_late(&self) -> bool {
+        self.first.or(self.tail.map(|tail| tail.made)) > Some(0)
+    }
 }
 
 /// Blocks with consecutive numbers, each of which is the stream's next in the file and is reached
@@ -97,6 +106,7 @@ pub fn open(input: Input) -> Result<Trace> {
         body: Body::Streams(streams),
         warnings,
         malformed: Default::default(),
+        tasks: Default::default(),
     })
 }
 
@@ -206,6 +216,8 @@ impl Index {
         let stream = self.stream(found.word(block::STREAM));
         let near = place - stream.latest_frame <= MAX_HOPS;
         stream.latest_frame = place;
+        let first = found.double_word(block::FIRST);
+        stream.first = Some(stream.first.unwrap_or(first).min(first));
         match stream.runs.last_mut() {
             Some(run) if near && run.sequence.checked_add(run.blocks) == Some(sequence) => {
                 run.blocks += 1;

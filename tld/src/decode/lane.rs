@@ -1,8 +1,6 @@
 //! Where calls nest.
 
-use std::fmt;
-
-use super::Context;
+use super::{Context, Trace};
 
 /// A line of execution in which calls nest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,12 +32,15 @@ impl Lane {
     }
 }
 
-impl fmt::Display for Lane {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Cpu(cpu) => write!(formatter, "cpu {cpu}"),
-            Self::Task(task) => write!(formatter, "task {task:08x}"),
-            Self::Interrupts(cpu) => write!(formatter, "cpu {cpu} interrupts"),
+impl Trace {
+    /// What the views call `lane`. Among other tasks, 0 is one too.
+    pub fn lane_name(&self, lane: Lane) -> String {
+        match lane {
+            Lane::Task(task) => format!("task {task:08x}"),
+            Lane::Interrupts(cpu) => format!("cpu {cpu} interrupts"),
+            Lane::Cpu(cpu) if !self.has_tasks() => format!("cpu {cpu}"),
+            Lane::Cpu(cpu) if self.schema.rings.cpus > 1 => format!("task 00000000 on cpu {cpu}"),
+            Lane::Cpu(_) => "task 00000000".into(),
         }
     }
 }

@@ -20,12 +20,14 @@ mod lane;
 mod record;
 mod stock;
 mod stream;
+mod tasks;
 #[cfg(test)]
 mod tests;
+mod unseen;
 mod validate;
 mod value;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::path::Path;
 
 pub use calls::{Call, Calls};
@@ -56,6 +58,7 @@ pub struct Trace {
     warnings: Vec<Warning>,
     /// What the latest reading could not make sense of, though no checksum spoke against it.
     malformed: Cell<Malformed>,
+    tasks: OnceCell<tasks::Tasks>,
 }
 
 enum Body {
@@ -116,14 +119,6 @@ impl Trace {
     /// The file's name, as the user gave it.
     pub fn file_name(&self) -> &str {
         self.input.name()
-    }
-
-    /// Whether a task other than 0 shows early on. Ask before reading the events.
-    pub fn starts_with_tasks(&self) -> bool {
-        const LOOK_AHEAD: usize = 1 << 16;
-        let mut events = self.events();
-        let tasks = std::iter::from_fn(|| Some(events.next_event().ok()??.context.task));
-        tasks.take(LOOK_AHEAD).any(|task| task != 0)
     }
 
     /// The size of the file, which [`Events::bytes_read`] approaches.

@@ -57,6 +57,7 @@ pub fn open(input: Input) -> Result<Trace> {
         read_only: Default::default(),
         warnings: Vec::new(),
         malformed: Default::default(),
+        tasks: Default::default(),
     })
 }
 

@@ -89,7 +89,7 @@ impl<'a> Flame<'a> {
     pub fn folded(&self) -> Vec<String> {
         let name = |stack: &Stack| match stack.frame {
             Frame::Function(index) => frame_name(&title(&self.trace.schema.probes[index])),
-            Frame::Lane(lane) => format!("[{lane}]"),
+            Frame::Lane(lane) => format!("[{}]", self.trace.lane_name(lane)),
             Frame::Interrupts => "[interrupts]".into(),
         };
         let all = &self.stacks.all;

@@ -9,24 +9,28 @@ const LISTED_CALLS: usize = 64;
 /// Gathers the notes while the events go by.
 pub struct Notes<'t> {
     trace: &'t Trace,
-    /// Only where the run did not end well, since pairing takes time.
+    /// Only where the run did not end well or a reset may come, since pairing takes time.
     calls: Option<Calls<'t>>,
     /// What each note starts with.
     heading: String,
     lost: u64,
     resets: u64,
     latest_reset: u64,
+    /// The notes on the calls that the latest reset cut short.
+    open_at_reset: Vec<String>,
 }
 
 impl<'t> Notes<'t> {
     pub fn new(trace: &'t Trace) -> Self {
+        let is_board = trace.schema.rings.cpus > 0;
         Self {
             trace,
-            calls: (trace.ending != Ending::Normal).then(|| Calls::new(trace)),
+            calls: (trace.ending != Ending::Normal || is_board).then(|| Calls::new(trace)),
             heading: "note:".into(),
             lost: 0,
             resets: 0,
             latest_reset: 0,
+            open_at_reset: Vec::new(),
         }
     }
 
@@ -40,13 +44,16 @@ impl<'t> Notes<'t> {
 
     #[inline]
     pub fn event(&mut self, event: &Event<'_>) {
-        if let Some(calls) = &mut self.calls {
-            calls.pair(event);
-        }
         match event.kind {
             EventKind::Lost(count) => self.lost = self.lost.saturating_add(count),
-            EventKind::Reset => (self.resets, self.latest_reset) = (self.resets + 1, event.number),
+            EventKind::Reset => {
+                (self.resets, self.latest_reset) = (self.resets + 1, event.number);
+                self.open_at_reset = self.open_calls("open at that reset");
+            }
             EventKind::Record(_) | EventKind::Pause => {}
+        }
+        if let Some(calls) = &mut self.calls {
+            calls.pair(event);
         }
     }
 
@@ -67,24 +74,30 @@ impl<'t> Notes<'t> {
                 self.latest_reset
             ));
         }
+        notes.extend_from_slice(&self.open_at_reset);
         if let Ending::Told(how) = &self.trace.ending {
-            notes.push(format!(
-                "{note} the run ended: {}",
-                printable(how.trim_end())
-            ));
+            notes.push(format!("{note} {}", printable(how.trim_end())));
         }
-        if let (Some(calls), true) = (&self.calls, read_all) {
-            for (lane, open) in calls.open() {
-                notes.push(format!(
-                    "{note} calls still open in {lane}, the innermost first:"
-                ));
-                notes.extend(open.iter().rev().take(LISTED_CALLS).map(describe_call));
-                if open.len() > LISTED_CALLS {
-                    notes.push(format!("    and {} more", open.len() - LISTED_CALLS));
-                }
-            }
+        if read_all && self.trace.ending != Ending::Normal {
+            notes.extend(self.open_calls("still open"));
         }
         notes.into_iter().map(|note| note + "\n").collect()
+    }
+
+    #[cold]
+    fn open_calls(&self, when: &str) -> Vec<String> {
+        let mut notes = Vec::new();
+        for (lane, open) in self.calls.iter().flat_map(Calls::open) {
+            let (note, lane) = (&self.heading, self.trace.lane_name(lane));
+            notes.push(format!(
+                "{note} calls {when} in {lane}, the innermost first:"
+            ));
+            notes.extend(open.iter().rev().take(LISTED_CALLS).map(describe_call));
+            if open.len() > LISTED_CALLS {
+                notes.push(format!("    and {} more", open.len() - LISTED_CALLS));
+            }
+        }
+        notes
     }
 }
 

@@ -102,10 +102,10 @@ pub(super) mod proto {
 }
 
 pub struct Perfetto<'a> {
+    trace: &'a Trace,
     filter: &'a Filter,
     /// A call's mark is the offset of the byte that begins its slice, if it has one.
     calls: Calls<'a, Option<u64>>,
-    shows_cpu: bool,
     packets: Packets<'a>,
 }
 
@@ -126,9 +126,9 @@ impl<'a> Perfetto<'a> {
         };
         packets.track(ROOT_TRACK, || trace.title().into());
         Self {
+            trace,
             filter,
             calls: Calls::with_marks(trace),
-            shows_cpu: trace.schema.rings.cpus > 1,
             packets,
         }
     }
@@ -150,7 +150,9 @@ impl View for Perfetto<'_> {
         let (mut item, mut annotations) = (TrackEvent::default(), Vec::new());
         if let Some(record) = event.record() {
             let lane = Lane::of(&event.context);
-            item.track_uuid = self.packets.track(track_of(lane), || lane.to_string());
+            item.track_uuid = self
+                .packets
+                .track(track_of(lane), || self.trace.lane_name(lane));
             annotations = arguments(&record);
             if pairing.returned.is_none() {
                 let suffix = if record.point == Point::Return {
@@ -168,7 +170,7 @@ impl View for Perfetto<'_> {
                 annotations.push(named("count", Datum::Unsigned(count)));
             }
         }
-        if self.shows_cpu && pairing.returned.is_none() {
+        if self.trace.schema.rings.cpus > 1 && pairing.returned.is_none() {
             annotations.push(named("on cpu", Datum::Unsigned(event.context.cpu.into())));
         }
         let kind = match (pairing.entered, pairing.returned) {

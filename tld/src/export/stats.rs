@@ -42,7 +42,8 @@ pub struct Subject {
     pub name: String,
     /// It tells overloads apart.
     pub symbol: Option<String>,
-    pub lane: Option<Lane>,
+    /// With its name.
+    pub lane: Option<(Lane, String)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,7 +87,7 @@ impl<'a> Stats<'a> {
                 provider: probe.provider.clone(),
                 name: probe.name.clone(),
                 symbol: probe.symbol.clone(),
-                lane,
+                lane: lane.map(|lane| (lane, self.trace.lane_name(lane))),
             };
             let figures = Figures {
                 calls: tally.entries,

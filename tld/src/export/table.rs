@@ -210,7 +210,7 @@ impl Table {
             if let Some(symbol) = &subject.symbol {
                 line.put(",\"symbol\":").json_string(symbol);
             }
-            match subject.lane {
+            match subject.lane.as_ref().map(|(lane, _)| *lane) {
                 Some(Lane::Task(task)) => line.put(",\"task\":").integer(task),
                 Some(Lane::Cpu(cpu)) => line.put(",\"task\":0,\"cpu\":").integer(cpu),
                 Some(Lane::Interrupts(cpu)) => line.put(",\"irq\":true,\"cpu\":").integer(cpu),
@@ -254,10 +254,8 @@ impl Table {
 }
 
 fn lane_name(subject: &Subject) -> String {
-    subject
-        .lane
-        .map(|lane| lane.to_string())
-        .unwrap_or_default()
+    let named = subject.lane.as_ref();
+    named.map(|(_, name)| name.clone()).unwrap_or_default()
 }
 
 fn change(from: Option<u64>, to: Option<u64>) -> String {

@@ -82,7 +82,7 @@ impl<'a> Tree<'a> {
             rows: Rows {
                 out,
                 is_coloured,
-                has_tasks: trace.starts_with_tasks(),
+                has_tasks: trace.has_tasks(),
                 has_many_cpus: trace.schema.rings.cpus > 1,
                 waiting: VecDeque::new(),
                 waiting_bytes: 0,

@@ -172,6 +172,32 @@ fn a_task_may_move_to_another_cpu_but_bare_cpus_keep_apart() {
 }
 
 #[test]
+fn a_task_that_may_have_run_on_a_cpu_whose_records_are_missing_gets_no_duration() {
+    for is_at_start in [true, false] {
+        let b = &mut builder();
+        b.schema.rings.cpus = 2;
+        if !is_at_start {
+            b.cpu(1).task(3).entry(SWITCH, &[0, 3]);
+        }
+        b.cpu(1).lost(100).task(3).at(100).entry(SWITCH, &[0, 3]);
+        b.cpu(0).task(1).at(10).entry(F, &[1]).at(15).exit(F, &[]);
+        // One gives up its CPU in mid-call, and another is known to move.
+        b.at(20)
+            .entry(F, &[2])
+            .task(2)
+            .at(30)
+            .entry(SWITCH, &[1, 2]);
+        b.task(1).at(40).exit(F, &[]);
+        b.task(3).at(50).entry(F, &[3]).at(60).exit(F, &[]);
+        b.at(70).entry(F, &[4]).at(110).exit(F, &[]);
+        b.at(120).entry(F, &[5]).cpu(1).at(150).exit(F, &[]);
+        let abandoned = ["f(2) abandoned", "f(3) abandoned", "f(4) abandoned"];
+        let expected = [&["f(1) 5/5"][..], &abandoned, &["f(5) 30/30"]].concat();
+        assert_eq!(fates(b), expected);
+    }
+}
+
+#[test]
 fn nested_interrupts_are_not_self_time() {
     let b = &mut builder();
     b.entry(F, &[1])

@@ -188,7 +188,7 @@ fn a_call_that_outlasts_the_waiting_lines_gets_two() {
 }
 
 #[test]
-fn task_0_is_a_task_in_the_tree_where_there_are_others() {
+fn task_0_is_a_task_where_there_are_others() {
     let mut b = Builder::new();
     b.schema.rings.cpus = 1;
     let f = b.function("f", &[], None);
@@ -197,6 +197,10 @@ fn task_0_is_a_task_in_the_tree_where_there_are_others() {
     let lines = everything(&b.open(), "tree");
     assert!(lines[1].ends_with("00000000  f()"), "{lines:?}");
     assert!(lines[2].ends_with("00000001  f()"), "{lines:?}");
+    b.task(0).entry(f, &[]).ending = "a hang".into();
+    assert!(notes(&b.open()).contains("open in task 00000000, "));
+    b.schema.rings.cpus = 2;
+    assert!(notes(&b.open()).contains("open in task 00000000 on cpu 0, "));
 }
 
 fn notes(trace: &Trace) -> String {
@@ -218,12 +222,14 @@ fn notes_tell_the_clocks_limit_resets_and_what_a_crash_left_open() {
         .entry(f, &[2])
         .task(1)
         .entry(f, &[3]);
-    assert!(!notes(&b.open()).contains("open"));
+    assert!(!notes(&b.open()).contains("still open"));
     b.schema.clock.longest_gap_ns = Some(671_088_640);
     b.ending = "a hard fault\x1b[2J".into();
     let expected = "\
 note: 1 reset of the target, the latest before record 1; how long a reset took is not known
-note: the run ended: a hard fault\\x1b[2J
+note: calls open at that reset in task 00000002, the innermost first:
+    f(n=9), record 0
+note: a hard fault\\x1b[2J
 note: calls still open in task 00000001, the innermost first:
     f(n=3), record 3
 note: calls still open in task 00000002, the innermost first:

@@ -99,7 +99,7 @@ fn statistics_split_by_task_and_time_only_calls_inside_the_window() {
         format!(
             "{} in {}: {} {total:?}",
             subject.name,
-            subject.lane.unwrap(),
+            subject.lane.as_ref().unwrap().1,
             figures.calls
         )
     };

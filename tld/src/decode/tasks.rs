@@ -1,0 +1,42 @@
+//! What must be known of a trace's tasks before it is read, from a look at its start.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Context, Events, Trace};
+
+const LOOK_AHEAD: usize = 1 << 16;
+
+#[derive(Default)]
+pub(super) struct Tasks {
+    /// The CPU on which each task but 0 first shows.
+    first_cpus: BTreeMap<u32, u16>,
+    moving: BTreeSet<u32>,
+}
+
+impl Trace {
+    /// Whether a task other than 0 shows early on.
+    pub fn has_tasks(&self) -> bool {
+        !self.tasks().first_cpus.is_empty()
+    }
+
+    /// Whether `task` shows on more than one CPU early on.
+    pub(super) fn task_moves(&self, task: u32) -> bool {
+        self.tasks().moving.contains(&task)
+    }
+
+    fn tasks(&self) -> &Tasks {
+        self.tasks.get_or_init(|| {
+            // Another reading may be under way, and this one's findings are not to be added to it.
+            let (malformed, mut events) = (self.malformed.get(), Events::new(self));
+            let contexts = std::iter::from_fn(|| Some(events.next_event().ok()??.context));
+            let mut tasks = Tasks::default();
+            for Context { task, cpu, .. } in contexts.take(LOOK_AHEAD) {
+                if task != 0 && *tasks.first_cpus.entry(task).or_insert(cpu) != cpu {
+                    tasks.moving.insert(task);
+                }
+            }
+            self.malformed.set(malformed);
+            tasks
+        })
+    }
+}
