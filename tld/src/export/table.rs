@@ -1,7 +1,7 @@
 //! Statistics as a table, JSON or CSV, alone or against those of another trace.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use super::line::{Line, printable};
@@ -176,15 +176,32 @@ impl Table {
         }
         let width = |cells: &Vec<String>| cells.iter().map(String::len).max().unwrap_or(0);
         let widths: Vec<usize> = columns.iter().map(width).collect();
-        let titles = self.rows.iter().map(|row| row.subject.title.as_str());
+        let titles = self.told_apart(|subject| &subject.title);
         let mut line = Line::default();
-        for (index, title) in ["function"].into_iter().chain(titles).enumerate() {
+        for (index, title) in ["function".into()].into_iter().chain(titles).enumerate() {
             for (cells, width) in columns.iter().zip(&widths) {
                 line.display(format_args!("{:>width$}  ", cells[index]));
             }
-            line.name(title).end(out)?;
+            line.name(&title).end(out)?;
         }
         line.flush(out)
+    }
+
+    /// Each row's `name`, and its symbol too if an overload has the same.
+    fn told_apart(&self, name: impl Fn(&Subject) -> &String) -> Vec<String> {
+        let subjects = self.rows.iter().map(|row| &row.subject);
+        let mut symbols: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for subject in subjects.clone() {
+            let namesakes = symbols.entry(&subject.title).or_default();
+            namesakes.insert(&subject.symbol);
+        }
+        let label = |subject: &Subject| match &subject.symbol {
+            Some(symbol) if symbols[&subject.title].len() > 1 => {
+                format!("{} [{symbol}]", name(subject))
+            }
+            _ => name(subject).clone(),
+        };
+        subjects.map(label).collect()
     }
 
     /// One object a line.
@@ -235,15 +252,11 @@ impl Table {
         }
         let mut writer = csv::Writer::from_writer(Vec::new());
         writer.write_record(headings)?;
-        for Row {
-            subject,
-            figures,
-            other,
-        } in &self.rows
-        {
-            let mut cells = vec![inert(&subject.provider), inert(&subject.name)];
-            cells.extend(has_lanes.then(|| lane_name(subject)));
-            for side in &[figures, other][..sides] {
+        let names = self.told_apart(|subject| &subject.name);
+        for (row, name) in self.rows.iter().zip(names) {
+            let mut cells = vec![inert(&row.subject.provider), inert(&name)];
+            cells.extend(has_lanes.then(|| lane_name(&row.subject)));
+            for side in &[&row.figures, &row.other][..sides] {
                 let cell = |column: Column| column.of(side).map(|figure| figure.to_string());
                 cells.extend(Column::ALL.map(|column| cell(column).unwrap_or_default()));
             }

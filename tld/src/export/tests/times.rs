@@ -223,6 +223,25 @@ fn a_trace_with_no_name_is_called_after_its_file() {
 }
 
 #[test]
+fn overloads_are_told_apart_by_their_symbols() {
+    let mut b = Builder::new();
+    for (name, symbol) in [("f", "_Z1fi"), ("f", "_Z1fd"), ("g", "_Z1gv")] {
+        let probe = b.function(name, &[], None);
+        b.entry(probe, &[]).schema.probes[probe].symbol = Some(symbol.into());
+    }
+    let rows = figures(&b.open(), &Selection::default(), false);
+    let table = Table::new(rows, None, Order::Name);
+    for write in [Table::write_text, Table::write_csv] {
+        let text = written(&table, write);
+        assert!(
+            text.contains("f [_Z1fi]") && text.contains("f [_Z1fd]"),
+            "{text}"
+        );
+        assert!(!text.contains("_Z1gv"), "{text}");
+    }
+}
+
+#[test]
 fn names_inject_nothing() {
     let mut b = Builder::new();
     b.schema.name = "</text><script>x</script>".into();
