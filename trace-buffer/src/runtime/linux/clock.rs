@@ -43,7 +43,7 @@ impl Clock {
         }
     }
 
-    /// Fills in the time. Returns the CPU, and the key as `generators/ports/linux.c.j2` computes it.
+    /// Fills in the time. Returns the CPU and the key.
     pub fn read(&self, sample: &mut Sample) -> (u32, usize) {
         sample.flags = Sample::HAS_TICKS;
         if self.rate == 0 {
@@ -56,11 +56,19 @@ impl Clock {
         (sample.ticks, sample.rate) = (split(counter.wrapping_add(self.bias)), split(self.rate));
         sample.counter = counter as u32;
         // Linux keeps the CPU's number in the low 12 bits, and its node above them.
-        (
-            place & 0xFFF,
-            (counter >> 32 | u64::from(place) << 32) as usize,
-        )
+        (place & 0xFFF, key(counter, place))
     }
+
+    /// The counter, if it is used and still has the key of an earlier reading.
+    pub fn read_again(&self, earlier_key: usize) -> Option<u32> {
+        let (counter, place) = (self.rate != 0).then(counter)?;
+        (key(counter, place) == earlier_key).then_some(counter as u32)
+    }
+}
+
+/// As `generators/ports/linux.c.j2` computes it.
+fn key(counter: u64, place: u32) -> usize {
+    (counter >> 32 | u64::from(place) << 32) as usize
 }
 
 fn counter() -> (u64, u32) {

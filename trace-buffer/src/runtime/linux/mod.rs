@@ -238,5 +238,9 @@ extern "C" fn __tld_reserve(
     buffer.ring.fast.key[0].set(key);
     let place = super::reserve(&buffer, lane, &sample, words);
     lane.update_tail();
+    // Making room may have written to the file, which is no part of the call that begins here.
+    if !record::is_exit(code as u16) {
+        grant.counter = process().clock.read_again(key).unwrap_or(sample.counter);
+    }
     place
 }
