@@ -75,10 +75,7 @@ fn every_ending(target: Target, faults: [(u8, i32, &str); 2]) {
 
     let hung = start(&image, b'h', &[]);
     send("KILL", started_by(&hung));
-    match target {
-        Target::Mps2 => assert!(end(hung).stderr.contains("before the trace could be taken")),
-        _ => assert_ended(&image, end(hung), b'h', 137, "killed by SIGKILL"),
-    }
+    assert_ended(&image, end(hung), b'h', 137, "killed by SIGKILL");
 
     let reached = end(start(&image, b'-', &["--until", "finish"]));
     assert_eq!(
@@ -184,6 +181,54 @@ fn firmware_with_its_own_start_up_code_may_end_the_simulator_or_lock_up() {
                 ["> twice(1)", "< twice = 2", "> twice(2)", "< twice = 4"][..records]
             );
         }
+    }
+}
+
+#[test]
+fn a_cortex_m_that_locks_up_with_no_hard_fault_keeps_its_trace() {
+    let code = r#"__attribute__((noipa)) void doom(int n) { __asm__("cpsid f; udf 0"); }
+        int main(void) { doom(4); }"#;
+    let program = Program::new(Target::Mps2).code("main.c", code);
+    let run = program.trace(&["--trace", "doom"]).run();
+    assert!(run.code == 134 && run.stderr.contains("Lockup"), "{run:?}");
+    assert_eq!(run.calls(), ["> doom(4)"]);
+}
+
+#[test]
+fn a_simulator_that_cannot_be_followed_is_stopped_on_each_way_out() {
+    let board = fs::read_to_string(Target::Mps2.directory().join("board.toml")).unwrap();
+    let script = r#""sh", "-c", '"$0" "$@"; exit $?', "qemu-system-arm""#;
+    let board = board.replace(r#""qemu-system-arm""#, script);
+    let code = r#"__attribute__((noipa)) void leave(int operation, int reason) { __asm__("bkpt 0xab"); }
+        int main(void) { leave(0x18, 0x20026); }"#;
+    let program = Program::new(Target::Mps2).code("main.c", code);
+    let program = program.file("own.toml", &board);
+    let image = program.trace(&["--trace", "leave", "--board", "own.toml"]);
+    let run = image.run();
+    assert_eq!(run.calls(), ["> leave(24, 131110)"]);
+    // The run would not end if the simulator outlived its script.
+    assert_eq!(image.run_with(&["--until", "main"]).code, 0);
+}
+
+#[test]
+fn cpus_that_share_a_ring_are_warned_of_by_the_run_and_by_its_trace() {
+    let image = program(Target::Riscv, "resets.c", &[]).trace(&["--trace", "boot"]);
+    let run = image.run_with(&["--qemu", "-smp 2"]);
+    assert!(run.stderr.contains("`--cpus 2`"), "{}", run.stderr);
+    let notes = run.read("report").succeeds().stderr;
+    assert!(notes.contains("2 CPUs share one ring"), "{notes}");
+}
+
+#[test]
+fn a_program_ignores_the_signals_that_it_would_without_tld() {
+    let ignored = |before: &str, runner: &str| {
+        let script = format!("{before}; {runner} /bin/grep SigIgn /proc/self/status");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script]).env("TLD", tld().get_program());
+        shell.succeeds().stdout
+    };
+    for before in [":", "trap '' INT PIPE TERM HUP"] {
+        assert_eq!(ignored(before, r#""$TLD" run --"#), ignored(before, ""));
     }
 }
 

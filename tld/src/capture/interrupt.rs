@@ -2,10 +2,26 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
 const SIGNALS: [i32; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+
+/// A bit for each signal that tld was started ignoring, and has since taken over.
+static IGNORED: AtomicU32 = AtomicU32::new(0);
+
+/// Before `main`, by when Rust has changed the action of `SIGPIPE`.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_IGNORED: extern "C" fn() = {
+    extern "C" fn note_ignored() {
+        for signal in SIGNALS.into_iter().chain([libc::SIGPIPE]) {
+            let is_ignored = action_of(signal).sa_sigaction == libc::SIG_IGN;
+            IGNORED.fetch_or(u32::from(is_ignored) << signal, Ordering::Relaxed);
+        }
+    }
+    note_ignored
+};
 
 static CAUGHT: LazyLock<Arc<AtomicUsize>> = LazyLock::new(|| {
     let caught = Arc::default();
@@ -48,11 +64,24 @@ fn action_of(signal: i32) -> libc::sigaction {
     }
 }
 
+/// Has the child ignore the signals that it would if it had been started without tld.
+pub fn pass_on_ignored(command: &mut Command) {
+    let ignored = IGNORED.load(Ordering::Relaxed);
+    let ignore = move || {
+        for signal in (1..32).filter(|signal| ignored >> signal & 1 != 0) {
+            // SAFETY: no handler is involved.
+            unsafe { libc::signal(signal, libc::SIG_IGN) };
+        }
+        Ok(())
+    };
+    // SAFETY: `ignore` makes only system calls, which are safe between fork and exec.
+    unsafe { command.pre_exec(ignore) };
+}
+
 /// Has the kernel kill the child when the thread that starts it ends, even by SIGKILL.
 pub fn tie_to_us(command: &mut Command) {
     let parent = std::process::id();
     let tie = move || {
-        #[cfg(target_os = "linux")]
         // SAFETY: this sets a flag of the calling process.
         unsafe {
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);

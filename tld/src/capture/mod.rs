@@ -3,8 +3,8 @@
 //! ```text
 //! process  -> until                     a Linux program writes its own frames
 //! simulate -> qemu, console, session    -> rings, log
-//! session  -> cpu, gdb
-//! remote    -> gdb                       -> rings
+//! session  -> cpu, gdb, remains
+//! remote   -> gdb                       -> rings
 //! memory                                -> rings
 //! log      -> lines
 //! rings, log -> assemble -> file
@@ -24,12 +24,13 @@ mod lines;
 pub mod log;
 pub mod memory;
 pub mod process;
+mod ptrace;
 mod qemu;
+mod remains;
 pub mod remote;
 mod rings;
 mod session;
 pub mod simulate;
-#[cfg(target_os = "linux")]
 mod until;
 
 use std::ffi::OsString;

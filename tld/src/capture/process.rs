@@ -38,6 +38,7 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
         command.env("TLD_OUTPUT", output.temporary_path());
     }
     interrupt::catch();
+    interrupt::pass_on_ignored(&mut command);
     interrupt::tie_to_us(&mut command);
 
     let children = Children {
@@ -54,7 +55,6 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
             })?;
             children.wait(ending, || None)
         }
-        #[cfg(target_os = "linux")]
         Some(symbol) => {
             let mut tracee = super::until::Tracee::start(&mut command, image, symbol)?;
             let ending = watch(tracee.process(), request, || {
@@ -67,8 +67,6 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
                     .then(|| Ending::Reached(symbol.clone()))
             })
         }
-        #[cfg(not(target_os = "linux"))]
-        Some(_) => return Err(Error::new("`--until` in a process needs Linux")),
     };
     if let Some(output) = output {
         output.keep_others()?;

@@ -11,6 +11,7 @@ use std::path::Path;
 use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::thread::{self, JoinHandle};
 
+use super::remains::Remains;
 use super::{gdb, interrupt};
 use crate::error::{Error, Result, Warning};
 use crate::target::board::{Board, Ram, Simulator};
@@ -137,6 +138,8 @@ impl Invocation {
                 child,
                 ram,
                 messages,
+                watcher: None,
+                remains: None,
             },
             ours,
         ))
@@ -215,9 +218,16 @@ pub struct Qemu {
     child: Child,
     ram: Option<(Ram, File)>,
     messages: Option<JoinHandle<Option<String>>>,
+    /// The thread of [`Remains::watch`], and then what it read.
+    pub watcher: Option<JoinHandle<Option<Remains>>>,
+    pub remains: Option<Remains>,
 }
 
 impl Qemu {
+    pub fn process(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn console(&mut self) -> (ChildStdin, ChildStdout) {
         self.child
             .stdin
@@ -234,6 +244,10 @@ impl Qemu {
 
     /// Waits for it to end by itself. Also gives the reason, if it found the CPU unable to go on.
     pub fn wait(&mut self) -> io::Result<(ExitStatus, Option<String>)> {
+        // First, or this wait would take the stops that are meant for it.
+        if let Some(watcher) = self.watcher.take() {
+            self.remains = watcher.join().expect("the watcher does not panic");
+        }
         let status = self.child.wait()?;
         Ok((
             status,
@@ -244,9 +258,12 @@ impl Qemu {
     }
 
     pub fn kill(&mut self) {
-        // Either fails only if it has ended already.
-        let _ = self.child.kill();
-        let _ = self.wait();
+        // Until it has been waited for, its number is nobody else's.
+        if self.messages.is_some() {
+            // SAFETY: `killpg` touches no memory of ours. The group covers a script around QEMU.
+            unsafe { libc::killpg(self.child.id() as i32, libc::SIGKILL) };
+            let _ = self.wait();
+        }
     }
 }
 

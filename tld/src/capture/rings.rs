@@ -113,7 +113,7 @@ impl<'a> Layout<'a> {
         })
     }
 
-    fn parts(&self) -> [&Range<u64>; 3] {
+    pub fn parts(&self) -> [&Range<u64>; 3] {
         [&self.rings, &self.blocks, &self.tables]
     }
 }

@@ -9,6 +9,7 @@ use std::time::Instant;
 use super::cpu::{Cpu, Registers};
 use super::gdb::{self, Gdb, Stop};
 use super::qemu::Qemu;
+use super::remains::Remains;
 use super::rings::{Layout, Snapshot};
 use super::{Ending, Image, Request, interrupt};
 use crate::error::{Error, Result};
@@ -86,13 +87,21 @@ impl<'a> Session<'a> {
         })
     }
 
+    pub fn cpus(&self) -> usize {
+        self.threads.len()
+    }
+
     pub fn run(
         mut self,
         qemu: &mut Qemu,
         until: Vec<u64>,
         semihosting: bool,
     ) -> Result<(Ending, Option<Snapshot<'a>>)> {
-        self.set_breakpoints(until, semihosting)
+        qemu.watcher = self.to_copy.and_then(|layout| {
+            let config = self.image.variable("__tld_config")?.start;
+            Remains::watch(qemu.process(), &mut self.stub, layout, config)
+        });
+        self.set_breakpoints(until, semihosting && qemu.watcher.is_none())
             .map_err(lost_contact)?;
         let ending = match self.supervise() {
             Ok(Some(ending)) => {
@@ -107,7 +116,14 @@ impl<'a> Session<'a> {
             {
                 return Err(lost_contact(reason));
             }
-            Ok(None) | Err(_) => self.ending_of(qemu)?,
+            Ok(None) | Err(_) => {
+                let ending = self.ending_of(qemu)?;
+                if let Some((layout, remains)) = self.to_copy.zip(qemu.remains.as_ref()) {
+                    let copy = layout.read(|address, into| remains.read(address, into));
+                    self.copy = Some(copy.map_err(lost_contact)?);
+                }
+                ending
+            }
         };
         Ok((ending, self.copy))
     }
@@ -282,6 +298,7 @@ impl<'a> Session<'a> {
             (Some(0), _) => self.announced.take().unwrap_or(Ending::Exited(0)),
             (Some(code), _) => Ending::Exited(code as u8),
             (None, Some(fatal)) => Ending::Faulted(match &self.hard_fault {
+                Some(fault) if qemu.remains.is_some() => format!("{fault}; then {fatal}"),
                 Some(fault) => format!("{fault}, where the trace ends; then {fatal}"),
                 None => fatal,
             }),

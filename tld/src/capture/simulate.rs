@@ -1,7 +1,8 @@
 //! Running firmware under QEMU until it ends, and taking its rings.
 //!
 //! Firmware can end QEMU in an instant: by semihosting, a test device or a lock-up. So the rings are
-//! either in memory that QEMU shares with us, or are copied at a breakpoint on each way out.
+//! in memory that QEMU shares with us, or are read as it ends, or failing that are copied at a
+//! breakpoint on each way out.
 
 use std::thread;
 
@@ -14,7 +15,7 @@ use super::qemu::Invocation;
 use super::rings::{Layout, Snapshot};
 use super::session::{Session, lost_contact};
 use super::{Ending, Image, Output, Request, interrupt};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Warning};
 use crate::target::board::Board;
 
 pub fn run(
@@ -60,10 +61,16 @@ pub fn run(
     let (input, printed) = qemu.console();
     let (_keyboard, awake) = Keyboard::connect(input);
 
+    let mut doubt = None;
     let (ending, copy) = thread::scope(|scope| {
         let console = scope.spawn(|| console::show(printed, awake, log.as_mut()));
         let outcome = match Session::start(socket, image, request, to_copy) {
-            Ok(session) => session.run(&mut qemu, until.unwrap_or_default(), semihosting),
+            Ok(session) => {
+                doubt = layout
+                    .as_ref()
+                    .and_then(|_| shared_ring(cpus, session.cpus()));
+                session.run(&mut qemu, until.unwrap_or_default(), semihosting)
+            }
             Err(_) => Err(Error::new(format!(
                 "`{}` did not start the firmware",
                 simulator.command[0]
@@ -86,22 +93,46 @@ pub fn run(
             ),
             Some(_) => copy,
         };
-        save(log, snapshot, &ending)?;
+        save(log, snapshot, &ending, doubt)?;
     }
     Ok(ending)
 }
 
+/// Warns if CPUs may write to one ring, and gives the same for the trace to say.
+fn shared_ring(rings: u32, cpus: usize) -> Option<String> {
+    // With several rings a shim asks which CPU it is on, and counts the records of one that has none.
+    (rings == 1 && cpus > 1).then(|| {
+        let doubt = format!(
+            "{cpus} CPUs share one ring, so the trace holds only if just one made traced calls"
+        );
+        Warning::new(&doubt)
+            .help(format!("link with `--cpus {cpus}`"))
+            .warn();
+        doubt
+    })
+}
+
 /// Adds the rings to whatever the firmware has drained.
-fn save(log: Log<'_>, snapshot: Option<Snapshot<'_>>, ending: &Ending) -> Result<()> {
+fn save(
+    log: Log<'_>,
+    snapshot: Option<Snapshot<'_>>,
+    ending: &Ending,
+    doubt: Option<String>,
+) -> Result<()> {
     let has_drained = log.has_lines();
     let mut assembler = log.finish();
+    let with_doubt = |note: String| match doubt {
+        Some(doubt) => format!("{ending}; {doubt}"),
+        None => note,
+    };
     match snapshot {
         Some(snapshot) => {
             snapshot.save(&mut assembler)?;
-            assembler.finish(&ending.note())
+            assembler.finish(&with_doubt(ending.note()))
         }
         None if has_drained => {
-            assembler.finish(&format!("{ending}, and what it had not drained is missing"))
+            let note = with_doubt(ending.to_string());
+            assembler.finish(&format!("{note}; what was not drained is missing"))
         }
         None => Err(Error::new("QEMU ended before the trace could be taken")
             .note(ending.to_string())

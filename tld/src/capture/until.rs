@@ -10,6 +10,7 @@ use std::process::{Command, ExitStatus};
 use object::{Architecture, Object};
 
 use super::Image;
+use super::ptrace::{Request, ptrace, wait_for};
 use crate::error::{Error, Result};
 
 pub struct Tracee {
@@ -118,36 +119,7 @@ impl Tracee {
     }
 }
 
-/// The requests that take no pointer.
-enum Request {
-    TraceMe,
-    SetOptions,
-    Continue,
-}
-
-fn ptrace(request: Request, thread: i32, value: i32) -> io::Result<()> {
-    let request = match request {
-        Request::TraceMe => libc::PTRACE_TRACEME,
-        Request::SetOptions => libc::PTRACE_SETOPTIONS,
-        Request::Continue => libc::PTRACE_CONT,
-    };
-    // SAFETY: none of these requests reads or writes our memory.
-    match unsafe { libc::ptrace(request, thread, 0usize, value as usize) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
-    }
-}
-
 fn kill(thread: i32) {
     // SAFETY: `kill` touches no memory of ours.
     unsafe { libc::kill(thread, libc::SIGKILL) };
-}
-
-fn wait_for(process: i32, flags: i32) -> io::Result<(i32, ExitStatus)> {
-    let mut status = 0;
-    // SAFETY: `status` is a valid place to write to.
-    match unsafe { libc::waitpid(process, &mut status, libc::__WALL | flags) } {
-        -1 => Err(io::Error::last_os_error()),
-        thread => Ok((thread, ExitStatus::from_raw(status))),
-    }
 }
