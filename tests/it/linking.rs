@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Program, Running, Target, tld};
+use crate::support::{Program, Running, Target, calls, events, repository, tld};
 
 const MAIN: &str = "int add(int, int);\nint main(void) { return add(1, 2) - 3; }\n";
 const ADD: &str = "int add(int a, int b) { return a + b; }\n";
@@ -27,9 +27,7 @@ fn calls_of(program: &Program, image: &str) -> Vec<String> {
         &["run", image, "-o", "saved.tld", "--timeout", "60"],
     )
     .succeeds();
-    crate::support::calls(&crate::support::events(
-        &program.directory().join("saved.tld"),
-    ))
+    calls(&events(&program.directory().join("saved.tld")))
 }
 
 fn script(path: &Path, text: &str) {
@@ -352,14 +350,87 @@ fn a_script_that_discards_unknown_sections_keeps_the_schema() {
 }
 
 #[test]
-fn a_command_that_only_compiles_is_passed_on() {
+fn a_link_that_forbids_orphan_sections_gets_none() {
+    let script = fs::read_to_string(Target::Mps2.directory().join("link.ld")).unwrap();
+    let rest = "*(.debug* .comment .ARM.attributes .glue* .v* .iplt .rel.iplt .igot.plt)";
+    let script = format!("{script}\nSECTIONS {{ /DISCARD/ : {{ {rest} }} }}");
+    let startup = Target::Mps2.startup();
+    let startup: Vec<_> = startup.iter().map(|path| path.to_str().unwrap()).collect();
+    let program = program(Target::Mps2).own_startup().file("link.ld", &script);
+    let program = program
+        .ldflags(&[
+            "-nostartfiles",
+            "-T",
+            "link.ld",
+            "-Wl,--orphan-handling=error",
+        ])
+        .ldflags(&startup);
+    assert_eq!(program.trace(&["--trace", "add"]).run().calls(), CALLS);
+}
+
+#[test]
+fn commands_that_make_no_program_are_passed_on() {
     let program = program(Target::Linux);
-    tld_in(
-        &program,
-        &["--trace", "add", "--", "-c", "add.c", "-o", "again.o"],
-    )
-    .succeeds();
-    assert!(program.directory().join("again.o").exists());
+    for arguments in [
+        "-- -g -c add.c -o again.o",
+        "-- -r again.o -o part.o",
+        "-l ld -- -r part.o main.o -o both.o",
+        "-- both.o -Wl,-o,app",
+    ] {
+        let mut command = tld_in(&program, &["--trace", "add"]);
+        assert_eq!(command.args(arguments.split(' ')).succeeds().stderr, "");
+    }
+    assert_eq!(calls_of(&program, "./app"), CALLS);
+}
+
+#[test]
+fn firmware_in_which_nothing_can_be_traced_still_runs() {
+    let program = Program::new(Target::Mps2).cflags(&["-flto"]);
+    let program = program.code("main.c", MAIN).code("add.c", ADD);
+    let image = program
+        .ldflags(&["-O2", "-flto", "-Wl,--gc-sections"])
+        .trace(&["--trace", "add"]);
+    assert!(image.warnings.contains("LTO"), "{}", image.warnings);
+    let run = image.run();
+    assert_eq!((run.code, run.calls().len()), (0, 0), "{run:?}");
+}
+
+#[test]
+fn shims_get_the_float_abi_that_lld_leaves_out_of_an_image() {
+    let board = fs::read_to_string(Target::Mps2.directory().join("board.toml")).unwrap();
+    let vectors = ".section .vectors, \"a\"\n.word __stack_top, Reset_Handler\n";
+    let program = Program::new(Target::Mps2)
+        .file("m4.toml", &board.replace("an385", "an386"))
+        .file("vectors.s", vectors);
+    let source = repository("tests/programs/functions/hard_float.c");
+    for (source, flags) in [
+        (Path::new("vectors.s"), "-o vectors.o"),
+        (&source, "-o main.o"),
+        (&source, "-o scale.o -DCALLEE"),
+    ] {
+        Command::new("clang")
+            .current_dir(program.directory())
+            .args("--target=thumbv7em-none-eabihf -mcpu=cortex-m4 -O2 -g -c".split(' '))
+            .arg(source)
+            .args(flags.split(' '))
+            .succeeds();
+    }
+    let link = |flags: &[&str]| {
+        let mut command = tld_in(&program, flags);
+        command.args("--board m4.toml --trace scale -l ld.lld -- -x -O 1".split(' '));
+        command.args("vectors.o main.o scale.o -o app -T".split(' '));
+        command.arg(Target::Mps2.directory().join("link.ld"));
+        command
+    };
+    for compiler in ["arm-none-eabi-gcc", "clang"] {
+        link(&["-c", compiler]).succeeds();
+        let run = tld_in(&program, &["run", "app", "-o", "t.tld", "--timeout", "60"]).outcome();
+        let calls = calls(&events(&program.directory().join("t.tld")));
+        assert_eq!(run.code, 7, "{compiler}: {run:?}");
+        assert_eq!(calls, ["> scale(3.5, 2)", "< scale = 7.0"], "{compiler}");
+    }
+    let wrong = link(&["-f", "-mfloat-abi=soft"]).fails();
+    assert!(wrong.contains("has the hard-float ABI"), "{wrong}");
 }
 
 #[test]

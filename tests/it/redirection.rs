@@ -86,6 +86,46 @@ fn archives_and_partial_links_are_redirected() {
 }
 
 #[test]
+fn an_object_is_redirected_however_it_is_named() {
+    let variants: [&[&str]; 5] = [
+        &["-Wl,--gc-sections,@objects"],
+        &["-Xlinker", "same_file.o", "-Xlinker", "same_file_other.o"],
+        &["inputs.ld", "-Wl,--gc-sections"],
+        &["-Wl,--start-group,libapp.a,--end-group"],
+        &["-Wl,-Map", "app.map", "same_file.o", "same_file_other.o"],
+    ];
+    for flags in variants {
+        let program = loose_objects()
+            .file("objects", "same_file.o\nsame_file_other.o\n")
+            .file("inputs.ld", "INPUT(same_file.o same_file_other.o)")
+            .ldflags(flags);
+        run_in(&program, "ar rcs libapp.a same_file.o same_file_other.o");
+        assert_leaf_is_traced(&program);
+    }
+}
+
+#[test]
+fn an_object_that_cannot_be_replaced_is_reported() {
+    for linker in ["-fuse-ld=bfd", "-fuse-ld=lld"] {
+        let code = "int getpid(void);\n__attribute__((noinline)) int middle(void) { return getpid(); }\n\
+                    __attribute__((constructor)) void top(void) { middle(); }";
+        let program = loose_objects()
+            .file("calls.c", code)
+            .file("outer.ld", "INPUT(inner.ld)")
+            .file("inner.ld", "INPUT(same_file.o same_file_other.o calls.o)")
+            .ldflags(&["outer.ld", "-Wl,--gc-sections", linker]);
+        program.compile("calls.c".as_ref());
+        let flags = ["--trace", "middle", "-w"];
+        let link = program.trace_command(&flags, "app").succeeds();
+        assert!(link.stderr.contains("calls.o` by itself"), "{link:?}");
+        assert_eq!(link.stdout, "");
+        let refusal = program.trace_command(&["--trace", "leaf"], "app").fails();
+        assert!(refusal.contains("cannot trace `leaf`"), "{refusal}");
+        assert!(!program.directory().join("app").exists());
+    }
+}
+
+#[test]
 fn tables_tail_calls_aliases_and_recursion_on_every_target() {
     let linux = LINKERS.map(|linker| (Target::Linux, [linker, "-fPIE"]));
     let boards = Target::BOARDS.map(|board| (board, ["-Wl,--gc-sections", "-O2"]));

@@ -142,6 +142,31 @@ fn random_signatures_with_hard_float_and_thumb1() {
 }
 
 #[test]
+fn random_signatures_in_arm_mode_with_neon() {
+    let board = r#"
+        clock = { address = 0x1000_005C, rate = 24_000_000, width = 32 }
+        [simulator]
+        command = ["qemu-system-arm", "-M", "vexpress-a9", "-audiodev", "none,id=none", "-semihosting"]
+        ram = { address = 0x6000_0000, size = 0x800_0000 }
+    "#;
+    let flags = ["-mcpu=cortex-a9", "-marm", "-mfloat-abi=hard", "-mfpu=neon"];
+    for seed in seeds(31) {
+        let random = RandomProgram::new(seed, FUNCTIONS);
+        let program = Program::new(Target::Mps2).own_startup().cflags(&flags);
+        let program = random
+            .add_to(
+                program
+                    .file("a9.toml", board)
+                    .source("functions/cortex_a.c"),
+            )
+            .ldflags(&flags)
+            .ldflags(&["--specs=rdimon.specs", "-Wl,-Ttext-segment=0x60010000"]);
+        let board = ["--board", "a9.toml", "-f", &flags.join(" ")];
+        check(&random, &program, &board, &format!("ARM mode, seed {seed}"));
+    }
+}
+
+#[test]
 fn passing_that_dwarf_does_not_spell_out() {
     for target in Target::ALL {
         let program = Program::new(target)

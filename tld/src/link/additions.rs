@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::elf_edit::Elf;
 use super::objects::{self, CCompiler};
-use super::scratch::Scratch;
+use super::scratch::{self, Scratch};
 use crate::config::Tracer;
 use crate::error::{Result, Warning};
 use crate::plan::Plan;
@@ -40,7 +41,7 @@ impl Additions {
         }
         let compiler = CCompiler {
             tool: &toolchain.compiler,
-            flags: flags::for_program(&target.cpu, target.board.as_ref(), given),
+            flags: flags::for_program(&target, &toolchain.compiler, given),
             system: target.system,
         };
         let for_users_c = Compiler {
@@ -58,6 +59,7 @@ impl Additions {
                 objects::sections(&plan, &target),
             ),
         };
+        objects::check_float_abi(&objects[0], &target.cpu)?;
         objects.extend(objects::build_thunks(
             &plan, program, &target, &compiler, options, scratch,
         )?);
@@ -66,6 +68,15 @@ impl Additions {
             objects,
             sections,
         })
+    }
+
+    /// Takes [`Self::sections`] out of the shims, for a link that objects to what its script does
+    /// not place.
+    pub fn withhold_sections(&self) -> Result<()> {
+        let path = &self.objects[0];
+        let mut shims = Elf::parse(scratch::read(path)?, "the shim")?;
+        shims.empty_sections(|name| self.sections.iter().any(|(known, _)| name == *known));
+        scratch::write(path, shims.finish())
     }
 
     /// The symbols that the linker is given `--wrap` for.

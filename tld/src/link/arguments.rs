@@ -12,11 +12,17 @@ use crate::error::Result;
 /// Options of a compiler driver or a linker whose value is the next argument.
 #[rustfmt::skip]
 const WITH_VALUE: &[&str] = &[
-    "-o", "-l", "-L", "-T", "-B", "-I", "-D", "-U", "-x", "-u", "-e", "-z", "-m", "-h", "-y", "-R",
-    "-MF", "-MT", "-MQ", "-Map", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang", "-mllvm",
-    "-specs", "--specs", "--sysroot", "-target", "--param", "-isystem", "-iquote", "-idirafter",
-    "-include", "-imacros", "-flavor", "-plugin", "-soname", "-rpath", "-rpath-link", "-dynamic-linker",
-    "--script", "--wrap", "--defsym", "--entry", "--undefined", "--version-script", "--output",
+    "-o", "-l", "-L", "-T", "-I", "-u", "-e", "-z", "-m", "-h", "-y", "-R", "-Map", "-mllvm", "--sysroot",
+    "-flavor", "-plugin", "-soname", "-rpath", "-rpath-link", "-dynamic-linker", "--script", "--wrap",
+    "--defsym", "--entry", "--undefined", "--version-script", "--output", "--just-symbols", "--library",
+    "--in-implib", "--out-implib",
+];
+
+/// Those that a linker lacks, or takes without a value.
+#[rustfmt::skip]
+const WITH_VALUE_FOR_DRIVER: &[&str] = &[
+    "-B", "-D", "-U", "-x", "-MF", "-MT", "-MQ", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang",
+    "-specs", "--specs", "-target", "--param", "-isystem", "-iquote", "-idirafter", "-include", "-imacros",
 ];
 
 /// How the options start that bear on compiling C for this program.
@@ -36,6 +42,25 @@ enum Role {
     /// The value of the option before it.
     Value,
     File,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Object,
+    Library,
+}
+
+/// What a linker's argument stands for, as far as its name tells.
+fn kind_of(text: &[u8]) -> Option<Kind> {
+    if text.starts_with(b"-") {
+        let is_library = text.starts_with(b"-l") || text.starts_with(b"--library=");
+        return (is_library || text == b"--library").then_some(Kind::Library);
+    }
+    match Path::new(OsStr::from_bytes(text)).extension()?.as_bytes() {
+        b"o" | b"obj" => Some(Kind::Object),
+        b"a" | b"rlib" | b"lib" | b"so" => Some(Kind::Library),
+        _ => None,
+    }
 }
 
 #[derive(Clone)]
@@ -58,12 +83,18 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn parse(given: Vec<OsString>, linker: &Path) -> Result<Self> {
+        let name = linker.file_name().unwrap_or_default().to_string_lossy();
+        let is_direct = name
+            .split(['-', '.'])
+            .any(|part| matches!(part, "ld" | "lld" | "gold" | "mold"));
+        let for_driver = WITH_VALUE_FOR_DRIVER.iter().filter(|_| !is_direct);
+        let takes_value = |word: &Word| {
+            let mut names = WITH_VALUE.iter().chain(for_driver.clone());
+            word.role == Role::Option && names.any(|name| word.text == *name)
+        };
         let mut words: Vec<Word> = Vec::new();
         for (index, argument) in given.iter().enumerate() {
             for text in response_file::expand(argument)? {
-                let takes_value = |word: &Word| {
-                    word.role == Role::Option && WITH_VALUE.iter().any(|name| word.text == *name)
-                };
                 let role = match text.as_bytes() {
                     _ if words.last().is_some_and(takes_value) => Role::Value,
                     [b'-', _, ..] => Role::Option,
@@ -76,10 +107,6 @@ impl Arguments {
                 });
             }
         }
-        let name = linker.file_name().unwrap_or_default().to_string_lossy();
-        let is_direct = name
-            .split(['-', '.'])
-            .any(|part| matches!(part, "ld" | "lld" | "gold" | "mold"));
         Ok(Self {
             edited: vec![false; given.len()],
             given,
@@ -145,13 +172,38 @@ impl Arguments {
                     .or(other.strip_prefix(b"-o"))
                     .map(OsStr::from_bytes),
             });
-        outputs.last().unwrap_or("a.out".as_ref()).into()
+        let output = self.output_past_driver().or(outputs.last());
+        output.unwrap_or("a.out".as_ref()).into()
     }
 
-    /// Whether a driver is told to stop before the link, as when `tld ... --` stands in for `CC`.
-    pub fn only_compiles(&self) -> bool {
-        let stops_early = |option: &OsStr| ["-c", "-S", "-E"].iter().any(|stop| option == *stop);
-        !self.is_direct && self.options().any(|(option, _)| stops_early(option))
+    /// What `-Wl,-o` names, which wins over the driver's own `-o`.
+    fn output_past_driver(&self) -> Option<&OsStr> {
+        let named = self.linker_values(&["-o", "--output"]).pop();
+        named.filter(|_| !self.is_direct)
+    }
+
+    /// The last arguments of a link that is to write `path` in place of its output.
+    pub fn writing_to<'a>(&self, path: &'a Path) -> Vec<&'a OsStr> {
+        let [option, past_driver] = ["-o", "-Xlinker"].map(OsStr::new);
+        match self.output_past_driver() {
+            Some(_) => vec![past_driver, option, past_driver, path.as_ref()],
+            None => vec![option, path.as_ref()],
+        }
+    }
+
+    /// Whether the linker itself is given an option that is one of these, or one with `=VALUE`.
+    pub fn tells_linker(&self, names: &[&str]) -> bool {
+        self.linker_words().iter().any(|word| {
+            let name = word.as_bytes().split(|&byte| byte == b'=').next();
+            names.iter().any(|known| name == Some(known.as_bytes()))
+        })
+    }
+
+    /// Whether it makes no program yet, as when `tld ... --` stands in for `CC` or `LD`.
+    pub fn stops_early(&self) -> bool {
+        let stops = |option: &OsStr| ["-c", "-S", "-E", "-r"].iter().any(|stop| option == *stop);
+        !self.is_direct && self.options().any(|(option, _)| stops(option))
+            || self.tells_linker(&["-r", "--relocatable", "-i", "-Ur"])
     }
 
     /// The options that C for this program must be compiled with too.
@@ -227,15 +279,18 @@ impl Arguments {
             .collect()
     }
 
-    /// The linker scripts that options name.
+    /// The linker scripts that options name, and the other files that are not named as code is.
     pub fn scripts(&self) -> BTreeSet<PathBuf> {
         let for_driver = self.options().filter_map(|(option, value)| {
             value
                 .or(Some(OsStr::from_bytes(option.as_bytes().get(2..)?)))
                 .filter(|_| option.as_bytes().starts_with(b"-T"))
         });
+        let implicit = (self.words.iter())
+            .filter(|word| word.role == Role::File && kind_of(word.text.as_bytes()).is_none());
         for_driver
             .chain(self.linker_values(&["-T", "--script"]))
+            .chain(implicit.map(|word| word.text.as_os_str()))
             .map(PathBuf::from)
             .collect()
     }
@@ -300,18 +355,30 @@ impl Arguments {
     /// Adds objects after the program's own, whose order a linker script may rely on, and before
     /// the archives that they need.
     pub fn add_objects(&mut self, objects: &[PathBuf]) {
-        let is_library = |word: &Word| match word.role {
-            Role::Option => word.text.as_bytes().starts_with(b"-l"),
-            Role::File => Path::new(&word.text)
-                .extension()
-                .is_none_or(|extension| extension != "o" && extension != "obj"),
-            Role::Value => false,
-        };
-        let position = self
-            .words
-            .iter()
-            .position(is_library)
-            .unwrap_or(self.words.len());
+        let mut after_object = None;
+        let mut before_library = self.words.len();
+        for (index, word) in self.words.iter().enumerate() {
+            let text = word.text.as_bytes();
+            let is_passed = index > 0 && self.words[index - 1].text == "-Xlinker";
+            let kind = match (word.role, text.strip_prefix(b"-Wl,")) {
+                (Role::Option, Some(list)) => list.split(|&byte| byte == b',').map(kind_of).max(),
+                (Role::Value, _) if !is_passed => None,
+                // A script can name archives. Before the objects, it may be an option's value.
+                (Role::File, _) if after_object.is_some() => {
+                    Some(kind_of(text).or(Some(Kind::Library)))
+                }
+                _ => Some(kind_of(text)),
+            };
+            match kind.flatten() {
+                Some(Kind::Object) => after_object = Some(index + 1),
+                Some(Kind::Library) => {
+                    before_library = index - usize::from(is_passed);
+                    break;
+                }
+                None => {}
+            }
+        }
+        let position = after_object.unwrap_or(before_library);
         let sets_language = self
             .options()
             .any(|(option, _)| option.as_bytes().starts_with(b"-x"))
@@ -379,7 +446,7 @@ impl Arguments {
             let texts: Vec<_> = group.iter().map(|word| word.text.clone()).collect();
             if !self.edited[index] {
                 line.push(self.given[index].clone());
-            } else if self.given[index].as_bytes().starts_with(b"@") {
+            } else if response_file::is_named_in(&self.given[index]) {
                 line.push(response_file::write(&scratch.unique("arguments")?, &texts)?);
             } else {
                 line.extend(texts);

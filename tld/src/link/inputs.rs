@@ -14,7 +14,7 @@ pub fn from_trace(output: &[u8]) -> Vec<Input> {
     let mut inputs: Vec<Input> = Vec::new();
     let mut known: HashMap<PathBuf, usize> = HashMap::new();
     for line in output.split(|&byte| byte == b'\n') {
-        let Some((path, member)) = parse(line.strip_prefix(b"trace: ").unwrap_or(line)) else {
+        let Some((path, member)) = parse(line) else {
             continue;
         };
         let index = *known.entry(path.into()).or_insert_with(|| {
@@ -30,6 +30,21 @@ pub fn from_trace(output: &[u8]) -> Vec<Input> {
     }
     gather_thin_members(&mut inputs);
     inputs
+}
+
+/// What the linker would have printed without `--trace`.
+pub fn without_trace(output: &[u8]) -> Vec<u8> {
+    let is_traced = |line: &[u8]| {
+        let line = line.trim_ascii_end();
+        // An object that was made during the link is gone by now.
+        parse(line).is_some() || shows_lto(line)
+    };
+    let lines = output.split_inclusive(|&byte| byte == b'\n');
+    lines
+        .filter(|line| !is_traced(line))
+        .flatten()
+        .copied()
+        .collect()
 }
 
 /// Whether code was made during the link. gold names those temporary objects, but not their sources.
@@ -64,6 +79,7 @@ fn parse(line: &[u8]) -> Option<(&Path, Option<&[u8]>)> {
     fn file(bytes: &[u8]) -> Option<&Path> {
         Some(Path::new(OsStr::from_bytes(bytes))).filter(|path| path.is_file())
     }
+    let line = line.strip_prefix(b"trace: ").unwrap_or(line);
     let splits = |text: &'_ [u8], bracket: u8| {
         (0..text.len())
             .filter(|&at| text[at] == bracket)

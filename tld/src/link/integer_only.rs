@@ -11,10 +11,9 @@ pub fn flags(plan: &Plan, target: &Target, compiler: &Tool) -> Vec<String> {
     if target.system == System::Linux {
         return Vec::new();
     }
-    let name = compiler.program.to_string_lossy();
     let reserved = || (0..32).map(|number| format!("-ffixed-f{number}")).collect();
     match target.cpu.arch {
-        _ if name.contains("clang") => vec!["-mno-implicit-float".into()],
+        _ if compiler.is_clang() => vec!["-mno-implicit-float".into()],
         Arch::RiscV => reserved(),
         Arch::Sparc if !plan.passes_floats() => reserved(),
         _ => Vec::new(),

@@ -94,7 +94,7 @@ fn copy_libraries(
     for index in edited {
         let object = &program.objects()[*index];
         let retargets = plan.routes.get(index).map_or(&[][..], Vec::as_slice);
-        let bytes = redirect::edit(object, retargets, None)?;
+        let bytes = redirect::edit(object, retargets)?;
         let mut elf = Elf::parse(bytes, &object.to_string())?;
         let globals = elf.globals().into_iter();
         let globals: BTreeMap<_, _> = globals.map(|global| (global.name, global.index)).collect();

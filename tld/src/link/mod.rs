@@ -23,7 +23,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Output, Stdio};
 
 use self::additions::Additions;
 pub use self::arguments::Arguments;
@@ -33,9 +33,10 @@ use self::redirect::Copy;
 use self::scratch::{Scratch, say};
 use crate::config::Tracer;
 use crate::error::{Error, Result, Warning};
-use crate::plan::{Account, EarlyShim, Gap};
+use crate::plan::Account;
 use crate::program::Program;
 use crate::schema::Rings;
+use crate::target::System;
 use crate::target::board::Board;
 use crate::target::toolchain::Toolchain;
 
@@ -54,7 +55,7 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         toolchain: &toolchain,
         scratch: &scratch,
     };
-    if link.arguments.only_compiles() {
+    if link.arguments.stops_early() {
         return scratch.status(&mut link.command()?);
     }
     let program = match link.plainly(tracer)? {
@@ -70,6 +71,14 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
     redirect::substitute(&copies, &mut link.arguments, &scratch)?;
     link.arguments.add_objects(&added.objects);
     link.wrap(added.wrapped());
+    if added.plan.port.system != System::Linux && tracer.custom_generator().is_none() {
+        // Even where nothing can be traced, `tld run` needs rings to find empty.
+        let keep = link.arguments.for_linker("--undefined=__tld_config");
+        link.arguments.append(vec![keep]);
+    }
+    if link.arguments.tells_linker(&["--orphan-handling"]) {
+        added.withhold_sections()?;
+    }
     let status = link.finish(&copies, &mut added)?;
     if !status.success() {
         explain_failure(&added.plan.schema.rings);
@@ -138,7 +147,9 @@ impl Link<'_> {
             .map(|_| self.arguments.for_linker("--unresolved-symbols=ignore-all"));
         let mut command = self.command()?;
         command.args(lenient).args([&trace, &trace]);
-        let output = self.scratch.output(command.arg("-o").arg(&image))?;
+        let output = self
+            .scratch
+            .output(command.args(self.arguments.writing_to(&image)))?;
         if !output.status.success() {
             let _ = io::stderr().write_all(&output.stderr);
             let said = String::from_utf8_lossy(&output.stderr);
@@ -167,40 +178,42 @@ impl Link<'_> {
 
     /// Links, and once more if that helps the linker to find a copy. Accounts for those it misses.
     fn with_copies(&mut self, copies: &[Copy], account: &mut Account) -> Result<ExitStatus> {
-        let mut may_retry = true;
+        let mut is_first = true;
         loop {
-            let status = self.scratch.status(&mut self.command()?)?;
-            if !status.success() {
-                return Ok(status);
-            }
-            let missed = redirect::passed_over(copies, &self.arguments.output())?;
-            if std::mem::take(&mut may_retry) {
-                let is_clang = self
-                    .toolchain
-                    .linker
-                    .program
-                    .file_name()
-                    .is_some_and(|name| name.to_string_lossy().contains("clang"));
-                let swapped = !is_clang
+            let (output, missed) = self.watching(copies)?;
+            let may_retry = std::mem::take(&mut is_first) && output.status.success();
+            if may_retry {
+                let swapped = !self.toolchain.linker.is_clang()
                     && redirect::swap_start_files(&missed, &mut self.arguments, self.scratch)?;
                 if redirect::insist(&missed, &mut self.arguments) || swapped {
                     continue;
                 }
             }
-            for copy in missed {
-                let file = copy.original.display().to_string();
-                let (early, others): (Vec<_>, Vec<_>) = copy.functions.iter().partition(|symbol| {
-                    copy.spared.contains(symbol) && account.of(symbol).contains(&Gap::FromStartup)
-                });
-                for symbol in early {
-                    account.note_early_shim(symbol, EarlyShim::FileNotReplaced(file.clone()));
-                }
-                for symbol in others {
-                    account.add(symbol, Gap::FileNotReplaced(file.clone()));
-                }
+            let _ = io::stdout().write_all(&output.stdout);
+            for copy in missed.into_iter().filter(|_| output.status.success()) {
+                copy.account_for_original(account)?;
             }
-            return Ok(status);
+            return Ok(output.status);
         }
+    }
+
+    /// Links once, and gives the copies that the linker passed over.
+    fn watching<'c>(&self, copies: &'c [Copy]) -> Result<(Output, Vec<&'c Copy>)> {
+        let mut command = self.command()?;
+        command.stderr(Stdio::inherit());
+        if copies.iter().all(|copy| copy.is_named) {
+            return Ok((self.scratch.output(&mut command)?, Vec::new()));
+        }
+        let trace = self.arguments.for_linker(inputs::TRACE);
+        let mut output = self.scratch.output(command.args([&trace, &trace]))?;
+        let missed = redirect::passed_over(copies, &inputs::from_trace(&output.stdout));
+        if !self
+            .arguments
+            .tells_linker(&["-t", inputs::TRACE, "--verbose"])
+        {
+            output.stdout = inputs::without_trace(&output.stdout);
+        }
+        Ok((output, missed))
     }
 
     /// The traced link. The output is whole and sound, or does not exist.
@@ -223,7 +236,7 @@ impl Link<'_> {
     }
 }
 
-/// Puts back the sections that a linker script has discarded.
+/// Puts back the sections that a linker script has discarded, or had no place for.
 fn restore_sections(path: &Path, sections: &[(&str, String)]) -> Result<()> {
     if sections.is_empty() || !path.is_file() {
         return Ok(());

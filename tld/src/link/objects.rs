@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::generate;
 use crate::plan::{Plan, ShellUse, UNWRAPPED};
 use crate::program::users_c::Compiler;
-use crate::program::{Program, written};
+use crate::program::{Cpu, ObjectFile, Program, written};
 use crate::schema;
 use crate::target::rust::RustTarget;
 use crate::target::toolchain::Tool;
@@ -88,6 +88,23 @@ impl CCompiler<'_> {
         }
         Elf::parse(scratch::read(&object)?, "the shim")
     }
+}
+
+/// lld takes objects that disagree on where floats are passed, so the link cannot be relied on to fail.
+pub fn check_float_abi(shims: &Path, program: &Cpu) -> Result<()> {
+    let shims = Cpu::of_file(&ObjectFile::open(shims)?.parse()?);
+    if shims.is_none_or(|shims| shims.is_arm_hard_float() == program.is_arm_hard_float()) {
+        return Ok(());
+    }
+    let abi = if program.is_arm_hard_float() {
+        "hard"
+    } else {
+        "soft"
+    };
+    Err(Error::new(format!(
+        "the program has the {abi}-float ABI, but the flags for its shims choose the other"
+    ))
+    .help("correct -mfloat-abi in -f, the board's `cflags` or the link's arguments"))
 }
 
 /// Makes the objects, and returns their paths.

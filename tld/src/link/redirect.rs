@@ -5,19 +5,13 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use object::{Object, ObjectSection};
-
 use super::arguments::Arguments;
 use super::elf_edit::Elf;
 use super::scratch::{self, Scratch};
 use super::{archive, scripts};
 use crate::error::{Error, Result};
-use crate::plan::{Retarget, Routes};
-use crate::program::{ObjectFile, Program};
-use crate::schema;
-
-/// A copy that the linker has to search for leaves its number here, to show that it was found.
-const RECEIPTS: &str = ".tld.copies";
+use crate::plan::{Account, EarlyShim, Gap, Retarget, Routes};
+use crate::program::{Input, ObjectFile, Program, demangle};
 
 /// How many folders deep a compiler driver's multilib can be.
 const MULTILIB_DEPTH: usize = 5;
@@ -25,13 +19,37 @@ const MULTILIB_DEPTH: usize = 5;
 pub struct Copy {
     pub original: PathBuf,
     pub path: PathBuf,
-    /// The traced functions that depend on it.
-    pub functions: Vec<String>,
-    /// Those that it keeps from their shims.
-    pub spared: Vec<String>,
+    retargets: Vec<Retarget>,
     is_archive: bool,
-    /// Its number in the receipts, unless it is named on the command line.
-    receipt: Option<u32>,
+    /// Whether it is on the command line, so that the linker need not search for it.
+    pub is_named: bool,
+}
+
+impl Copy {
+    /// Says what is lost as the linker took the original, or fails if the program may have changed.
+    pub fn account_for_original(&self, account: &mut Account) -> Result<()> {
+        let file = self.original.display().to_string();
+        let is_early = |retarget: &&Retarget| {
+            retarget.to.starts_with("__real_")
+                && account.of(&retarget.function).contains(&Gap::FromStartup)
+        };
+        let (early, others): (Vec<_>, Vec<_>) = self.retargets.iter().partition(is_early);
+        if let Some(vital) = others.iter().find(|retarget| retarget.is_vital) {
+            let name = demangle(&vital.function);
+            return Err(Error::new(format!(
+                "cannot trace `{name}`: the linker finds `{file}` by itself, and would not take tld's copy"
+            ))
+            .note("that file takes the function's address, or relies on the registers that it keeps")
+            .help("name the file on the link line, or leave the function out with --exclude"));
+        }
+        for Retarget { function, .. } in early {
+            account.note_early_shim(function, EarlyShim::FileNotReplaced(file.clone()));
+        }
+        for Retarget { function, .. } in others {
+            account.add(function, Gap::FileNotReplaced(file.clone()));
+        }
+        Ok(())
+    }
 }
 
 /// Writes the copies. `is_named` says whether the linker will be given a file by its path.
@@ -50,27 +68,20 @@ pub fn copy_files(
             .push((object, retargets));
     }
     let mut copies = Vec::new();
-    for (number, (original, objects)) in (0..).zip(by_file) {
+    for (original, objects) in by_file {
         let copy = Copy {
             original: original.to_owned(),
             path: mirror(original, scratch)?,
-            functions: objects
+            retargets: objects
                 .iter()
-                .flat_map(|(_, retargets)| *retargets)
-                .map(|retarget| retarget.function.clone())
-                .collect(),
-            spared: objects
-                .iter()
-                .flat_map(|(_, retargets)| *retargets)
-                .filter(|retarget| retarget.to.starts_with("__real_"))
-                .map(|retarget| retarget.function.clone())
+                .flat_map(|(_, retargets)| retargets.to_vec())
                 .collect(),
             is_archive: objects[0].0.member.is_some(),
-            receipt: (!is_named(original)).then_some(number),
+            is_named: is_named(original),
         };
         let mut members = BTreeMap::new();
         for (object, retargets) in objects {
-            let edited = edit(object, retargets, copy.receipt)?;
+            let edited = edit(object, retargets)?;
             match &object.member {
                 Some(member) => drop(members.insert(member.index, edited)),
                 None => scratch::write(&copy.path, edited)?,
@@ -96,7 +107,7 @@ fn mirror(original: &Path, scratch: &Scratch) -> Result<PathBuf> {
 }
 
 /// The object with its relocations changed.
-pub fn edit(object: &ObjectFile, retargets: &[Retarget], receipt: Option<u32>) -> Result<Vec<u8>> {
+pub fn edit(object: &ObjectFile, retargets: &[Retarget]) -> Result<Vec<u8>> {
     let mut elf = Elf::parse(object.bytes().to_vec(), &object.to_string())?;
     let mut symbols = HashMap::new();
     let mut changes = HashMap::new();
@@ -110,9 +121,6 @@ pub fn edit(object: &ObjectFile, retargets: &[Retarget], receipt: Option<u32>) -
         );
     }
     elf.retarget(&changes);
-    if let Some(number) = receipt {
-        elf.add_section(RECEIPTS, &number.to_le_bytes());
-    }
     Ok(elf.finish())
 }
 
@@ -123,7 +131,7 @@ pub fn substitute(copies: &[Copy], arguments: &mut Arguments, scratch: &Scratch)
         |name: &str, folder: &Path| OsString::from_iter([name.as_ref(), folder.as_os_str()]);
     for copy in copies {
         arguments.replace_file(&copy.original, &copy.path);
-        if copy.receipt.is_none() {
+        if copy.is_named {
             continue;
         }
         let folders = copy.path.ancestors().skip(1);
@@ -139,28 +147,17 @@ pub fn substitute(copies: &[Copy], arguments: &mut Arguments, scratch: &Scratch)
     scripts::follow_copies(copies, arguments, scratch)
 }
 
-/// The copies that the linker passed over, as far as the image that it made can tell.
-pub fn passed_over<'a>(copies: &'a [Copy], image: &Path) -> Result<Vec<&'a Copy>> {
-    if copies.iter().all(|copy| copy.receipt.is_none()) || !image.is_file() {
-        return Ok(Vec::new());
-    }
-    let file = ObjectFile::open(image)?;
-    let Ok(elf) = file.parse() else {
-        return Ok(Vec::new());
+/// The copies that the linker had to search for, and that are not among what it has `taken`.
+pub fn passed_over<'a>(copies: &'a [Copy], taken: &[Input]) -> Vec<&'a Copy> {
+    let is_taken = |copy: &Copy| {
+        taken.iter().any(|input| {
+            input.path.file_name() == copy.path.file_name()
+                && input.path.canonicalize().ok() == copy.path.canonicalize().ok()
+                && !(copy.is_archive && input.members.as_ref().is_some_and(Vec::is_empty))
+        })
     };
-    let receipts = elf
-        .section_by_name(RECEIPTS)
-        .and_then(|section| section.data().ok());
-    if receipts.is_none() && elf.section_by_name(schema::SECTION).is_none() {
-        // The script discards every section that it does not know.
-        return Ok(Vec::new());
-    }
-    let (receipts, _) = receipts.unwrap_or_default().as_chunks();
-    let is_missing = |copy: &&Copy| {
-        copy.receipt
-            .is_some_and(|number| !receipts.contains(&number.to_le_bytes()))
-    };
-    Ok(copies.iter().filter(is_missing).collect())
+    let searched = copies.iter().filter(|copy| !copy.is_named);
+    searched.filter(|copy| !is_taken(copy)).collect()
 }
 
 /// Has GCC run its linker through a script that swaps the objects among `copies`, as a specs file

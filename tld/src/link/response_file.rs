@@ -12,9 +12,37 @@ const MAX_FILES: usize = 2000;
 
 /// The arguments that `argument` stands for. An `@file` that cannot be read stands for itself.
 pub fn expand(argument: &OsStr) -> Result<Vec<OsString>> {
-    let mut words = Vec::new();
-    expand_into(&mut words, argument, 0, &mut 0)?;
-    Ok(words)
+    let (mut words, mut files) = (Vec::new(), 0);
+    expand_into(&mut words, argument, 0, &mut files)?;
+    let mut expanded = Vec::new();
+    for word in words {
+        let Some(parts) = for_linker_to_read(&word) else {
+            expanded.push(word);
+            continue;
+        };
+        let mut passed = Vec::new();
+        for part in parts {
+            expand_into(&mut passed, part, 0, &mut files)?;
+        }
+        expanded.extend(
+            passed
+                .into_iter()
+                .flat_map(|part| ["-Xlinker".into(), part]),
+        );
+    }
+    Ok(expanded)
+}
+
+/// Whether an argument may stand for more than a command line can hold.
+pub fn is_named_in(argument: &OsStr) -> bool {
+    argument.as_bytes().starts_with(b"@") || for_linker_to_read(argument).is_some()
+}
+
+/// The parts of a `-Wl,` list that has an `@file` in it.
+fn for_linker_to_read(argument: &OsStr) -> Option<impl Iterator<Item = &OsStr>> {
+    let parts = (argument.as_bytes().strip_prefix(b"-Wl,")?).split(|&byte| byte == b',');
+    let has_file = parts.clone().any(|part| part.starts_with(b"@"));
+    has_file.then(|| parts.map(OsStr::from_bytes))
 }
 
 fn expand_into(

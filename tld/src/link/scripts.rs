@@ -1,12 +1,12 @@
 //! Keeps linker scripts pointing at the files that they name, once those are replaced by copies.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Component, Path};
 
 use super::arguments::Arguments;
 use super::redirect::Copy;
 use super::scratch::{self, Scratch};
 use crate::error::Result;
+use crate::program::ObjectFile;
 
 /// Replaces each script on the command line that names a copied file with one that names the copy.
 pub fn follow_copies(copies: &[Copy], arguments: &mut Arguments, scratch: &Scratch) -> Result<()> {
@@ -16,10 +16,11 @@ pub fn follow_copies(copies: &[Copy], arguments: &mut Arguments, scratch: &Scrat
         .collect();
     for script in arguments.scripts().iter().filter(|_| !names.is_empty()) {
         // One that is not found here is found along the search path, and so is a library's own.
-        let Ok(text) = fs::read(script) else {
+        let file = ObjectFile::open(script).ok();
+        let Some(file) = file.filter(|file| !file.bytes().contains(&0)) else {
             continue;
         };
-        let text = String::from_utf8_lossy(&text);
+        let text = String::from_utf8_lossy(file.bytes());
         let changed = rename(&text, &names);
         if changed != text {
             let copy = scratch.unique(script.file_name().unwrap_or_default())?;
@@ -39,7 +40,7 @@ fn rename(script: &str, names: &[(&str, &str)]) -> String {
         let start = word.find(['*', '?', '[']).map(|wildcard| &word[..wildcard]);
         let matching = names.iter().find(|(original, _)| match start {
             Some(start) => start.contains(char::is_alphanumeric) && original.starts_with(start),
-            None => Path::new(original) == Path::new(word),
+            None => parts(original).eq(parts(word)),
         });
         match (matching, start) {
             (None, _) => result += word,
@@ -52,6 +53,13 @@ fn rename(script: &str, names: &[(&str, &str)]) -> String {
         result += &piece[word.len()..];
     }
     result
+}
+
+/// A linker may put `./` before a name that a script gave it.
+fn parts(path: &str) -> impl Iterator<Item = Component<'_>> {
+    Path::new(path)
+        .components()
+        .filter(|part| *part != Component::CurDir)
 }
 
 #[cfg(test)]

@@ -169,7 +169,7 @@ impl Display for Gap {
                 &format!("calls from its own file are left as they are, since {why}")
             }
             FileNotReplaced(file) => &format!(
-                "the linker found `{file}` by itself, so that file's calls and pointers are not redirected"
+                "the linker found `{file}` by itself, so that file's calls are not redirected"
             ),
             Variadic => "it is variadic",
             ReturnsTwice => "it returns twice",

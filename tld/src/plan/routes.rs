@@ -18,6 +18,8 @@ pub struct Retarget {
     pub to: String,
     /// The traced function that it concerns.
     pub function: String,
+    /// Whether the program may behave differently without this change.
+    pub is_vital: bool,
 }
 
 /// The changes to each of the program's objects.
@@ -142,6 +144,7 @@ impl Router<'_> {
                         addend: offset,
                         ..*site
                     },
+                    is_vital: site.kind == SiteKind::Address || callers.assumptions(site).is_some(),
                     to,
                     function: symbol,
                 });

@@ -9,6 +9,8 @@ use super::ObjectFile;
 use super::dwarf::{Debug, DebugSections};
 use crate::error::Result;
 
+const TAG_CPU_ARCH_PROFILE: u64 = 7;
+
 /// How the compiler flags start that a shim must share with the program.
 const ABI_FLAGS: &[&str] = &[
     "-m32",
@@ -80,7 +82,6 @@ impl Cpu {
     }
 
     pub fn is_cortex_m(&self) -> bool {
-        const TAG_CPU_ARCH_PROFILE: u64 = 7;
         self.arch == Arch::Arm && self.numbers.get(&TAG_CPU_ARCH_PROFILE) == Some(&b'M'.into())
     }
 
@@ -88,6 +89,12 @@ impl Cpu {
     pub fn is_thumb1(&self) -> bool {
         const TAG_CPU_ARCH: u64 = 6;
         self.arch == Arch::Arm && matches!(self.numbers.get(&TAG_CPU_ARCH), Some(11 | 12 | 16))
+    }
+
+    /// Whether it is an ARM that passes floats in registers of their own.
+    pub fn is_arm_hard_float(&self) -> bool {
+        const TAG_ABI_VFP_ARGS: u64 = 28;
+        self.arch == Arch::Arm && self.numbers.get(&TAG_ABI_VFP_ARGS) == Some(&1)
     }
 
     /// How many of an ARM's `d` registers a call may change.
@@ -117,11 +124,20 @@ impl Cpu {
         let Some(first) = image.or(sources.first().copied()) else {
             return Ok(None);
         };
-        let mut cpu = match first.parse()? {
-            object::File::Elf32(file) => Self::from_header(&file),
-            object::File::Elf64(file) => Self::from_header(&file),
-            _ => return Ok(None),
+        let Some(mut cpu) = Self::of_file(&first.parse()?) else {
+            return Ok(None);
         };
+        // lld gives an image the attributes of its first object. Assembly does not state its ABI.
+        const TAG_ABI_FP_NUMBER_MODEL: u64 = 23;
+        let says_little =
+            cpu.arch == Arch::Arm && !cpu.numbers.contains_key(&TAG_ABI_FP_NUMBER_MODEL);
+        for file in sources.iter().filter(|_| says_little) {
+            let other =
+                Self::of_file(&file.parse()?).filter(|other| other.arm_needs() > cpu.arm_needs());
+            if let Some(other) = other {
+                (cpu.numbers, cpu.texts) = (other.numbers, other.texts);
+            }
+        }
         cpu.producer = sources
             .into_iter()
             .chain(image)
@@ -132,6 +148,26 @@ impl Cpu {
             .map(str::to_owned)
             .collect();
         Ok(Some(cpu))
+    }
+
+    /// What one file says by its header and attributes.
+    pub fn of_file(file: &object::File<'_>) -> Option<Self> {
+        match file {
+            object::File::Elf32(file) => Some(Self::from_header(file)),
+            object::File::Elf64(file) => Some(Self::from_header(file)),
+            _ => None,
+        }
+    }
+
+    /// Orders ARM files by how much they ask of the CPU and of their callers.
+    fn arm_needs(&self) -> impl Ord {
+        let has_profile = self.numbers.contains_key(&TAG_CPU_ARCH_PROFILE);
+        (
+            self.is_arm_hard_float(),
+            self.arm_scratch_doubles(),
+            has_profile,
+            !self.is_thumb1(),
+        )
     }
 
     fn from_header<Elf: FileHeader<Endian = Endianness>>(file: &ElfFile<'_, Elf>) -> Self {

@@ -99,8 +99,7 @@ impl Passing {
     }
 
     fn arm(&mut self, signature: &Signature, types: &TypeTable, cpu: &Cpu) {
-        const TAG_ABI_VFP_ARGS: u64 = 28;
-        let is_hard = cpu.numbers.get(&TAG_ABI_VFP_ARGS) == Some(&1) && !signature.variadic;
+        let is_hard = cpu.is_arm_hard_float() && !signature.variadic;
         let in_vfp = |id| float_unit(types, id).filter(|_| is_hard);
         let (mut next, mut free_singles) = (0_u32, 0xFFFF_u32);
         match signature.returns.map(|id| (id, types[id].size)) {

@@ -2,18 +2,19 @@
 
 use std::ffi::OsString;
 
-use super::board::Board;
+use super::toolchain::Tool;
+use super::{System, Target};
 use crate::program::{Arch, Cpu};
 
 pub(super) const ARM_CPU_ARCH: u64 = 6;
 pub(super) const ARM_CPU_PROFILE: u64 = 7;
 const ARM_FP_ARCH: u64 = 10;
-pub(super) const ARM_VFP_ARGS: u64 = 28;
 const RISCV_ARCH: u64 = 5;
 
 /// `given` are the user's flags and the compiler flags among the linker's arguments. Where they do not
 /// name the CPU, the program's DWARF does, or else its build attributes, or else the board.
-pub fn for_program(cpu: &Cpu, board: Option<&Board>, given: Vec<OsString>) -> Vec<OsString> {
+pub fn for_program(target: &Target, compiler: &Tool, given: Vec<OsString>) -> Vec<OsString> {
+    let (cpu, board) = (&target.cpu, target.board.as_ref());
     let names_cpu = |flag: &str| flag.starts_with("-mcpu=") || flag.starts_with("-march=");
     let is_given = given.iter().any(|flag| names_cpu(&flag.to_string_lossy()));
     let mut flags = cpu.compiler_flags.clone();
@@ -23,6 +24,25 @@ pub fn for_program(cpu: &Cpu, board: Option<&Board>, given: Vec<OsString>) -> Ve
         let usual = || board.map(|board| board.cflags.clone());
         flags.extend(from_attributes(cpu).or_else(usual).unwrap_or_default());
     }
+    let has = |flags: &[String], start: &str| {
+        let others = given.iter().chain(&compiler.arguments);
+        let mut all =
+            (flags.iter().map(String::as_str)).chain(others.filter_map(|flag| flag.to_str()));
+        all.any(|flag| flag.starts_with(start))
+    };
+    if cpu.is_arm_hard_float() && !has(&flags, "-mfloat-abi=") {
+        flags.push("-mfloat-abi=hard".into());
+        if !has(&flags, "-mfpu=") {
+            flags.push(format!("-mfpu={}", least_arm_fpu(cpu)));
+        }
+    }
+    if compiler.is_clang()
+        && target.system == System::Bare
+        && !has(&flags, "--target=")
+        && !has(&flags, "-target")
+    {
+        flags.extend(clang_triple(cpu).map(|triple| format!("--target={triple}")));
+    }
     // Both the link and `-f` may name a specs file, and GCC refuses to read one twice.
     let mut specs = std::collections::HashSet::new();
     let given = given.into_iter().filter(|flag| {
@@ -31,6 +51,26 @@ pub fn for_program(cpu: &Cpu, board: Option<&Board>, given: Vec<OsString>) -> Ve
         file.is_none_or(|file| specs.insert(file.to_owned()))
     });
     flags.into_iter().map(OsString::from).chain(given).collect()
+}
+
+/// A unit whose instructions the program's own must have.
+fn least_arm_fpu(cpu: &Cpu) -> &'static str {
+    match (cpu.is_cortex_m(), cpu.numbers.get(&ARM_FP_ARCH)) {
+        (true, Some(7..)) => "fpv5-sp-d16",
+        (true, _) => "fpv4-sp-d16",
+        (false, _) => "vfpv3xd",
+    }
+}
+
+/// Without this, clang compiles for the host.
+fn clang_triple(cpu: &Cpu) -> Option<&'static str> {
+    match (cpu.arch, cpu.is_64) {
+        (Arch::Arm, _) => Some("arm-none-eabi"),
+        (Arch::RiscV, false) => Some("riscv32-unknown-elf"),
+        (Arch::RiscV, true) => Some("riscv64-unknown-elf"),
+        (Arch::Sparc, _) => Some("sparc-unknown-elf"),
+        _ => None,
+    }
 }
 
 fn from_attributes(cpu: &Cpu) -> Option<Vec<String>> {
@@ -43,20 +83,7 @@ fn from_attributes(cpu: &Cpu) -> Option<Vec<String>> {
                 17 | 21 => "armv8-m.main",
                 _ => "armv6s-m",
             };
-            let mut flags = vec!["-mthumb".into(), format!("-march={arch}")];
-            if cpu.numbers.get(&ARM_VFP_ARGS) == Some(&1) {
-                let is_version_5 = cpu
-                    .numbers
-                    .get(&ARM_FP_ARCH)
-                    .is_some_and(|&version| version >= 7);
-                let unit = if is_version_5 {
-                    "fpv5-sp-d16"
-                } else {
-                    "fpv4-sp-d16"
-                };
-                flags.extend(["-mfloat-abi=hard".into(), format!("-mfpu={unit}")]);
-            }
-            Some(flags)
+            Some(vec!["-mthumb".into(), format!("-march={arch}")])
         }
         Arch::RiscV => {
             let (bits, base) = if cpu.is_64 {

@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 
-use super::flags::{self, ARM_CPU_ARCH, ARM_CPU_PROFILE, ARM_VFP_ARGS};
+use super::flags::{self, ARM_CPU_ARCH, ARM_CPU_PROFILE};
 use super::{System, Target};
 use crate::error::{Error, Result};
 use crate::program::{Arch, Cpu};
@@ -64,11 +64,7 @@ pub fn can_pass_floats(cpu: &Cpu) -> bool {
 }
 
 fn has_hard_float_abi(cpu: &Cpu) -> bool {
-    match cpu.arch {
-        Arch::Arm => cpu.numbers.get(&ARM_VFP_ARGS) == Some(&1),
-        Arch::RiscV => cpu.riscv_float_bytes() > 0,
-        _ => false,
-    }
+    cpu.is_arm_hard_float() || cpu.arch == Arch::RiscV && cpu.riscv_float_bytes() > 0
 }
 
 fn hard_float_triple(cpu: &Cpu) -> Option<&'static str> {

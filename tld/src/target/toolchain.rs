@@ -32,6 +32,16 @@ impl Tool {
         command
     }
 
+    /// Whether it is clang, perhaps behind a launcher.
+    pub fn is_clang(&self) -> bool {
+        let first = self.arguments.first().map(Path::new);
+        let mut names = [&*self.program]
+            .into_iter()
+            .chain(first)
+            .filter_map(Path::file_name);
+        names.any(|name| name.to_string_lossy().contains("clang"))
+    }
+
     /// The tool that a user named. `role` and `key` are for the error.
     fn named(text: &Placed<OsString>, folders: &[PathBuf], role: &str, key: &str) -> Result<Self> {
         if let Some(program) = find_program(&text.value, folders) {
