@@ -113,16 +113,8 @@ impl Error {
 
     /// Replaces the help with "did you mean", if one of `known` is close to `typed`.
     pub(crate) fn suggest<'a>(self, typed: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        let typed = typed.to_lowercase();
-        let tolerance = (typed.len() / 3).max(1);
-        let closest = known
-            .into_iter()
-            .filter(|name| name.len().abs_diff(typed.len()) <= tolerance)
-            .map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name))
-            .filter(|&(distance, _)| distance <= tolerance)
-            .min();
-        match closest {
-            Some((_, name)) => self.help(format!("did you mean `{name}`?")),
+        match closest(typed, known) {
+            Some(name) => self.help(format!("did you mean `{name}`?")),
             None => self,
         }
     }
@@ -163,6 +155,22 @@ impl Error {
         }
         Renderer::plain().render(&[group])
     }
+}
+
+/// The one of `known` that `typed` may be a misspelling of.
+pub(crate) fn closest<'a>(
+    typed: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let tolerance = (typed.len() / 3).max(1);
+    let closest = known
+        .into_iter()
+        .filter(|name| name.len().abs_diff(typed.len()) <= tolerance)
+        .map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name))
+        .filter(|&(distance, _)| distance <= tolerance)
+        .min();
+    closest.map(|(_, name)| name)
 }
 
 impl Display for Error {

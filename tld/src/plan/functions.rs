@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::account::{Account, Gap};
 use super::candidates::{self, Candidate};
+use super::cpp_names;
 use super::fields::field;
 use super::routes::{Router, Routes, Served};
 use super::selection::Names;
@@ -253,9 +254,13 @@ fn select<'a>(
                 as_name.as_str()
             ));
         }
-        error
-            .help("`tld list` shows the functions and static probes of a program")
-            .suggest(pattern, spellings(&unsigned).iter().map(String::as_str))
+        let functions = unsigned.iter().map(|probe| probe.name.as_str());
+        match cpp_names::pattern_for(pattern, functions) {
+            Some(meant) => error.help(format!("did you mean `{meant}`?")),
+            None => error
+                .help("`tld list` shows the functions and static probes of a program")
+                .suggest(pattern, spellings(&unsigned).iter().map(String::as_str)),
+        }
     };
     let traced = names.select_all(&options.traces, missing)?;
     let excludes = options.excludes.iter().map(|selector| Selector {

@@ -2,6 +2,7 @@
 
 mod account;
 mod candidates;
+mod cpp_names;
 mod fields;
 mod frames;
 mod functions;
