@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::{Program, RandomProgram, Running, Target};
+use crate::support::{Program, RandomProgram, Running, Target, tld};
 
 const FUNCTIONS: usize = 30;
 
@@ -233,6 +233,7 @@ fn cpp_goes_by_demangled_names_and_unwinds_through_shims() {
             "< shop::Anchor::heavier = 7",
             "> shop::size(3)",
             "< shop::size = 6",
+            "< non-virtual thunk to shop::Ship::load = 12",
         ];
         for call in expected {
             assert!(
@@ -242,9 +243,9 @@ fn cpp_goes_by_demangled_names_and_unwinds_through_shims() {
         }
 
         assert_eq!(
-            calls
-                .join(" ")
-                .contains("> shop::pass(3) > shop::fail(3) > shop::Ship::load("),
+            calls.join(" ").contains(
+                "> shop::pass(3) > shop::fail(3) > non-virtual thunk to shop::Ship::load("
+            ),
             target == Target::Linux,
             "{calls:#?}"
         );
@@ -258,6 +259,39 @@ fn cpp_goes_by_demangled_names_and_unwinds_through_shims() {
             "{calls:#?}"
         );
     }
+}
+
+#[test]
+fn split_dwarf_says_what_whole_dwarf_does() {
+    let variants = [
+        ("g++", "-gdwarf-4"),
+        ("g++", "-fdebug-types-section"),
+        ("clang++", "-gdwarf-5"),
+    ];
+    for (compiler, flag) in variants {
+        let [whole, split] = ["-gno-split-dwarf", "-gsplit-dwarf"].map(|splitting| {
+            let program = Program::new(Target::Linux).compiler(compiler);
+            let program = program
+                .cflags(&[flag, splitting])
+                .source("functions/classes.cc");
+            let program = program.cflags(&["-xc"]).source("functions/table_other.c");
+            let mut list = tld();
+            list.current_dir(program.directory())
+                .args(["list", "classes.o"]);
+            (list.succeeds().stdout, list, program)
+        });
+        assert!(whole.0.contains("shop::size(int side)"), "{}", whole.0);
+        assert_eq!(split.0, whole.0, "{compiler} {flag}");
+
+        // One that is left from another build must not be believed.
+        let (_, mut list, program) = split;
+        let file = |name| program.directory().join(name);
+        fs::rename(file("table_other.dwo"), file("classes.dwo")).unwrap();
+        assert!(!list.succeeds().stdout.contains("int side"));
+    }
+    let random = RandomProgram::new(41, FUNCTIONS);
+    let program = random.add_to(Program::new(Target::Mps2).cflags(&["-gsplit-dwarf"]));
+    check(&random, &program, &[], "split DWARF");
 }
 
 #[test]
@@ -283,13 +317,6 @@ fn a_signature_is_never_guessed() {
     assert_eq!(
         program(&[], &["-g0"])
             .ldflags(&["-s"])
-            .trace(&["--trace", "scale"])
-            .run()
-            .calls(),
-        expected
-    );
-    assert_eq!(
-        program(&["-gsplit-dwarf"], &["-gno-split-dwarf"])
             .trace(&["--trace", "scale"])
             .run()
             .calls(),

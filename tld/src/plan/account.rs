@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use crate::error::Warning;
-use crate::program::{Refusal, demangle};
+use crate::program::{Refusal, demangle, method_behind};
 
 /// The most callers or clones that one message names.
 const NAMED: usize = 4;
@@ -109,6 +109,10 @@ impl Gap {
             WeakImport => ("weak", "refer to it once without `weak`"),
             OddSymbol | NoThunk => ("unsupported", NEIGHBOURS),
             Clones(_) | OnlyCloned => ("cloned", "mark it `__attribute__((noipa))`"),
+            NoRelocation(callers) if callers.iter().all(|name| method_behind(name).is_some()) => (
+                "called with no relocation",
+                "to see calls through its other base classes, trace `*thunk to *` too",
+            ),
             NoRelocation(_) => (
                 "called with no relocation",
                 "compile its file with -ffunction-sections",

@@ -123,8 +123,7 @@ impl<'a> Code<'a> {
 
     /// Whether its DWARF describes the functions that were compiled.
     pub fn describes_functions(&self) -> bool {
-        let is_full =
-            |producer: &String| !producer.contains(" -g1") && !producer.contains("-gsplit-dwarf");
+        let is_full = |producer: &String| !producer.contains(" -g1");
         self.producers().iter().any(is_full)
     }
 

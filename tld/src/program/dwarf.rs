@@ -1,5 +1,7 @@
 //! DWARF entries that can be followed from one to the next, in an image or an unlinked object.
 
+mod split;
+
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
@@ -62,6 +64,8 @@ pub fn has_flag(section: &object::Section<'_, '_>, flag: elf::SectionFlags) -> b
 pub struct DebugSections<'data> {
     sections: gimli::DwarfSections<Cow<'data, [u8]>>,
     endian: RunTimeEndian,
+    /// One for each unit.
+    split: OnceCell<Vec<split::Sections>>,
 }
 
 impl<'data> DebugSections<'data> {
@@ -99,7 +103,11 @@ impl<'data> DebugSections<'data> {
             true => RunTimeEndian::Little,
             false => RunTimeEndian::Big,
         };
-        Ok(Self { sections, endian })
+        Ok(Self {
+            sections,
+            endian,
+            split: OnceCell::new(),
+        })
     }
 }
 
@@ -142,30 +150,48 @@ fn relocate(
 pub struct Debug<'a> {
     pub dwarf: gimli::Dwarf<Slice<'a>>,
     /// Those of `.debug_info` in order, then those of `.debug_types`.
-    units: Vec<(
-        gimli::UnitHeader<Slice<'a>>,
-        OnceCell<gimli::Result<Unit<'a>>>,
-    )>,
+    units: Vec<LazyUnit<'a>>,
     info_units: usize,
+    split_sections: &'a [split::Sections],
+}
+
+struct LazyUnit<'a> {
+    header: gimli::UnitHeader<Slice<'a>>,
+    parsed: OnceCell<gimli::Result<Unit<'a>>>,
+    /// The file and unit that a skeleton stands for.
+    split: OnceCell<Option<(Box<Debug<'a>>, usize)>>,
 }
 
 impl<'a> Debug<'a> {
     pub fn new(sections: &'a DebugSections<'_>) -> gimli::Result<Self> {
         let dwarf = (sections.sections).borrow(|data| Slice::new(data, sections.endian));
+        let mut debug = Self::over(dwarf)?;
+        let unread = || (0..debug.info_units).map(|_| OnceCell::new()).collect();
+        debug.split_sections = sections.split.get_or_init(unread);
+        Ok(debug)
+    }
+
+    fn over(dwarf: gimli::Dwarf<Slice<'a>>) -> gimli::Result<Self> {
+        let lazy = |header| LazyUnit {
+            header,
+            parsed: OnceCell::new(),
+            split: OnceCell::new(),
+        };
         let mut units = Vec::new();
         let mut headers = dwarf.units();
         while let Some(header) = headers.next()? {
-            units.push((header, OnceCell::new()));
+            units.push(lazy(header));
         }
         let info_units = units.len();
         let mut headers = dwarf.type_units();
         while let Some(header) = headers.next()? {
-            units.push((header, OnceCell::new()));
+            units.push(lazy(header));
         }
         Ok(Self {
             dwarf,
             units,
             info_units,
+            split_sections: &[],
         })
     }
 
@@ -177,22 +203,36 @@ impl<'a> Debug<'a> {
     pub fn unit_at(&self, offset: gimli::DebugInfoOffset) -> Option<usize> {
         let units = &self.units[..self.info_units];
         units
-            .partition_point(|(header, _)| header.offset().0 <= offset.0)
+            .partition_point(|unit| unit.header.offset().0 <= offset.0)
             .checked_sub(1)
     }
 
-    fn unit(&self, index: usize) -> gimli::Result<&Unit<'a>> {
-        let (header, unit) = &self.units[index];
-        unit.get_or_init(|| self.dwarf.unit(*header))
+    pub fn unit(&self, index: usize) -> gimli::Result<&Unit<'a>> {
+        let LazyUnit { header, parsed, .. } = &self.units[index];
+        parsed
+            .get_or_init(|| self.dwarf.unit(*header))
             .as_ref()
             .map_err(|why| *why)
     }
 
+    /// A unit's first entry, which for a skeleton lies in another file.
     pub fn root(&'a self, index: usize) -> gimli::Result<Die<'a>> {
-        self.entry(index, self.units[index].0.root_offset())
+        let unit = self.unit(index)?;
+        let split = (self.split_sections.get(index))
+            .filter(|_| unit.dwo_id.is_some())
+            .and_then(|store| {
+                self.units[index]
+                    .split
+                    .get_or_init(|| self.split_of(unit, store))
+                    .as_ref()
+            });
+        match split {
+            Some((file, index)) => file.root(*index),
+            None => self.entry(index, unit.header.root_offset()),
+        }
     }
 
-    pub fn entry(&'a self, index: usize, offset: UnitOffset) -> gimli::Result<Die<'a>> {
+    fn entry(&'a self, index: usize, offset: UnitOffset) -> gimli::Result<Die<'a>> {
         let unit = self.unit(index)?;
         Ok(Die {
             debug: self,
@@ -222,15 +262,25 @@ impl Language {
 #[derive(Clone)]
 pub struct Die<'a> {
     pub debug: &'a Debug<'a>,
-    pub unit_index: usize,
+    unit_index: usize,
     pub unit: &'a Unit<'a>,
     entry: gimli::DebuggingInformationEntry<Slice<'a>>,
 }
 
 impl<'a> Die<'a> {
-    /// What tells it from the file's other entries.
+    /// What tells its unit from the others, and it from that unit's other entries.
     pub fn key(&self) -> (usize, usize) {
-        (self.unit_index, self.entry.offset().0)
+        (std::ptr::from_ref(self.unit).addr(), self.entry.offset().0)
+    }
+
+    /// The first entry of its unit.
+    pub fn root(&self) -> gimli::Result<Self> {
+        self.neighbour(self.unit.header.root_offset())
+    }
+
+    /// Another entry of its unit.
+    pub fn neighbour(&self, offset: UnitOffset) -> gimli::Result<Self> {
+        self.debug.entry(self.unit_index, offset)
     }
 
     pub fn tag(&self) -> DwTag {
@@ -263,7 +313,7 @@ impl<'a> Die<'a> {
     }
 
     pub fn language(&self) -> Language {
-        let root = self.debug.root(self.unit_index).ok();
+        let root = self.root().ok();
         let code = root.and_then(|root| root.number(gimli::DW_AT_language));
         match gimli::DwLang(code.unwrap_or(0) as u16) {
             gimli::DW_LANG_C89
@@ -290,10 +340,13 @@ impl<'a> Die<'a> {
         let target = match self.value(name) {
             None => return Ok(None),
             Some(AttributeValue::UnitRef(offset)) => Some((self.unit_index, offset)),
-            Some(AttributeValue::DebugInfoRef(offset)) => (debug.unit_at(offset))
-                .and_then(|index| Some((index, offset.to_unit_offset(&debug.units[index].0)?))),
+            Some(AttributeValue::DebugInfoRef(offset)) => {
+                (debug.unit_at(offset)).and_then(|index| {
+                    Some((index, offset.to_unit_offset(&debug.units[index].header)?))
+                })
+            }
             Some(AttributeValue::DebugTypesRef(wanted)) => (debug.units.iter().enumerate())
-                .find_map(|(index, (header, _))| match header.type_() {
+                .find_map(|(index, unit)| match unit.header.type_() {
                     UnitType::Type {
                         type_signature,
                         type_offset,

@@ -42,7 +42,7 @@ fn count_copies(file: &ObjectFile, counts: &mut BTreeMap<String, u32>) -> Option
     let sections = DebugSections::load(&elf, false).ok()?;
     let debug = Debug::new(&sections).ok()?;
     let is_linked = elf.kind() != ObjectKind::Relocatable;
-    let mut by_origin: HashMap<usize, (u32, _)> = HashMap::new();
+    let mut by_origin: HashMap<_, (u32, _)> = HashMap::new();
     for unit in 0..debug.unit_count() {
         let mut entries = Vec::new();
         let root = debug.root(unit).ok()?;
@@ -63,19 +63,19 @@ fn count_copies(file: &ObjectFile, counts: &mut BTreeMap<String, u32>) -> Option
             }
             if let Some(host) = host.take().filter(|_| is_linked) {
                 // The linker gives address zero, or the highest, to code that it dropped.
-                let starts = debug.entry(unit, host).ok()?.starts().unwrap_or_default();
+                let starts = root.neighbour(host).ok()?.starts().unwrap_or_default();
                 is_kept = starts.first().is_none_or(|&start| {
                     start != 0 && !root.unit.header.is_tombstone_address(start)
                 });
             }
-            let copy = debug.entry(unit, offset).ok()?;
+            let copy = root.neighbour(offset).ok()?;
             let origin = match copy.value(gimli::DW_AT_abstract_origin) {
                 Some(AttributeValue::UnitRef(origin)) => root.unit.header.offset().0 + origin.0,
                 Some(AttributeValue::DebugInfoRef(origin)) => origin.0,
                 _ => continue,
             };
             if is_kept {
-                by_origin.entry(origin).or_insert((0, copy)).0 += 1;
+                by_origin.entry((unit, origin)).or_insert((0, copy)).0 += 1;
             }
         }
     }

@@ -41,7 +41,7 @@ pub use probes::{ProbeSite, StaticProbe, Usdt, argument_type};
 pub use refusal::Refusal;
 pub use signature::{Parameter, Signature};
 pub use startup::{Startup, moves_memory};
-pub use symbols::{Binding, Function, demangle, is_rust_mangled};
+pub use symbols::{Binding, Function, demangle, is_rust_mangled, method_behind};
 pub use table::TypeTable;
 
 use crate::error::{Error, Result};
@@ -198,9 +198,11 @@ impl Program {
             true => Refusal::RustAbi,
             false => Refusal::NoDwarf,
         };
-        let mut found: Signatures = wanted
-            .into_iter()
-            .map(|symbol| (symbol.to_owned(), Err(unknown(symbol))))
+        // DWARF says little or nothing of a C++ thunk, which takes what its method takes.
+        let described = |symbol: &str| method_behind(symbol).unwrap_or_else(|| symbol.into());
+        let wanted: Vec<&str> = wanted.into_iter().collect();
+        let mut found: Signatures = (wanted.iter())
+            .map(|symbol| (described(symbol), Err(unknown(symbol))))
             .collect();
         for evidence in [Evidence::Definition, Evidence::Declaration] {
             // The image says best which definition won, but only an object finds a declaration fast.
@@ -215,7 +217,8 @@ impl Program {
         if self.objects.is_empty() || self.has_lto {
             self.search_image(Evidence::Declaration, &mut found, types)?;
         }
-        Ok(found)
+        let answer = |symbol: &str| (symbol.to_owned(), found[&described(symbol)].clone());
+        Ok(wanted.into_iter().map(answer).collect())
     }
 
     fn search_image(

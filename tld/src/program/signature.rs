@@ -69,7 +69,7 @@ pub fn read(
     let is_builtin = source
         .name()
         .is_some_and(|name| name.starts_with("__builtin_"));
-    // Clang lists no parameters for the code that adjusts `this` before a virtual call.
+    // Clang lists no parameters for a thunk, such as one that adjusts a covariant result.
     let is_thunk = symbol.starts_with("_ZT");
     if language == Language::Other
         || is_builtin

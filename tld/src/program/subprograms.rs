@@ -139,13 +139,14 @@ impl<'a> Wanted<'a> {
         candidates: &mut BTreeMap<&'a str, Vec<(Match, Die<'d>)>>,
     ) -> gimli::Result<()> {
         let mut offsets = Vec::new();
-        debug.root(unit)?.scan_unit(|tag, offset| {
+        let root = debug.root(unit)?;
+        root.scan_unit(|tag, offset| {
             if tag == gimli::DW_TAG_subprogram {
                 offsets.push(offset);
             }
         })?;
         for offset in offsets {
-            let entry = debug.entry(unit, offset)?;
+            let entry = root.neighbour(offset)?;
             if entry.has(gimli::DW_AT_declaration) != (evidence == Evidence::Declaration) {
                 continue;
             }
@@ -216,8 +217,8 @@ fn units_holding<'d, T>(debug: &'d Debug<'d>, addresses: &BTreeMap<u64, T>) -> B
     // Clang writes no `.debug_aranges` unless it is asked to.
     for index in (0..indexed.len()).filter(|&index| !indexed[index]) {
         let ranges = debug
-            .root(index)
-            .and_then(|root| debug.dwarf.unit_ranges(root.unit));
+            .unit(index)
+            .and_then(|unit| debug.dwarf.unit_ranges(unit));
         let Ok(mut ranges) = ranges else {
             continue;
         };
@@ -233,8 +234,7 @@ fn units_holding<'d, T>(debug: &'d Debug<'d>, addresses: &BTreeMap<u64, T>) -> B
 /// Whether the unit was compiled for backtraces only, so that every function looks like `void f()`.
 pub fn is_terse(entry: &Die<'_>) -> gimli::Result<bool> {
     let producer = entry
-        .debug
-        .root(entry.unit_index)?
+        .root()?
         .text(gimli::DW_AT_producer)
         .unwrap_or_default();
     let mut levels = producer

@@ -220,6 +220,19 @@ pub fn is_rust_mangled(symbol: &str) -> bool {
         && rustc_demangle::try_demangle(symbol).is_ok()
 }
 
+/// The method that a C++ thunk goes on to, if it changes nothing but `this`.
+pub fn method_behind(symbol: &str) -> Option<String> {
+    let offsets = match symbol.get(..4)? {
+        "_ZTh" => 1,
+        "_ZTv" => 2,
+        _ => return None,
+    };
+    Some(format!(
+        "_Z{}",
+        symbol[4..].splitn(offsets + 1, '_').nth(offsets)?
+    ))
+}
+
 /// The name in the source, without parameters. A clone keeps its suffix, such as `.part.0`.
 pub fn demangle(symbol: &str) -> String {
     if is_rust_mangled(symbol) {

@@ -94,7 +94,7 @@ impl<'a> TypeReader<'a> {
     pub fn is_terse(&mut self, entry: &Die<'_>) -> gimli::Result<bool> {
         *self
             .terse_units
-            .entry(entry.unit_index)
+            .entry(entry.key().0)
             .or_insert_with(|| subprograms::is_terse(entry))
     }
 
