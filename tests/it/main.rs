@@ -12,6 +12,7 @@ mod cost;
 mod generators;
 mod layers;
 mod libraries;
+mod limits;
 mod linking;
 mod linux;
 mod manual;

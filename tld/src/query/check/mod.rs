@@ -14,6 +14,9 @@ use super::syntax::{self, Span, Syntax, error_at};
 use crate::error::{Error, Result, Warning};
 use crate::schema::{Probe, Types};
 
+/// After so many, more warnings tell a reader nothing new.
+const MAX_WARNINGS: usize = 20;
+
 /// What a script is checked against.
 #[derive(Clone, Copy)]
 pub struct Image<'a> {
@@ -55,6 +58,12 @@ pub fn check(syntax: &Syntax, image: Image<'_>) -> Result<Script> {
         }
         if let Some(error) = checker.error {
             return Err(error);
+        }
+        if let more @ 1.. = checker.warnings.len().saturating_sub(MAX_WARNINGS) {
+            checker.warnings.truncate(MAX_WARNINGS);
+            checker
+                .warnings
+                .push(Warning::new(format!("and {more} more")));
         }
         return Ok(Script {
             source: syntax.source.clone(),

@@ -13,9 +13,19 @@ use crate::select::Pattern;
 /// How deeply blocks and expressions can nest. Each operator of a chain is one level.
 pub const MAX_DEPTH: usize = 200;
 
+/// The longest script. One in a trace is not trusted, and checking takes several passes.
+const MAX_BYTES: usize = 256 << 10;
+
 const KEYWORDS: [&str; 5] = ["if", "else", "print", "printf", "delete"];
 
 pub fn parse(source: Arc<Source>) -> Result<Syntax> {
+    if source.text.len() > MAX_BYTES {
+        let (name, limit) = (&source.name, MAX_BYTES >> 10);
+        let message = format!("the script `{name}` is over the limit of {limit} KiB");
+        return Err(
+            Error::new(message).help("check that this is the file you meant, or use wildcards")
+        );
+    }
     let mut parser = Parser {
         lexer: Lexer::new(&source),
         depth: 0,
