@@ -220,3 +220,26 @@ fn static_probes_record_beside_rust_shims() {
         );
     }
 }
+
+#[test]
+fn a_probe_costs_no_more_than_the_manual_says() {
+    let manual = std::fs::read_to_string(crate::support::repository("docs/probes.md")).unwrap();
+    let program = program(Target::Riscv).source("probes/cost.c");
+    for (row, image) in [
+        ("| Without `tld` |", program.plain()),
+        ("| Disabled |", program.trace(&[])),
+        ("| Recording |", program.trace(&["--trace", "cost:add"])),
+    ] {
+        let numbers = |text: &str| -> Vec<u32> {
+            text.split_whitespace()
+                .filter_map(|word| word.parse().ok())
+                .collect()
+        };
+        let stated = numbers(manual.lines().find(|line| line.starts_with(row)).unwrap());
+        let found = numbers(&image.run().console);
+        assert!(
+            found[0] <= stated[0] && found[1] <= stated[1],
+            "{row} {found:?}"
+        );
+    }
+}
