@@ -1,5 +1,5 @@
 # cmake -B build/cmake -DTRACE=fileio-trace.ini && cmake --build build/cmake
-cmake_minimum_required(VERSION 3.19)
+cmake_minimum_required(VERSION 3.21)
 project(fileio C)
 
 if(NOT LITTLEFS)
@@ -16,7 +16,6 @@ target_compile_options(fileio PRIVATE -g)
 if(TRACE)
   find_program(TLD tld REQUIRED)
   get_filename_component(config "${TRACE}" ABSOLUTE)
-  string(REPLACE "<CMAKE_C_COMPILER>" "\"${TLD}\" -C \"${config}\" -c <CMAKE_C_COMPILER> --"
-    CMAKE_C_LINK_EXECUTABLE "${CMAKE_C_LINK_EXECUTABLE}")
+  set_property(TARGET fileio PROPERTY C_LINKER_LAUNCHER "${TLD}" -C "${config}" --)
   set_property(TARGET fileio APPEND PROPERTY LINK_DEPENDS "${config}")
 endif()

@@ -84,43 +84,54 @@ fn make_traces_littlefs_on_every_target_with_one_variable() {
     }
 }
 
+/// A toolchain file such as firmware has, which here also brings the start-up code.
+fn toolchain_file(target: Target) -> String {
+    let startup = target.startup();
+    let startup = startup.iter().map(|object| object.display().to_string());
+    format!(
+        "set(CMAKE_SYSTEM_NAME Generic)\nset(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)\n\
+         set(CMAKE_C_COMPILER {})\nset(CMAKE_C_FLAGS_INIT \"{}\")\n\
+         set(CMAKE_EXE_LINKER_FLAGS_INIT \"{} {}\")\n",
+        target.compiler(),
+        target.cflags().join(" "),
+        target.ldflags().join(" "),
+        startup.collect::<Vec<_>>().join(" ")
+    )
+}
+
 #[test]
 fn cmake_traces_littlefs_with_one_variable() {
-    let folder = tempfile::tempdir().unwrap();
-    let (build, config) = (
-        folder.path().join("a b"),
-        folder.path().join("my trace.ini"),
-    );
-    let text = fs::read_to_string(repository("examples/fileio/fileio-trace.ini")).unwrap();
-    fs::write(&config, &text).unwrap();
-    let mut cmake = Command::new("cmake");
-    cmake
-        .arg("-S")
-        .arg(repository("examples/fileio"))
-        .arg("-B")
-        .arg(&build);
-    cmake
-        .arg(format!("-DTLD={TLD}"))
-        .arg(format!("-DTRACE={}", config.display()))
-        .succeeds();
-    let trace = folder.path().join("fileio.tld");
-    let build_and_run = || {
-        Command::new("cmake").arg("--build").arg(&build).succeeds();
-        tld()
-            .arg("run")
-            .arg(build.join("fileio"))
-            .arg("-o")
-            .arg(&trace)
-            .succeeds()
-            .stdout
-    };
-    assert_tells_the_truth(&trace, &build_and_run());
+    for target in [Target::Linux, Target::Mps2, Target::Riscv] {
+        let folder = tempfile::tempdir().unwrap();
+        let [build, config, toolchain, trace] =
+            ["a b", "my trace.ini", "board.cmake", "fileio.tld"]
+                .map(|name| folder.path().join(name));
+        let text = fs::read_to_string(repository("examples/fileio/fileio-trace.ini")).unwrap();
+        let text = format!("{text}[tracer]\nboard = {target}\n");
+        fs::write(&config, &text).unwrap();
+        let mut cmake = Command::new("cmake");
+        cmake.arg("-S").arg(repository("examples/fileio"));
+        if target != Target::Linux {
+            fs::write(&toolchain, toolchain_file(target)).unwrap();
+            cmake.arg("--toolchain").arg(&toolchain);
+        }
+        cmake
+            .arg("-B")
+            .arg(&build)
+            .arg(format!("-DTLD={TLD}"))
+            .arg(format!("-DTRACE={}", config.display()))
+            .succeeds();
+        let build_and_run = || {
+            Command::new("cmake").arg("--build").arg(&build).succeeds();
+            let mut run = tld();
+            run.arg("run").arg(build.join("fileio"));
+            run.arg("-o").arg(&trace).succeeds().stdout
+        };
+        assert_tells_the_truth(&trace, &build_and_run());
 
-    fs::write(
-        &config,
-        text.replace("trigger = lfs_mount", "trigger = lfs_remove"),
-    )
-    .unwrap();
-    build_and_run();
-    assert_eq!(events(&trace)[0]["name"], "lfs_remove");
+        let edited = text.replace("trigger = lfs_mount", "trigger = lfs_remove");
+        fs::write(&config, edited).unwrap();
+        build_and_run();
+        assert_eq!(events(&trace)[0]["name"], "lfs_remove");
+    }
 }

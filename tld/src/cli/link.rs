@@ -1,8 +1,8 @@
 //! `tld [OPTIONS] -- LINK-ARGS...`
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -91,7 +91,7 @@ struct Fixed {
     /// Print each command that is run
     #[arg(short, long, action = ArgAction::Count)]
     verbose: u8,
-    /// The linker's arguments, as in a link without tld
+    /// The linker's arguments, as in a link without tld. They may start with the compiler.
     #[arg(last = true, value_name = "LINK-ARGS", help_heading = None::<&str>)]
     link: Vec<OsString>,
 }
@@ -148,14 +148,25 @@ impl clap::FromArgMatches for Arguments {
     }
 }
 
-pub fn run(Arguments { fixed, keys }: Arguments) -> Result<ExitCode> {
+pub fn run(Arguments { fixed, mut keys }: Arguments) -> Result<ExitCode> {
     let Fixed {
         config,
         keep,
         warn,
         verbose,
-        link,
+        mut link,
     } = fixed;
+    // Build systems put a launcher in front of the whole command.
+    if link.first().is_some_and(|first| is_compiler(first)) {
+        let has_compiler = keys.iter().any(|(key, _)| *key == "compiler");
+        keys.insert(
+            0,
+            (
+                if has_compiler { "linker" } else { "compiler" },
+                link.remove(0),
+            ),
+        );
+    }
     let mut options = Options {
         config,
         keep,
@@ -179,6 +190,19 @@ pub fn run(Arguments { fixed, keys }: Arguments) -> Result<ExitCode> {
     trace_link(&config::load(options)?, link)
 }
 
+/// Whether this is a name such as `cc`, `/usr/bin/arm-none-eabi-g++` or `clang-14`.
+fn is_compiler(word: &OsStr) -> bool {
+    let name = Path::new(word)
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let unversioned =
+        name.trim_end_matches(|letter: char| letter.is_ascii_digit() || ".-".contains(letter));
+    let driver = unversioned.rsplit('-').next().unwrap_or_default();
+    !matches!(word.as_encoded_bytes(), [b'-' | b'@', ..])
+        && ["cc", "c++", "gcc", "g++", "clang", "clang++"].contains(&driver)
+}
+
 /// Links, and gives the linker's own exit code.
 pub fn trace_link(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitCode> {
     // Outliving the compiler or linker that a signal kills lets us remove what they leave.
@@ -194,4 +218,33 @@ pub fn trace_link(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitCode>
     let status = status?;
     let code = status.code().or(status.signal().map(|number| 128 + number));
     Ok(ExitCode::from(code.unwrap_or(1) as u8))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_compiler_is_told_from_its_arguments() {
+        for word in [
+            "cc",
+            "/opt/bin/sparc-rtems6-g++",
+            "clang-14",
+            "arm-none-eabi-gcc-12.2.1",
+        ] {
+            assert!(is_compiler(word.as_ref()), "{word}");
+        }
+        for word in [
+            "main.cc",
+            "gcc.o",
+            "crt-gcc.a",
+            "-lgcc",
+            "-L/usr/lib/gcc",
+            "@gcc",
+            "",
+            "12",
+        ] {
+            assert!(!is_compiler(word.as_ref()), "{word}");
+        }
+    }
 }
