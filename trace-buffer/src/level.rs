@@ -93,6 +93,7 @@ impl Level {
     }
 
     /// The level's name, such as `MODULE`.
+    #[doc(hidden)]
     pub const fn name(self) -> &'static str {
         Self::NAMES[self.0 as usize % 16]
     }
@@ -107,6 +108,7 @@ const fn without_prefix<'a>(text: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
 
 /// Which levels a rule takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Levels {
     /// Every level.
     #[default]
@@ -119,6 +121,7 @@ pub enum Levels {
 
 impl Levels {
     /// Whether `level` is one of them.
+    #[doc(hidden)]
     pub fn contains(self, level: Level) -> bool {
         match self {
             Self::All => true,
