@@ -1,12 +1,14 @@
 //! What a record says of its task and its time.
 
+use std::collections::HashSet;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use super::{Rtems, skip};
 use crate::shell::listing;
-use crate::support::{Running, events, tld};
+use crate::support::cost::{Reading, assert_recorded};
+use crate::support::{Running, events, repository, tld};
 
 /// Reading the uptime and making the record are this close, at one instruction a nanosecond.
 const TOLERANCE_NS: u64 = 5_000;
@@ -160,4 +162,51 @@ fn an_smp_build_has_a_ring_for_each_cpu() {
             .as_u64()
     };
     assert_ne!(cpus("INIT"), cpus("INTEGER_TASK"));
+}
+
+#[test]
+fn a_change_in_any_one_part_of_the_context_is_recorded() {
+    let Some(rtems) = Rtems::uniprocessor() else {
+        return;
+    };
+    rtems.compile(&repository("tests/programs/rtems/contexts.c"), &[]);
+    for goal in ["speed", "size"] {
+        let flags = ["--trace=claim", "--buffer-size=256K", "--optimize", goal];
+        rtems.link(&flags, &["contexts.o"]).succeeds();
+        rtems.run().succeeds();
+        let (events, mut contexts) = (events(&rtems.path("app.tld")), HashSet::new());
+        assert_eq!(events.len(), 40 * 12 * 4);
+        for call in events.chunks(2) {
+            let (uptime, claimed) = call[0]["args"].as_array().unwrap().split_last().unwrap();
+            for event in call {
+                let parts = ["task", "priority", "real_priority", "state", "irq"];
+                assert_eq!(parts.map(|part| event[part].clone()), claimed, "{event}");
+                let time = event["time_ns"].as_u64().unwrap();
+                assert!(
+                    time.abs_diff(uptime.as_u64().unwrap()) < TOLERANCE_NS,
+                    "{event}"
+                );
+            }
+            contexts.insert(claimed);
+        }
+        assert_eq!(contexts.len(), 6, "{contexts:?}");
+    }
+}
+
+#[test]
+fn a_call_adds_few_instructions() {
+    let Some(rtems) = Rtems::uniprocessor() else {
+        return;
+    };
+    for name in ["loop.c", "callee.c"] {
+        rtems.compile(&repository("tests/programs/cost").join(name), &[]);
+    }
+    let reading = |flags: &[&str]| {
+        rtems.link(flags, &["loop.o", "callee.o"]).succeeds();
+        Reading::parse(&rtems.run().succeeds().stdout)
+    };
+    let without = reading(&["--trace", "never"]);
+    let added = reading(&["--trace", "f"]).added_to(without);
+    assert_recorded(&events(&rtems.path("app.tld")));
+    assert!(added <= 125.0, "{added}");
 }

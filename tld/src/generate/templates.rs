@@ -23,6 +23,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "ports/other-cpu.c.j2",
     "ports/riscv-fast.c.j2",
     "ports/riscv.c.j2",
+    "ports/rtems-fast.c.j2",
     "ports/rtems.c.j2",
     "ports/sample.c.j2",
     "ports/sparc.c.j2",

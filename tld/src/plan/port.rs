@@ -23,8 +23,8 @@ pub struct Port {
     pub cpu: &'static str,
     /// Whether shims write short records by themselves.
     pub inlines: bool,
-    /// Whether the port is plain enough for the fast path that is written in assembly.
-    pub by_hand: bool,
+    /// The fast path that is written in assembly, if the port is plain enough for one.
+    pub by_hand: Option<&'static str>,
     /// Whether the port calls functions of the program, which may be traced.
     pub calls_out: bool,
     /// Whether every record marks its ring as busy, because masking does not keep all writers out.
@@ -108,7 +108,7 @@ impl Port {
                 Some(goal) => goal == Optimize::Speed,
                 None => target.system != System::Linux || probes <= MANY_PROBES,
             },
-            by_hand: false,
+            by_hand: None,
             calls_out: false,
             guarded: false,
             many_cpus: rings.cpus > 1,
@@ -131,7 +131,8 @@ impl Port {
         }
         // A port that calls functions gains little from being repeated in each shim.
         port.inlines &= !(port.guarded && port.calls_out);
-        port.by_hand &= port.inlines && options.noinit.is_none();
+        let is_plain = port.inlines && !port.many_cpus && options.noinit.is_none();
+        port.by_hand = port.by_hand.filter(|_| is_plain);
         Ok(port)
     }
 
@@ -144,9 +145,9 @@ impl Port {
         self.many_cpus |= program.defines("_SMP_Processor_maximum");
         self.rtems_counter = has_uptime && has_plain_counter;
         self.rtems_uptime = has_uptime && !has_plain_counter;
-        if !has_uptime {
-            self.counter = Counter::new(32, false, None);
-        }
+        self.by_hand = self.rtems_counter.then_some("rtems");
+        // A LEON3's GPTIMER counts down.
+        self.counter = Counter::new(if has_uptime { 64 } else { 32 }, self.rtems_counter, None);
     }
 
     fn fit_board(&mut self, board: &Board, target: &Target, program: &Program) -> Result<()> {
@@ -205,7 +206,7 @@ impl Port {
             board::Counter::Function(_) => false,
         };
         let has_own_context = context.task.is_some() || context.interrupt.is_some();
-        self.by_hand = knows_counter && !(self.guarded || self.many_cpus || has_own_context);
+        self.by_hand = (knows_counter && !self.guarded && !has_own_context).then_some(self.cpu);
         self.counter = Counter::new(
             clock.width.into(),
             clock.direction == Direction::Down,
