@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
@@ -59,6 +60,15 @@ fn by_task(events: Vec<Value>) -> Vec<Vec<String>> {
 fn sorted(mut tasks: Vec<Vec<String>>) -> Vec<Vec<String>> {
     tasks.sort();
     tasks
+}
+
+/// The traces that lie beside the image's own.
+fn others(image: &Image) -> Vec<PathBuf> {
+    let files = fs::read_dir(image.path.parent().unwrap()).unwrap();
+    let paths = files.map(|file| file.unwrap().path());
+    paths
+        .filter(|path| path.with_extension("") == image.trace_path())
+        .collect()
 }
 
 fn lost(events: &[Value]) -> usize {
@@ -205,12 +215,7 @@ fn a_traced_program_that_it_starts_or_becomes_takes_a_file_of_its_own() {
             calls(&record(&image, &[how, "5", &child]).1),
             expected(0, 0..5)
         );
-        let files = fs::read_dir(image.path.parent().unwrap())
-            .unwrap()
-            .map(|file| file.unwrap().path());
-        let others: Vec<_> = files
-            .filter(|path| path.with_extension("") == image.trace_path())
-            .collect();
+        let others = others(&image);
         assert_eq!(
             others
                 .iter()
@@ -220,6 +225,34 @@ fn a_traced_program_that_it_starts_or_becomes_takes_a_file_of_its_own() {
         );
         fs::remove_file(&others[0]).unwrap();
     }
+}
+
+#[test]
+fn traced_libraries_take_files_of_their_own_and_leave_the_program_its() {
+    let libraries = ["one", "two"].map(|name| {
+        let code = format!(
+            "__attribute__((noipa)) void {name}(void) {{}} void call_{name}(void) {{ {name}(); }}"
+        );
+        let program = Program::new(Target::Linux).cflags(&["-fPIC"]);
+        let program = program.code("library.c", &code).ldflags(&["-shared"]);
+        program.trace(&["--trace", name])
+    });
+    let code = "void call_one(void), call_two(void); __attribute__((noipa)) void own(void) {}
+        int main(void) { call_one(); own(); call_two(); }";
+    let paths = libraries
+        .each_ref()
+        .map(|image| image.path.to_str().unwrap());
+    let program = Program::new(Target::Linux).code("main.c", code);
+    let image = program.ldflags(&paths).trace(&["--trace", "own"]);
+    let run = image.run();
+    assert!(run.stderr.ends_with("` and 1 more\n"), "{}", run.stderr);
+    assert_eq!(run.read("report").succeeds().stderr, "");
+    assert_eq!(run.calls(), ["> own()", "< own"]);
+    let theirs = others(&image).into_iter().map(|path| calls(&events(&path)));
+    assert_eq!(
+        sorted(theirs.collect()),
+        [["> one()", "< one"], ["> two()", "< two"]]
+    );
 }
 
 #[test]

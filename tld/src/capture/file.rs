@@ -125,6 +125,13 @@ impl Output {
         self.temporary.path()
     }
 
+    /// Keeps the file for the Linux image of `identity`, though its traced libraries start first.
+    pub fn reserve(&self, identity: u32) -> Result<()> {
+        let file = self.temporary.as_file();
+        file.write_all_at(&identity.to_ne_bytes(), 0)
+            .map_err(|reason| self.failed(reason))
+    }
+
     /// Whether a Linux process is still writing the trace, or one beside it.
     pub fn is_in_use(&self) -> bool {
         // The writers' mappings hold the lock, and a forked child inherits those.
@@ -133,7 +140,7 @@ impl Output {
         all.any(|path| File::open(path).is_ok_and(|file| is_locked(&file)))
     }
 
-    /// Traced programs that the first one started have added their process id to the name.
+    /// Traced libraries, and programs that the first one started, have added to the name.
     fn others(&self) -> impl Iterator<Item = PathBuf> {
         let temporary = self.temporary_path();
         let beside = temporary
@@ -147,7 +154,9 @@ impl Output {
         paths.filter(move |other| other.with_extension("") == temporary)
     }
 
-    pub fn keep_others(&self) -> Result<()> {
+    /// Gives the names that they now have.
+    pub fn keep_others(&self) -> Result<Vec<PathBuf>> {
+        let mut names = Vec::new();
         for other in self.others() {
             let mut name = self.path.clone().into_os_string();
             name.extend([".".as_ref(), other.extension().unwrap_or_default()]);
@@ -157,8 +166,10 @@ impl Output {
                 fs::rename(&other, &name)
             };
             kept.map_err(|reason| Error::io("write", name.as_ref(), reason))?;
+            names.extend((!self.special).then(|| name.into()));
         }
-        Ok(())
+        names.sort();
+        Ok(names)
     }
 
     fn failed(&self, reason: io::Error) -> Error {

@@ -35,6 +35,7 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
     let mut command = Command::new(path::absolute(&image.path).map_err(cannot_run)?);
     command.arg0(&image.path).args(&request.arguments);
     if let Some(output) = &output {
+        output.reserve(image.schema()?.identity)?;
         command.env("TLD_OUTPUT", output.temporary_path());
     }
     interrupt::catch();
@@ -69,8 +70,18 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
         }
     };
     if let Some(output) = output {
-        output.keep_others()?;
+        let others = output.keep_others()?;
         TraceFile::adopt(output, image)?.finish(&ending.note())?;
+        if let Some(first) = others.first() {
+            let more = match others.len() - 1 {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            say(&format!(
+                "other traced programs or libraries wrote `{}`{more}",
+                first.display()
+            ));
+        }
     }
     Ok(ending)
 }
@@ -88,7 +99,6 @@ impl Children<'_> {
         let (Some(output), Ending::Exited(_) | Ending::Killed(_)) = (self.output, &ending) else {
             return ending;
         };
-        let say = |text| _ = writeln!(io::stderr(), "tld: {text}");
         let (since, mut is_mentioned) = (Instant::now(), false);
         while output.is_in_use() {
             if let Some(reached) = poll() {
@@ -111,6 +121,10 @@ impl Children<'_> {
         }
         ending
     }
+}
+
+fn say(text: &str) {
+    let _ = writeln!(io::stderr(), "tld: {text}");
 }
 
 fn ending_of(status: ExitStatus) -> Ending {

@@ -11,6 +11,8 @@ use crate::ring::Word;
 use crate::sync::{Relaxed, Release, split};
 
 const PATH_BYTES: usize = 4096;
+/// The most traced images that one process can load or become, each with a file of its own.
+const MAX_NAMES: u32 = 1000;
 /// Constants beyond this size are not worth copying for the sake of their strings.
 const MAX_READ_ONLY_BYTES: usize = 16 << 20;
 
@@ -51,22 +53,9 @@ impl Output {
             length = self.extend_path(length, b"/")?;
         }
         length = self.extend_path(length, name)?;
-        let mut file = File::open(&self.path, File::CREATE)?;
         // The first frame's stream is named after the process, so that `exec` can be told from a new run.
         let ringless_stream = 1 << 31 | program::process_mark();
-        let is_free = |file: &File| file.try_lock() && first_stream(file) != Some(ringless_stream);
-        if !is_free(&file) {
-            // That file belongs to another traced program: our parent, or the one that became us.
-            let mut suffix = [b'.'; 11];
-            let (mut start, mut number) = (suffix.len(), self.creator);
-            while number > 0 {
-                start -= 1;
-                *suffix.get_mut(start)? = b'0' + (number % 10) as u8;
-                number /= 10;
-            }
-            self.extend_path(length, suffix.get(start.checked_sub(1)?..)?)?;
-            file = File::open(&self.path, File::CREATE).filter(is_free)?;
-        }
+        let file = self.open_free(length, ringless_stream)?;
         file.truncate()?;
         self.append(
             &file,
@@ -83,6 +72,34 @@ impl Output {
         self.ringless = file.map(offset, size_of_val(&ringless))?.cast().as_ptr();
         self.describe_program(&file)?;
         self.append_chunks(&file, frame::SCHEMA, 0, CONFIG.platform.schema())
+    }
+
+    /// Opens the first of `NAME`, `NAME.PID`, `NAME.PID-2` and so on that no other image has taken:
+    /// a parent, the program that became this one, or a library.
+    fn open_free(&mut self, mut length: usize, ringless_stream: u32) -> Option<File> {
+        for attempt in 0..MAX_NAMES {
+            match attempt {
+                0 => {}
+                1 => length = self.extend_path_by_number(length, b'.', self.creator)?,
+                _ => _ = self.extend_path_by_number(length, b'-', attempt)?,
+            }
+            let file = File::open(&self.path, File::CREATE)?;
+            if file.try_lock() && !is_taken(&file, ringless_stream) {
+                return Some(file);
+            }
+        }
+        None
+    }
+
+    fn extend_path_by_number(&mut self, length: usize, mark: u8, mut number: u32) -> Option<usize> {
+        let mut suffix = [mark; 11];
+        let mut start = suffix.len();
+        while number > 0 {
+            start -= 1;
+            *suffix.get_mut(start)? = b'0' + (number % 10) as u8;
+            number /= 10;
+        }
+        self.extend_path(length, suffix.get(start.checked_sub(1)?..)?)
     }
 
     fn extend_path(&mut self, length: usize, text: &[u8]) -> Option<usize> {
@@ -200,11 +217,16 @@ impl Output {
     }
 }
 
-fn first_stream(file: &File) -> Option<u32> {
+/// Whether this process has written the file already, or `tld run` has reserved it for another
+/// image by writing only that one's identity.
+fn is_taken(file: &File, ringless_stream: u32) -> bool {
     let mut start = [0; format::FILE_HEADER_BYTES + (tail::STREAM + 1) * 4];
-    file.read(&mut start)?
-        .last_chunk()
-        .map(|&word| u32::from_ne_bytes(word))
+    let start = file.read(&mut start).unwrap_or_default();
+    let last = start.last_chunk().map(|&word| u32::from_ne_bytes(word));
+    match start.len() {
+        4 => last != Some(CONFIG.layout.identity),
+        _ => last == Some(ringless_stream),
+    }
 }
 
 /// Writes the header that all frames share.
