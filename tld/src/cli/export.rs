@@ -98,7 +98,8 @@ fn write_stacks(pass: &Pass<'_>, format: Format, by_task: bool, file: &File) -> 
         let (stacks, depth) = (flame::MAX_STACKS, flame::MAX_DEPTH);
         Warning::new("some calls are counted as their callers' own time")
             .note(format!(
-                "the limit is {stacks} different stacks, {depth} calls deep"
+                "the limit is {stacks} different stacks, {depth} calls deep, and {} MiB of names",
+                flame::MAX_BYTES >> 20
             ))
             .help("narrow the trace with --match, --from or --to")
             .warn();

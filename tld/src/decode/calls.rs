@@ -9,6 +9,7 @@ use std::mem;
 
 use trace_buffer::format::record;
 
+use super::parked::{Exposure, Parked};
 use super::unseen::Unseen;
 use super::{Context, Event, EventKind, Lane, Record, Trace};
 use crate::schema::{Probe, ProbeKind};
@@ -99,7 +100,7 @@ pub struct Calls<'t, M = ()> {
     lane: Lane,
     stack: Stack<'t, M>,
     /// Only lanes with open calls, so that tasks which have ended cost nothing.
-    others: BTreeMap<Lane, Stack<'t, M>>,
+    others: Parked<Stack<'t, M>>,
     /// For each CPU that is in a traced interrupt, the lane that waits for it.
     interrupted: BTreeMap<u16, Lane>,
     unseen: Option<Unseen<'t>>,
@@ -120,7 +121,7 @@ impl<'t, M: Default> Calls<'t, M> {
             trace,
             lane: Lane::Cpu(0),
             stack: Stack::default(),
-            others: BTreeMap::new(),
+            others: Parked::default(),
             interrupted: BTreeMap::new(),
             unseen: Unseen::new(trace),
             abandoned: Vec::new(),
@@ -156,12 +157,12 @@ impl<'t, M: Default> Calls<'t, M> {
 
     /// The calls that are open now, by lane and the outermost first.
     pub fn open(&self) -> impl Iterator<Item = (Lane, &[Call<'t, M>])> {
-        let before = self.others.range(..self.lane);
-        let after = self.others.range(self.lane..);
+        let before = self.others.iter().take_while(|(lane, _)| *lane < self.lane);
+        let after = self.others.iter().skip_while(|(lane, _)| *lane < self.lane);
         before
-            .chain([(&self.lane, &self.stack)])
+            .chain([(self.lane, &self.stack)])
             .chain(after)
-            .map(|(lane, stack)| (*lane, &stack.calls[..]))
+            .map(|(lane, stack)| (lane, &stack.calls[..]))
             .filter(|(_, calls)| !calls.is_empty())
     }
 
@@ -197,12 +198,13 @@ impl<'t, M: Default> Calls<'t, M> {
     #[inline]
     fn move_to(&mut self, lane: Lane) {
         if lane != self.lane {
-            let next = self.others.remove(&lane);
+            let next = self.others.remove(lane);
             if self.stack.calls.is_empty() {
                 self.stack = next.unwrap_or_else(|| mem::take(&mut self.stack));
             } else {
+                let exposure = self.exposure();
                 let left = mem::replace(&mut self.stack, next.unwrap_or_default());
-                self.others.insert(self.lane, left);
+                self.others.insert(self.lane, exposure, left);
             }
             self.lane = lane;
         }
@@ -300,7 +302,7 @@ impl<'t, M: Default> Calls<'t, M> {
         let stack = if lane == self.lane {
             &mut self.stack
         } else {
-            self.others.get_mut(&lane)?
+            self.others.get_mut(lane)?
         };
         stack.bill(time_ns);
         Some(stack)
@@ -309,22 +311,25 @@ impl<'t, M: Default> Calls<'t, M> {
     /// Abandons every call whose exit could be among records that are missing here.
     fn break_off(&mut self, event: &Event<'_>) {
         let is_reset = matches!(event.kind, EventKind::Reset);
-        // On a board a stream is a CPU, to which any task may have moved meanwhile.
-        let tasks_move = self.trace.schema.rings.cpus > 0;
-        let is_affected = |lane: Lane, stack: &Stack<'_, M>| {
-            is_reset
-                || stack.stream == event.stream
-                || (tasks_move && matches!(lane, Lane::Task(_)))
-        };
-        if is_affected(self.lane, &self.stack) {
+        if is_reset || self.exposure().is_none_or(|stream| stream == event.stream) {
             self.unwind_to(0);
         }
-        self.others.retain(|lane, stack| {
-            if is_affected(*lane, stack) {
-                self.abandoned.extend(stack.calls.drain(..).rev());
-            }
-            !stack.calls.is_empty()
-        });
+        let lanes = match is_reset {
+            true => self.others.iter().map(|(lane, _)| lane).collect(),
+            false => self.others.exposed_to(event.stream),
+        };
+        for stack in lanes
+            .into_iter()
+            .filter_map(|lane| self.others.remove(lane))
+        {
+            self.abandoned.extend(stack.calls.into_iter().rev());
+        }
+    }
+
+    /// That of the current lane. On a board a stream is a CPU, to which any task may move.
+    fn exposure(&self) -> Exposure {
+        let may_move = self.trace.schema.rings.cpus > 0 && matches!(self.lane, Lane::Task(_));
+        (!may_move).then_some(self.stack.stream)
     }
 }
 

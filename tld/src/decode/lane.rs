@@ -14,6 +14,9 @@ pub enum Lane {
 }
 
 impl Lane {
+    pub(super) const FIRST: Self = Self::Cpu(0);
+    pub(super) const LAST: Self = Self::Interrupts(u16::MAX);
+
     #[inline]
     pub fn of(context: &Context) -> Self {
         if context.irq {

@@ -17,6 +17,7 @@ pub mod frames;
 mod index;
 pub mod input;
 mod lane;
+mod parked;
 mod record;
 mod stock;
 mod stream;

@@ -14,6 +14,8 @@ use crate::decode::{Calls, Event, Lane, Trace};
 /// The most stacks that are told apart, and their depth. Any other counts towards its caller.
 pub const MAX_STACKS: usize = 1 << 16;
 pub const MAX_DEPTH: usize = 256;
+/// The most that their lines may take, which are all in memory at once.
+pub const MAX_BYTES: usize = 128 << 20;
 
 /// The most characters of a name. Each is repeated for every stack above it.
 const MAX_NAME_CHARACTERS: usize = 200;
@@ -38,31 +40,50 @@ enum Frame {
 struct Stacks {
     all: Vec<Stack>,
     by_caller: HashMap<(Option<usize>, Frame), usize>,
+    /// The length of all their lines.
+    bytes: usize,
     is_abridged: bool,
 }
 
 struct Stack {
     caller: Option<usize>,
-    frame: Frame,
+    name: String,
     depth: usize,
+    /// The length of its line.
+    bytes: usize,
     self_ns: u64,
 }
 
+impl Frame {
+    fn name(self, trace: &Trace) -> String {
+        match self {
+            Self::Function(index) => frame_name(&title(&trace.schema.probes[index])),
+            Self::Lane(lane) => format!("[{}]", trace.lane_name(lane)),
+            Self::Interrupts => "[interrupts]".into(),
+        }
+    }
+}
+
 impl Stacks {
-    fn extend(&mut self, caller: Option<usize>, frame: Frame) -> Option<usize> {
+    fn extend(&mut self, caller: Option<usize>, frame: Frame, trace: &Trace) -> Option<usize> {
         if let Some(&known) = self.by_caller.get(&(caller, frame)) {
             return Some(known);
         }
-        let depth = caller.map_or(0, |caller| self.all[caller].depth + 1);
-        if depth == MAX_DEPTH || self.all.len() == MAX_STACKS {
+        let outer = caller.map(|caller| &self.all[caller]);
+        let (depth, outer_bytes) = outer.map_or((0, 0), |outer| (outer.depth + 1, outer.bytes));
+        if depth == MAX_DEPTH || self.all.len() == MAX_STACKS || self.bytes >= MAX_BYTES {
             self.is_abridged = true;
             return caller;
         }
+        let name = frame.name(trace);
+        let bytes = outer_bytes + name.len() + 1;
+        self.bytes += bytes;
         self.by_caller.insert((caller, frame), self.all.len());
         self.all.push(Stack {
             caller,
-            frame,
+            name,
             depth,
+            bytes,
             self_ns: 0,
         });
         Some(self.all.len() - 1)
@@ -87,13 +108,7 @@ impl<'a> Flame<'a> {
 
     /// `outer;inner NANOSECONDS` for each stack that took time, sorted.
     pub fn folded(&self) -> Vec<String> {
-        let name = |stack: &Stack| match stack.frame {
-            Frame::Function(index) => frame_name(&title(&self.trace.schema.probes[index])),
-            Frame::Lane(lane) => format!("[{}]", self.trace.lane_name(lane)),
-            Frame::Interrupts => "[interrupts]".into(),
-        };
         let all = &self.stacks.all;
-        let names: Vec<String> = all.iter().map(name).collect();
         // The drawing adds the times up, and must not overflow.
         let mut room_ns = u64::MAX;
         let mut lines = Vec::new();
@@ -103,11 +118,11 @@ impl<'a> Flame<'a> {
             .filter(|(_, stack)| stack.self_ns > 0)
         {
             let outwards = std::iter::successors(Some(index), |&index| all[index].caller);
-            let mut path: Vec<&str> = outwards.map(|index| names[index].as_str()).collect();
+            let mut path: Vec<&str> = outwards.map(|index| all[index].name.as_str()).collect();
             path.reverse();
             let self_ns = stack.self_ns.min(room_ns);
             room_ns -= self_ns;
-            lines.push(format!("{} {self_ns}", path.join(";")));
+            lines.push([&path.join(";"), " ", &self_ns.to_string()].concat());
         }
         lines.sort();
         lines
@@ -143,8 +158,10 @@ impl View for Flame<'_> {
                     Lane::Interrupts(_) => Some(Frame::Interrupts),
                     _ => None,
                 };
-                stack = stack.or_else(|| self.stacks.extend(None, root?));
-                stack = self.stacks.extend(stack, Frame::Function(call.probe_index));
+                stack = stack.or_else(|| self.stacks.extend(None, root?, self.trace));
+                stack = self
+                    .stacks
+                    .extend(stack, Frame::Function(call.probe_index), self.trace);
             }
             call.mark.set(stack);
         }

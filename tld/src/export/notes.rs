@@ -5,6 +5,8 @@ use crate::decode::{Call, Calls, Ending, Event, EventKind, Trace, counted};
 
 /// The most open calls that are listed for one task: the innermost.
 const LISTED_CALLS: usize = 64;
+/// Once the list of all tasks' calls is this long, the rest are only counted.
+const LISTED_BYTES: usize = 4 << 20;
 
 /// Gathers the notes while the events go by.
 pub struct Notes<'t> {
@@ -86,15 +88,23 @@ impl<'t> Notes<'t> {
 
     #[cold]
     fn open_calls(&self, when: &str) -> Vec<String> {
-        let mut notes = Vec::new();
+        let (mut notes, mut bytes) = (Vec::new(), 0);
         for (lane, open) in self.calls.iter().flat_map(Calls::open) {
             let (note, lane) = (&self.heading, self.trace.lane_name(lane));
             notes.push(format!(
                 "{note} calls {when} in {lane}, the innermost first:"
             ));
-            notes.extend(open.iter().rev().take(LISTED_CALLS).map(describe_call));
-            if open.len() > LISTED_CALLS {
-                notes.push(format!("    and {} more", open.len() - LISTED_CALLS));
+            let mut rest = open.iter().rev();
+            while bytes < LISTED_BYTES
+                && open.len() - rest.len() < LISTED_CALLS
+                && let Some(call) = rest.next()
+            {
+                let line = describe_call(call);
+                bytes += line.len();
+                notes.push(line);
+            }
+            if rest.len() > 0 {
+                notes.push(format!("    and {} more", rest.len()));
             }
         }
         notes

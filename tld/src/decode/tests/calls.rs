@@ -157,6 +157,26 @@ fn loss_in_one_thread_leaves_the_others_alone() {
 }
 
 #[test]
+fn loss_finds_a_thread_that_waits_whether_or_not_there_was_loss_before() {
+    let b = &mut builder();
+    b.schema.rings.cpus = 0;
+    for (time, n) in [(0, 1), (100, 2)] {
+        b.cpu(0).task(1).at(time).entry(F, &[n]);
+        b.cpu(1).task(2).at(time + 10).entry(G, &[n]);
+        b.cpu(0).task(1).at(time + 20).marker(record::PAUSE);
+        b.at(time + 30).exit(F, &[]);
+        b.cpu(1).task(2).at(time + 40).exit(G, &[]);
+    }
+    let expected = [
+        "f(1) abandoned",
+        "g(1) 30/30",
+        "f(2) abandoned",
+        "g(2) 30/30",
+    ];
+    assert_eq!(fates(b), expected);
+}
+
+#[test]
 fn a_task_may_move_to_another_cpu_but_bare_cpus_keep_apart() {
     let b = &mut builder();
     b.task(5).entry(F, &[1]).cpu(1).at(30).exit(F, &[]);

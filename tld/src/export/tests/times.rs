@@ -4,7 +4,7 @@ use super::{feed, matching};
 use crate::decode::Trace;
 use crate::decode::builder::Builder;
 use crate::export::filter::Selection;
-use crate::export::flame::{Flame, MAX_DEPTH};
+use crate::export::flame::{Flame, MAX_BYTES, MAX_DEPTH};
 use crate::export::stats::{Figures, Stats, Subject};
 use crate::export::table::{Column, Order, Table};
 
@@ -220,6 +220,28 @@ fn a_trace_with_no_name_is_called_after_its_file() {
     let mut builder = sample();
     builder.schema.name.clear();
     assert_eq!(builder.open().title(), "trace.tld");
+}
+
+#[test]
+fn many_deep_stacks_of_long_names_are_abridged_before_they_fill_memory() {
+    let mut b = Builder::new();
+    let names = (0..60).map(|index| format!("{index:0200}"));
+    let probes: Vec<_> = names.map(|name| b.function(&name, &[], None)).collect();
+    let (mut time, depth) = (0, MAX_DEPTH - 2);
+    (0..depth).for_each(|_| _ = b.entry(probes[0], &[]));
+    for &outer in &probes {
+        b.entry(outer, &[]);
+        for &inner in &probes {
+            time += 1;
+            b.entry(inner, &[]).at(time).exit(inner, &[]);
+        }
+        b.exit(outer, &[]);
+    }
+    (0..depth).for_each(|_| _ = b.exit(probes[0], &[]));
+    let lines = folded(&b.open(), &Selection::default(), false);
+    assert!(lines.iter().map(String::len).sum::<usize>() < MAX_BYTES);
+    let self_ns = |line: &String| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap();
+    assert_eq!(lines.iter().map(self_ns).sum::<u64>(), time);
 }
 
 #[test]
