@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::{Running, repository, tld};
+use crate::support::{Program, Running, Target, repository, tld};
 
 /// It has 249 records.
 fn trace() -> PathBuf {
@@ -198,4 +198,35 @@ fn each_verbs_help_has_an_example() {
                 .contains(&format!("\n  tld {verb} boot.tld"))
         );
     }
+}
+
+#[test]
+fn a_call_after_an_exception_is_not_shown_inside_the_call_that_threw() {
+    // The first goes through a thunk, being in its caller's file, and the second through `hop`.
+    let code = "int far(int), after(int);
+        __attribute__((noinline)) int near(int n) { if (n) throw n; return n; }
+        __attribute__((noinline)) static int hop(int n) { return far(n) + 1; }
+        int main(int n, char **) {
+            try { near(n); } catch (int) {}
+            after(1);
+            try { hop(n); } catch (int) {}
+            return after(0);
+        }";
+    let other = "int far(int n) { if (n) throw n; return n; } int after(int n) { return n; }";
+    let program = Program::new(Target::Linux).compiler("g++");
+    let program = program.cflags(&["-ffunction-sections"]);
+    let program = program.code("main.cc", code).code("other.cc", other);
+    let run = program.trace(&["--trace", "near,far,after"]).run();
+    let tree = run.read("report").args(["--format", "tree"]).succeeds();
+    let column = tree.stdout.find("call").unwrap();
+    let calls: Vec<_> = tree.stdout.lines().map(|line| &line[column..]).collect();
+    assert_eq!(
+        calls[1..],
+        [
+            "near(n=1)  (no exit seen)",
+            "after(n=1) = 1",
+            "far(n=1)  (no exit seen)",
+            "after(n=0) = 0"
+        ]
+    );
 }

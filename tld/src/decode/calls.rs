@@ -11,7 +11,7 @@ use trace_buffer::format::record;
 
 use super::parked::{Exposure, Parked};
 use super::unseen::Unseen;
-use super::{Context, Event, EventKind, Lane, Record, Trace};
+use super::{Context, Event, EventKind, Lane, Record, Trace, jumps};
 use crate::schema::{Probe, ProbeKind};
 use crate::select::Point;
 
@@ -20,9 +20,6 @@ const MAX_DEPTH: usize = 1 << 16;
 
 /// The most calls that one `longjmp` or exception is taken to unwind.
 const MAX_UNWOUND: usize = 4096;
-
-/// How far down an entry looks for an earlier call whose stack frame it reuses.
-const MAX_REUSED: usize = 16;
 
 /// A call whose entry was seen.
 pub struct Call<'t, M = ()> {
@@ -38,7 +35,7 @@ pub struct Call<'t, M = ()> {
     pub self_ns: u64,
     /// Whatever a view wants to find again when the call ends.
     pub mark: Cell<M>,
-    tag: u16,
+    pub(super) tag: u16,
     values: Vec<u8>,
 }
 
@@ -104,6 +101,7 @@ pub struct Calls<'t, M = ()> {
     /// For each CPU that is in a traced interrupt, the lane that waits for it.
     interrupted: BTreeMap<u16, Lane>,
     unseen: Option<Unseen<'t>>,
+    has_hindsight: bool,
     abandoned: Vec<Call<'t, M>>,
     returned: Option<Call<'t, M>>,
     spare_values: Vec<Vec<u8>>,
@@ -118,7 +116,15 @@ impl<'t> Calls<'t> {
 impl<'t, M: Default> Calls<'t, M> {
     pub fn with_marks(trace: &'t Trace) -> Self {
         Self {
+            has_hindsight: true,
+            ..Self::without_hindsight(trace)
+        }
+    }
+
+    pub(super) fn without_hindsight(trace: &'t Trace) -> Self {
+        Self {
             trace,
+            has_hindsight: false,
             lane: Lane::Cpu(0),
             stack: Stack::default(),
             others: Parked::default(),
@@ -214,12 +220,8 @@ impl<'t, M: Default> Calls<'t, M> {
         if self.stack.calls.len() == MAX_DEPTH {
             self.unwind_to(0);
         }
-        // Two live calls cannot have one stack frame, so the earlier was left by a jump. Not even a
-        // tail call shares it: a shim that awaits an exit keeps its frame.
-        if record.tag != 0
-            && let Some(depth) = self.find(MAX_REUSED, |call| call.tag == record.tag)
-        {
-            self.unwind_to(depth);
+        if !jumps::passed(&self.stack.calls, record.tag).is_empty() {
+            self.follow_jump(record.tag);
         }
         let mut values = self.spare_values.pop().unwrap_or_default();
         values.clear();
@@ -240,23 +242,33 @@ impl<'t, M: Default> Calls<'t, M> {
         depth
     }
 
+    /// Abandons the calls that a new one with the frame `tag` shows to be over.
+    #[cold]
+    fn follow_jump(&mut self, tag: u16) {
+        // Two live calls cannot have one stack frame. Not even a tail call shares it: a shim that
+        // awaits an exit keeps its frame.
+        let passed = jumps::passed(&self.stack.calls, tag);
+        if let Some(call) = passed.iter().rfind(|call| call.tag == tag) {
+            self.unwind_to(call.depth);
+        }
+        let is_over = |call: &&Call<'_, M>| {
+            self.has_hindsight && self.trace.ends_when_passed(call.probe_index)
+        };
+        let passed = jumps::passed(&self.stack.calls, tag);
+        if let Some(call) = passed.iter().rev().take_while(is_over).last() {
+            self.unwind_to(call.depth);
+        }
+    }
+
     fn leave(&mut self, record: &Record<'_>) -> usize {
         let is_its_entry =
             |call: &Call<'_, M>| call.probe_index == record.probe_index && call.tag == record.tag;
-        if let Some(depth) = self.find(MAX_UNWOUND, is_its_entry) {
+        let mut innermost = self.stack.calls.iter().rev().take(MAX_UNWOUND);
+        if let Some(&Call { depth, .. }) = innermost.find(|call| is_its_entry(call)) {
             self.unwind_to(depth + 1);
             self.returned = self.stack.calls.pop();
         }
         self.stack.calls.len()
-    }
-
-    /// The depth of the innermost open call that is wanted, among the innermost `limit`.
-    #[inline]
-    fn find(&self, limit: usize, is_wanted: impl Fn(&Call<'t, M>) -> bool) -> Option<usize> {
-        let mut innermost = self.stack.calls.iter().rev().take(limit);
-        innermost
-            .find(|call| is_wanted(call))
-            .map(|call| call.depth)
     }
 
     #[inline]

@@ -107,6 +107,7 @@ pub fn open(input: Input) -> Result<Trace> {
         warnings,
         malformed: Default::default(),
         tasks: Default::default(),
+        hindsight: Default::default(),
     })
 }
 

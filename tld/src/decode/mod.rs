@@ -16,6 +16,7 @@ mod events;
 pub mod frames;
 mod index;
 pub mod input;
+mod jumps;
 mod lane;
 mod parked;
 mod record;
@@ -60,6 +61,7 @@ pub struct Trace {
     /// What the latest reading could not make sense of, though no checksum spoke against it.
     malformed: Cell<Malformed>,
     tasks: OnceCell<tasks::Tasks>,
+    hindsight: OnceCell<jumps::Hindsight>,
 }
 
 enum Body {
@@ -151,6 +153,14 @@ impl Trace {
         });
         let all = self.warnings.iter().chain(&malformed);
         all.map(Warning::as_warning).collect()
+    }
+
+    /// Reads the events without adding to the findings of a reading that is under way.
+    fn read_aside<T>(&self, read: impl FnOnce(&mut Events<'_>) -> T) -> T {
+        let malformed = self.malformed.get();
+        let result = read(&mut Events::new(self));
+        self.malformed.set(malformed);
+        result
     }
 
     fn note_malformed(&self, offset: u64, bytes: u64) {

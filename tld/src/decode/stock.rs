@@ -58,6 +58,7 @@ pub fn open(input: Input) -> Result<Trace> {
         warnings: Vec::new(),
         malformed: Default::default(),
         tasks: Default::default(),
+        hindsight: Default::default(),
     })
 }
 

@@ -25,18 +25,19 @@ impl Trace {
     }
 
     fn tasks(&self) -> &Tasks {
-        self.tasks.get_or_init(|| {
-            // Another reading may be under way, and this one's findings are not to be added to it.
-            let (malformed, mut events) = (self.malformed.get(), Events::new(self));
-            let contexts = std::iter::from_fn(|| Some(events.next_event().ok()??.context));
-            let mut tasks = Tasks::default();
-            for Context { task, cpu, .. } in contexts.take(LOOK_AHEAD) {
-                if task != 0 && *tasks.first_cpus.entry(task).or_insert(cpu) != cpu {
-                    tasks.moving.insert(task);
-                }
+        self.tasks.get_or_init(|| self.read_aside(Tasks::of))
+    }
+}
+
+impl Tasks {
+    fn of(events: &mut Events<'_>) -> Self {
+        let contexts = std::iter::from_fn(|| Some(events.next_event().ok()??.context));
+        let mut tasks = Self::default();
+        for Context { task, cpu, .. } in contexts.take(LOOK_AHEAD) {
+            if task != 0 && *tasks.first_cpus.entry(task).or_insert(cpu) != cpu {
+                tasks.moving.insert(task);
             }
-            self.malformed.set(malformed);
-            tasks
-        })
+        }
+        tasks
     }
 }

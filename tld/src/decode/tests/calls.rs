@@ -118,6 +118,23 @@ fn a_call_is_over_once_any_other_has_its_frame() {
 }
 
 #[test]
+fn a_call_is_over_once_another_lies_above_it_unless_it_then_returns() {
+    let passed = || {
+        let mut b = builder();
+        b.tag(500).entry(F, &[1]).tag(600).at(10).entry(G, &[2]);
+        b.at(15).exit(G, &[]);
+        b
+    };
+    assert_eq!(fates(&mut passed()), ["f(1) abandoned", "g(2) 5/5"]);
+    // The second was a handler on a stack of its own.
+    let returned = fates(passed().tag(500).at(20).exit(F, &[]));
+    assert_eq!(returned, ["g(2) 5/5", "f(1) 20/15"]);
+    let mut crashed = passed();
+    crashed.ending = "a crash".into();
+    assert_eq!(fates(&mut crashed), ["g(2) 5/5", "f(1) open"]);
+}
+
+#[test]
 fn an_exit_never_ends_a_call_on_another_stack() {
     let b = &mut builder();
     b.tag(9).entry(F, &[1]).tag(500).at(10).entry(F, &[2]);
