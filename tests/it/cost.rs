@@ -47,3 +47,10 @@ fn a_call_and_its_shim_take_little_room() {
         64.0,
     );
 }
+
+#[test]
+fn a_rust_shim_passes_its_values_in_registers() {
+    let workload = Workload::new(Target::Mps2, &[]);
+    let reading = workload.recording(&["--shim", "rust"]);
+    assert_at_most("Rust shims", reading.added_to(workload.plain), 70.0);
+}

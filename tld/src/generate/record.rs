@@ -49,6 +49,11 @@ struct Text {
 }
 
 impl Record {
+    /// How many words it has, if it can be written from registers.
+    pub fn register_words(&self) -> Option<usize> {
+        matches!(self.route, Route::Words).then_some(self.words)
+    }
+
     /// `variables` are the C expressions that hold the `fields`.
     pub fn new(plan: &Plan, code: u16, fields: &[Field], variables: &[String]) -> Self {
         let (mut values, mut texts, mut words, mut text_words) = (Vec::new(), Vec::new(), 0, 0);

@@ -5,7 +5,7 @@ use minijinja::value::Serde;
 use serde::Serialize;
 
 use super::templates::render;
-use super::wrapper::{Shim, shim};
+use super::wrapper::{Shim, rust_word_counts, shim};
 use crate::error::Result;
 use crate::plan::{Plan, Traced, inexpressible};
 use crate::program::TypeTable;
@@ -54,6 +54,7 @@ pub fn rust_wrapper(plan: &Plan, floats_apart: bool) -> Result<String> {
         probes => plan.settings.len(),
         tags_frames => plan.tags_frames,
         floats_apart,
+        word_counts => Serde(rust_word_counts(plan)),
         types => Serde(declarations(types)),
         functions => Serde(functions.map(describe).collect::<Vec<_>>()),
     };

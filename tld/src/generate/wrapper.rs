@@ -1,5 +1,7 @@
 //! The C file that holds the rings, the port and the shims.
 
+use std::collections::BTreeSet;
+
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 use serde::Serialize;
@@ -78,11 +80,25 @@ pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
         script => plan.script.as_ref().map(|planned| script::describe(planned, schema.big_endian)),
         types => declarations(&plan.types),
         functions => Serde(&functions),
+        rust_word_counts => Serde(rust_word_counts(plan)),
         semaphores => Serde(&plan.semaphores),
         wanted => plan::WANTED,
         recorders => Serde(super::probes::functions(plan)),
     };
     render("wrapper.c.j2", context)
+}
+
+/// The lengths of the records that Rust shims hand to the C file in registers, which is faster.
+/// A frame tag is an address on the stack, so with tags the values stay there.
+pub(super) fn rust_word_counts(plan: &Plan) -> BTreeSet<usize> {
+    let (gains, starts_armed) = (plan.port.inlines && !plan.tags_frames, plan.starts_armed());
+    let functions = plan.functions.iter();
+    functions
+        .filter(|function| gains && plan.rust_shims.has(function))
+        .map(|function| shim(plan, function, starts_armed, None))
+        .flat_map(|shim| [Some(shim.entry), shim.exit])
+        .filter_map(|record| record?.register_words())
+        .collect()
 }
 
 /// The numbers that the shims and the runtime must agree on.
