@@ -109,9 +109,15 @@ fn the_list_shows_signatures_and_reasons() {
         assert_line(&all, &gap);
     }
     assert_line(&all, &["yes ", "fbt:lib_whole", "int lib_whole(int x)"]);
+    assert_line(&all, &["yes ", "int printf(const char*, ...)"]);
+    let variadic = Program::new(Target::Linux).source("functions/unwinding.c");
     assert_line(
-        &all,
-        &["entry only", "int printf(const char*, ...)", "variadic"],
+        &list(&variadic, &["unwinding.o"]),
+        &[
+            "entry only",
+            "int deep_variadic(int count, ...)",
+            "it is variadic",
+        ],
     );
 
     Command::new("ar")

@@ -1,6 +1,6 @@
 //! Functions that an ordinary wrapper would break.
 
-use crate::support::{LINKERS, Program, Target};
+use crate::support::{LINKERS, Program, Run, Running, Target};
 
 /// Each linker on Linux, then each board.
 fn everywhere() -> impl Iterator<Item = (Target, Program)> {
@@ -43,6 +43,7 @@ fn jumps_invent_no_exit_and_a_weak_symbol_stays_null() {
         let calls = run.calls();
         let outline: Vec<_> = outline(&calls)
             .iter()
+            .filter(|&&call| call != "< printf")
             .map(|call| call.replace("_setjmp", "setjmp"))
             .collect();
         let expected = [
@@ -83,6 +84,70 @@ fn vfork_contexts_and_bounded_variadics() {
         assert_eq!(outline(&calls), expected, "{linker}");
         assert_eq!(calls.last().unwrap(), "< open = -1");
     }
+}
+
+fn exits(run: &Run) -> Vec<String> {
+    let calls = run.calls().into_iter().filter(|call| call.starts_with('<'));
+    calls
+        .map(|call| {
+            call.replace("__isoc99_", "")
+                .replace("__", "")
+                .replace("_chk", "")
+        })
+        .collect()
+}
+
+#[test]
+fn the_c_librarys_variadics_return_through_their_twins() {
+    let variants: [(_, &[&str]); 5] = [
+        (Target::Linux, &["-fuse-ld=bfd"]),
+        (Target::Linux, &["-fuse-ld=lld", "-D_FORTIFY_SOURCE=2"]),
+        (Target::Linux, &["-fuse-ld=gold", "-static"]),
+        (Target::Mps2, &["-Wl,--gc-sections"]),
+        (Target::Riscv, &["-Wl,--gc-sections"]),
+    ];
+    for (target, flags) in variants {
+        let program = Program::new(target)
+            .cflags(flags)
+            .source("functions/formats.c");
+        let program = program.ldflags(flags);
+        let patterns = match target {
+            Target::Linux => "*printf*,*sscanf",
+            _ => "printf,snprintf,sscanf",
+        };
+        let run = program.trace(&["--trace", patterns]).run();
+        run.assert_same_as(&program.plain().run());
+        let printed = format!("< printf = {}", run.console.len());
+        assert_eq!(
+            exits(&run),
+            ["< snprintf = 22", "< sscanf = 2", &printed],
+            "{target} {flags:?}"
+        );
+    }
+}
+
+#[test]
+fn no_twin_is_used_that_could_change_the_program_or_its_trace() {
+    let own = "int vsnprintf(char *to, __SIZE_TYPE__ room, const char *format, __builtin_va_list rest) { return -7; }";
+    for target in [Target::Linux, Target::Mps2] {
+        let program = Program::new(target).source("functions/formats.c");
+        let program = program.file("own.c", own).ldflags(&["libown.a"]);
+        let object = program.compile("own.c".as_ref());
+        let mut archiver = target.tool("ar");
+        archiver.current_dir(program.directory());
+        archiver.args(["rcs", "libown.a"]).arg(object).succeeds();
+        let image = program.trace(&["--trace", "snprintf"]);
+        assert!(image.warnings.contains("1 entry only"), "{target}");
+        image.run().assert_same_as(&program.plain().run());
+    }
+    let program = Program::new(Target::Riscv).source("functions/formats.c");
+    let image = program.trace(&["--trace", "*printf"]);
+    assert!(image.warnings.contains("entry only"), "{}", image.warnings);
+    assert!(
+        exits(&image.run())
+            .iter()
+            .all(|exit| exit.contains("vfprintf"))
+    );
 }
 
 #[test]

@@ -187,7 +187,7 @@ impl<'a> Expander<'a, '_> {
             returns: result.as_ref().map(|slot| slot.ty.clone()),
             parameters,
             arguments: arguments.iter().map(|slot| slot.variable.clone()).collect(),
-            extra_words: function.extra_words,
+            extra_words: function.rest.words(),
             signature: listed.map(described).collect(),
             entry_size: arguments.iter().map(|slot| slot.size).sum(),
             return_size: generator

@@ -14,7 +14,7 @@ use super::record::{REGISTER_WORDS, Record};
 use super::script;
 use super::templates::{c_string, render};
 use crate::error::Result;
-use crate::plan::{self, Plan, Traced};
+use crate::plan::{self, Plan, Rest, Traced};
 use crate::schema::{Mode, ProbeKind};
 use crate::target::{System, Target};
 
@@ -33,6 +33,8 @@ pub(super) struct Shim<'a> {
     has_floats: bool,
     /// The variables for the unnamed arguments that are passed on.
     extras: Vec<String>,
+    /// Whether `real` takes them as a `va_list` instead.
+    passes_list: bool,
     gate_starts_open: bool,
     is_trigger: bool,
     entry: Record,
@@ -150,9 +152,10 @@ pub(super) fn shim<'a>(
             .collect(),
         has_floats: function.passing.has_floats,
         variadic: signature.variadic && !arguments.is_empty(),
-        extras: (0..function.extra_words)
+        extras: (0..function.rest.words())
             .map(|number| format!("extra{number}"))
             .collect(),
+        passes_list: matches!(function.rest, Rest::List(_)),
         gate_starts_open: plan.gate_starts_open(index, starts_armed),
         is_trigger: plan.settings[index] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
         entry: Record::new(plan, record::entry(index), &probe.args, &arguments),

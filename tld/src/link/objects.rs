@@ -276,9 +276,10 @@ pub fn bypass_shims(shim: &mut Elf, plan: &Plan) {
     let wrapped = plan.functions.iter().filter(|function| function.wrap);
     let wrapped: HashSet<&str> = wrapped.map(|function| function.symbol.as_str()).collect();
     for symbol in shim.globals() {
-        if !symbol.is_defined && wrapped.contains(symbol.name.as_str()) {
-            shim.rename(symbol.index, &format!("__real_{}", symbol.name));
-        } else if let Some(plain) = symbol.name.strip_prefix(UNWRAPPED) {
+        let plain = symbol.name.strip_prefix(UNWRAPPED).unwrap_or(&symbol.name);
+        if !symbol.is_defined && wrapped.contains(plain) {
+            shim.rename(symbol.index, &format!("__real_{plain}"));
+        } else if plain != symbol.name {
             shim.rename(symbol.index, plain);
         }
     }

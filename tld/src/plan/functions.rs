@@ -10,6 +10,7 @@ use super::fields::field;
 use super::routes::{Router, Routes, Served};
 use super::selection::Names;
 use super::thunks::{Thunk, Thunks};
+use super::variadics::{Rest, Variadics};
 use super::ways::{Examiner, Way};
 use crate::config::{Claims, Generator, Selector, Tracer};
 use crate::error::{Error, Result};
@@ -40,8 +41,7 @@ pub struct Traced {
     pub real: String,
     /// Whether the linker is given `--wrap` for it.
     pub wrap: bool,
-    /// How many words of unnamed arguments a variadic function's shim passes on.
-    pub extra_words: u32,
+    pub rest: Rest,
 }
 
 #[derive(Default)]
@@ -123,6 +123,7 @@ pub fn choose(
     let script_uses_floats = tracer.options.script.is_some() && types.types().has_floats();
     let is_custom = matches!(tracer.generator, Generator::Custom(_));
     let mut thunks = Thunks::new(&program.cpu, is_custom || script_uses_floats);
+    let variadics = Variadics::new(program, &signatures, is_custom);
     let mut traced = Vec::new();
     for wanted @ Wanted {
         candidate,
@@ -135,6 +136,7 @@ pub fn choose(
                 let way = examiner.way(
                     function,
                     &signature,
+                    variadics.rest(function, &signature),
                     compiled.contains(&function.symbol),
                     named_by.is_some(),
                 )?;
@@ -322,14 +324,13 @@ fn shim_for(
 ) -> Result<Traced, Gap> {
     let symbol = &function.symbol;
     let mut passed = signature.clone();
-    let extra_words = if let Way::Call { extra_words } = way {
-        extra_words
-    } else {
-        0
+    let rest = match &way {
+        Way::Call(rest) => rest.clone(),
+        Way::Jump(_) => Rest::Words(0),
     };
     passed
         .parameters
-        .extend((0..extra_words).map(|_| Parameter {
+        .extend((0..rest.words()).map(|_| Parameter {
             name: String::new(),
             ty: types.pointer("void*".into(), &program.cpu),
         }));
@@ -354,9 +355,12 @@ fn shim_for(
         signature,
         entry: format!("{entry}{symbol}"),
         shim: format!("{entry}{symbol}"),
-        real: format!("{real}{symbol}"),
+        real: match &rest {
+            Rest::Words(_) => format!("{real}{symbol}"),
+            Rest::List(twin) => format!("{UNWRAPPED}{twin}"),
+        },
         wrap: entry == "__wrap_",
-        extra_words,
+        rest,
     };
     match way {
         Way::Jump(_) if !thunks.jumping(&mut traced) => Err(Gap::NoThunk),

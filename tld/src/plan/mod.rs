@@ -16,6 +16,7 @@ mod selection;
 mod semaphores;
 mod shell;
 mod thunks;
+mod variadics;
 mod ways;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -36,6 +37,7 @@ use self::semaphores::Semaphore;
 pub use self::semaphores::WANTED;
 pub use self::shell::ShellUse;
 use self::thunks::Thunk;
+pub use self::variadics::Rest;
 use crate::config::{Generate, Options, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
 use crate::program::users_c::Compiler;

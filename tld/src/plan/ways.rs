@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use super::account::Gap;
+use super::variadics::Rest;
 use crate::error::Result;
 use crate::program::{
     Binding, Code, Function, Hazard, Program, Routine, Signature, Site, Startup, moves_memory,
@@ -15,22 +16,6 @@ const RETURNS_TWICE: &[&str] = &["setjmp", "sigsetjmp", "savectx", "vfork", "get
 
 /// These save a context that may be resumed more than once, or never.
 const SWITCHES_CONTEXT: &[&str] = &["swapcontext", "setcontext", "clone"];
-
-/// Variadic functions that read few further arguments: the name, how many are named, and the most
-/// words that follow.
-const BOUNDED: &[(&str, usize, u32)] = &[
-    ("fcntl", 2, 2),
-    ("ioctl", 2, 2),
-    ("mq_open", 2, 2),
-    ("mremap", 4, 1),
-    ("open", 2, 1),
-    ("openat", 3, 1),
-    ("prctl", 1, 4),
-    ("ptrace", 1, 3),
-    ("sem_open", 2, 2),
-    ("semctl", 3, 1),
-    ("ulimit", 1, 1),
-];
 
 /// How the names start of functions that keep more registers than the ABI asks, or whose calls the
 /// linker rewrites.
@@ -58,8 +43,8 @@ const RAM_SECTIONS: &[&str] = &["ramfunc", "ram_func", ".data", ".itcm", ".time_
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Way {
-    /// A shim calls the function, with this many words that follow the named arguments.
-    Call { extra_words: u32 },
+    /// A shim calls the function.
+    Call(Rest),
     /// A thunk has a shim record the entry, and jumps to the function. This is why.
     Jump(Gap),
 }
@@ -152,11 +137,13 @@ impl<'a> Examiner<'a> {
             .find_map(|(applies, gap)| applies.then_some(gap)))
     }
 
-    /// `is_compiled` says that the program's DWARF has the function's definition.
+    /// `is_compiled` says that the program's DWARF has the function's definition. Without `rest`,
+    /// no shim can pass its arguments on.
     pub fn way(
         &mut self,
         function: &Function,
         signature: &Signature,
+        rest: Option<Rest>,
         is_compiled: bool,
         is_named: bool,
     ) -> Result<Result<Way, Gap>> {
@@ -172,9 +159,6 @@ impl<'a> Examiner<'a> {
                     .has_assembly
                     .get_or_init(|| file.code.is_assembly() || file.code.describes_functions());
         }
-        let bounded = BOUNDED.iter().find(|&&(known, named, _)| {
-            name.trim_end_matches("64") == known && signature.parameters.len() == named
-        });
         let jump = if RETURNS_TWICE.contains(&name) {
             Gap::ReturnsTwice
         } else if has_hazard && is_compiled && !is_named {
@@ -183,13 +167,10 @@ impl<'a> Examiner<'a> {
             Gap::SwitchesContext
         } else if is_opaque && !self.program.is_from_c_library(function) {
             Gap::Assembly
-        } else if signature.variadic && bounded.is_none() {
-            Gap::Variadic
+        } else if let Some(rest) = rest {
+            return Ok(Ok(Way::Call(rest)));
         } else {
-            let extra_words = bounded
-                .filter(|_| signature.variadic)
-                .map_or(0, |&(.., words)| words);
-            return Ok(Ok(Way::Call { extra_words }));
+            Gap::Variadic
         };
         Ok(Ok(Way::Jump(jump)))
     }

@@ -69,6 +69,20 @@ impl Input {
         Ok(objects)
     }
 
+    /// Whether this is an archive with `symbol` in its index, be that member taken or not.
+    pub(super) fn lists(&self, symbol: &str) -> bool {
+        let search = || {
+            let whole = ObjectFile::open(&self.path).ok()?;
+            let index = ArchiveFile::parse(whole.bytes()).ok()?.symbols().ok()??;
+            Some(
+                index
+                    .flatten()
+                    .any(|entry| entry.name() == symbol.as_bytes()),
+            )
+        };
+        search().unwrap_or(false)
+    }
+
     /// The name and path of each member, if this is a thin archive.
     pub fn thin_members(&self) -> Vec<(String, PathBuf)> {
         let list = || {

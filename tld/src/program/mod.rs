@@ -59,6 +59,7 @@ pub struct Program {
     /// Whether some of its code is made only during the link.
     pub has_lto: bool,
     image: Option<ObjectFile>,
+    inputs: Vec<Input>,
     objects: Vec<ObjectFile>,
     symbols: Symbols,
 }
@@ -81,6 +82,7 @@ impl Program {
             wrapped_by_user: BTreeSet::new(),
             has_lto: objects.iter().any(ObjectFile::is_lto),
             image,
+            inputs: inputs.to_vec(),
             objects,
             symbols,
         })

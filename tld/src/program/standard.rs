@@ -1,6 +1,10 @@
 //! The signatures of the C library's commonest functions. Compilers know these themselves, and so
 //! often leave their declarations out of the DWARF.
 
+use std::path::Path;
+
+use object::{NameOrOrdinal, Object};
+
 use super::{Function, Parameter, Program, Refusal, Signature, Signatures, TypeTable};
 use crate::schema::{Type, TypeId, TypeKind};
 
@@ -20,6 +24,14 @@ use Kind::*;
 
 #[rustfmt::skip]
 const STANDARD: &[(&str, Kind, &[Kind])] = &[
+    // With _FORTIFY_SOURCE, calls go to these.
+    ("__fprintf_chk", Int, &[Pointer, Int, Text, More]),
+    ("__memcpy_chk", Pointer, &[Pointer, Pointer, Size, Size]),
+    ("__memmove_chk", Pointer, &[Pointer, Pointer, Size, Size]),
+    ("__memset_chk", Pointer, &[Pointer, Int, Size, Size]),
+    ("__printf_chk", Int, &[Int, Text, More]),
+    ("__snprintf_chk", Int, &[Buffer, Size, Int, Size, Text, More]),
+    ("__sprintf_chk", Int, &[Buffer, Int, Size, Text, More]),
     ("abort", Never, &[]),
     ("calloc", Pointer, &[Size, Size]),
     ("exit", Never, &[Int]),
@@ -87,15 +99,40 @@ impl Program {
     }
 
     pub fn is_from_c_library(&self, function: &Function) -> bool {
-        let path = function.object.map(|index| &self.objects[index].path);
-        let name = path.and_then(|path| path.file_stem()?.to_str());
-        name.is_some_and(|name| {
-            matches!(
-                name.split(['-', '_']).next(),
-                Some("libc" | "libg" | "libm")
-            )
+        (function.object).is_some_and(|index| is_c_library(&self.objects[index].path))
+    }
+
+    pub fn is_from_shared_c_library(&self, function: &Function) -> bool {
+        let image = self.image.as_ref().and_then(|image| image.parse().ok());
+        let imports = image.as_ref().and_then(|image| image.imports().ok());
+        imports.into_iter().flatten().flatten().any(|import| {
+            import.name() == NameOrOrdinal::Name(function.symbol.as_bytes())
+                && import.library().starts_with(b"libc.so")
         })
     }
+
+    /// Whether a new reference to one of the C library's functions might lead to the program's own.
+    pub fn may_replace_in_c_library(&self, symbol: &str) -> bool {
+        let is_own = |function: &Function| {
+            !self.is_from_c_library(function) && !self.is_from_shared_c_library(function)
+        };
+        let mut definers = self.definers(symbol).iter();
+        let mut archives = self
+            .inputs
+            .iter()
+            .filter(|input| !is_c_library(&input.path));
+        self.function(symbol).is_some_and(is_own)
+            || definers.any(|&index| !is_c_library(&self.objects[index].path))
+            || archives.any(|archive| archive.lists(symbol))
+    }
+}
+
+fn is_c_library(path: &Path) -> bool {
+    let name = path.file_stem().and_then(|name| name.to_str());
+    matches!(
+        name.and_then(|name| name.split(['-', '_']).next()),
+        Some("libc" | "libg" | "libm")
+    )
 }
 
 fn intern(kind: Kind, word: u32, types: &mut TypeTable) -> Option<TypeId> {
