@@ -206,3 +206,28 @@ fn what_compilers_pass_differently_is_refused() {
         assert_line(&all, &["yes ", "usual"]);
     }
 }
+
+#[test]
+fn an_argument_that_clang_does_not_pass_is_reported() {
+    for (compiler, attribute, is_passed) in [
+        ("clang", "noinline", false),
+        ("clang", "weak", true),
+        ("gcc", "noinline, noclone", true),
+    ] {
+        let code = format!(
+            "volatile int sink;\n__attribute__(({attribute})) int second(int a, int b) {{ return sink = b; }}\n\
+             int main(void) {{ return second(12345, sink); }}"
+        );
+        let program = Program::new(Target::Linux).compiler(compiler);
+        let image = program
+            .code("dead.c", &code)
+            .trace(&["--trace", "second", "-w"]);
+        if is_passed {
+            assert_eq!(image.warnings, "", "{compiler} {attribute}");
+            assert_eq!(image.run().calls()[0], "> second(12345, 0)");
+        } else {
+            assert_line(&image.warnings, &["`second`", "never reads argument 1"]);
+            assert!(!image.warnings.contains("argument 2"), "{}", image.warnings);
+        }
+    }
+}

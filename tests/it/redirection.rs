@@ -279,3 +279,30 @@ fn a_thunk_can_be_unwound() {
         );
     }
 }
+
+#[test]
+fn names_and_code_that_the_linker_shares_keep_their_signatures() {
+    let library = "void nothing(void) {}\ndouble same(double x) { return x; }\nint seven(int x) { return x * 7; }";
+    let main = "void nothing(void); double same(double); int seven(int), other(int);\n\
+                int (*volatile pointer)(int) = other;\n\
+                int main(void) { nothing(); return (int)same(2.5) + other(3) + (pointer != seven); }";
+    for (compiler, flag, linker) in [
+        ("gcc", "-O2", "-fuse-ld=gold"),
+        ("gcc", "-O2", "-fuse-ld=mold"),
+        ("gcc", "-O2", "-fuse-ld=lld"),
+        ("clang", "-flto", "-fuse-ld=lld"),
+    ] {
+        let program = sectioned(Target::Linux)
+            .compiler(compiler)
+            .code("main.c", main);
+        let program = program.cflags(&[flag]).code("library.c", library);
+        let program = program.ldflags(&[flag, linker, "-Wl,--icf=all,--defsym=other=seven"]);
+        let run = program.trace(&["--trace", "same,seven"]).run();
+        assert_eq!(run.code, 23, "{compiler} {linker}");
+        assert_eq!(
+            run.calls(),
+            ["> same(2.5)", "< same = 2.5", "> seven(3)", "< seven = 21"],
+            "{compiler} {linker}"
+        );
+    }
+}

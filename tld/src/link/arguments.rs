@@ -1,6 +1,6 @@
 //! The linker's arguments. They are understood only as far as needed, and passed on as they came.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -277,6 +277,20 @@ impl Arguments {
         symbols
             .map(|symbol| symbol.to_string_lossy().into())
             .collect()
+    }
+
+    /// For each value that `--defsym` gives, the symbols that get it.
+    pub fn renamed(&self) -> BTreeMap<String, Vec<String>> {
+        let mut renamed: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for definition in self.linker_values(&["--defsym", "-defsym"]) {
+            if let Some((name, value)) = definition.to_string_lossy().split_once('=') {
+                renamed
+                    .entry(value.trim().into())
+                    .or_default()
+                    .push(name.trim().into());
+            }
+        }
+        renamed
     }
 
     /// The linker scripts that options name, and the other files that are not named as code is.

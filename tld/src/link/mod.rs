@@ -168,6 +168,7 @@ impl Link<'_> {
         let mut program = Program::inspect(Some(&image), &inputs::from_trace(&output.stdout))?;
         program.has_lto |= inputs::shows_lto(&output.stdout);
         program.wrapped_by_user = self.arguments.wrapped();
+        program.renamed_by_user = self.arguments.renamed();
         Ok(Ok(program))
     }
 

@@ -39,6 +39,8 @@ pub enum Gap {
     FromOwnFile(&'static str),
     FileNotReplaced(String),
 
+    UnreadArgument(usize),
+
     Variadic,
     ReturnsTwice,
     SwitchesContext,
@@ -49,6 +51,7 @@ pub enum Gap {
 pub enum Extent {
     NotTraced,
     SomeCalls,
+    SomeValues,
     EntryOnly,
 }
 
@@ -58,6 +61,7 @@ impl Gap {
         match self {
             Inlined(_) | Clones(_) | NoRelocation(_) | Namesake | FromStartup | BeforeTls
             | FromLto | FromOwnFile(_) | FileNotReplaced(_) => Extent::SomeCalls,
+            UnreadArgument(_) => Extent::SomeValues,
             Variadic | ReturnsTwice | SwitchesContext | Assembly => Extent::EntryOnly,
             _ => Extent::NotTraced,
         }
@@ -122,6 +126,10 @@ impl Gap {
                 "called within a file",
                 "name that file on the link line, and not in a script",
             ),
+            UnreadArgument(_) => (
+                "with an unused argument",
+                "mark it `__attribute__((weak))`, or move it to a file of its own",
+            ),
             Variadic => (
                 "entry only",
                 "to see the result, trace a function that takes its `va_list`",
@@ -174,6 +182,9 @@ impl Display for Gap {
             }
             FileNotReplaced(file) => &format!(
                 "the linker found `{file}` by itself, so that file's calls are not redirected"
+            ),
+            UnreadArgument(number) => &format!(
+                "it never reads argument {number}, so calls from its own file may pass anything"
             ),
             Variadic => "it is variadic",
             ReturnsTwice => "it returns twice",
@@ -326,6 +337,7 @@ impl Account {
             let message = match gap.extent() {
                 Extent::NotTraced => format!("`{name}` is not traced: {gap}"),
                 Extent::SomeCalls => format!("some calls of `{name}` are not seen: {gap}"),
+                Extent::SomeValues => format!("a value of `{name}` may not be the source's: {gap}"),
                 Extent::EntryOnly => format!("`{name}` is traced entry only: {gap}"),
             };
             Warning::new(message).help(gap.remedy())

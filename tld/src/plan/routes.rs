@@ -48,6 +48,8 @@ struct Visit<'a> {
     code: Code<'a>,
     sites: Vec<Site>,
     is_assembly: bool,
+    /// LLVM passes anything for an argument that the callee does not read. GCC makes a clone.
+    is_from_gcc: bool,
 }
 
 impl Router<'_> {
@@ -81,6 +83,7 @@ impl Router<'_> {
                 index,
                 sites: code.sites(),
                 is_assembly: code.is_assembly(),
+                is_from_gcc: code.may_be_from_gcc(),
                 code,
             };
             let retargets = self.retargets(&visit);
@@ -109,6 +112,11 @@ impl Router<'_> {
                 && self.functions[served.calls].wrap
                 && !visit.code.is_local(site);
             let is_here = visit.code.destination(site).is_some();
+            if is_here && site.kind != SiteKind::Address && !visit.is_from_gcc {
+                for &number in &self.functions[index].signature.unread {
+                    self.account.add(&symbol, Gap::UnreadArgument(number));
+                }
+            }
             let to = match self.obstacle(visit, site, name) {
                 Some(gap) => {
                     gap.into_iter()

@@ -194,10 +194,21 @@ impl<'a> Examiner<'a> {
                 .function(name)
                 .is_some_and(|other| other.object == function.object)
         };
+        // gold and mold do not apply `--wrap` to the value of a `--defsym`.
+        let given = program
+            .renamed_by_user
+            .get(&function.symbol)
+            .into_iter()
+            .flatten();
         Ok(neighbours
             .filter(|other| !other.is_local)
             .map(|other| other.name)
             .filter(won)
+            .chain(
+                given
+                    .map(String::as_str)
+                    .filter(|name| program.definers(name).is_empty()),
+            )
             .collect())
     }
 

@@ -27,7 +27,7 @@ mod types;
 pub mod users_c;
 pub mod written;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub use callers::Assumptions;
@@ -56,6 +56,8 @@ pub struct Program {
     pub cpu: Cpu,
     /// The symbols for which the link already has `--wrap`.
     pub wrapped_by_user: BTreeSet<String>,
+    /// For each symbol, the other names that the link gives it with `--defsym`.
+    pub renamed_by_user: BTreeMap<String, Vec<String>>,
     /// Whether some of its code is made only during the link.
     pub has_lto: bool,
     image: Option<ObjectFile>,
@@ -80,6 +82,7 @@ impl Program {
         Ok(Self {
             cpu,
             wrapped_by_user: BTreeSet::new(),
+            renamed_by_user: BTreeMap::new(),
             has_lto: objects.iter().any(ObjectFile::is_lto),
             image,
             inputs: inputs.to_vec(),
@@ -206,16 +209,11 @@ impl Program {
         let mut found: Signatures = (wanted.iter())
             .map(|symbol| (described(symbol), Err(unknown(symbol))))
             .collect();
-        for evidence in [Evidence::Definition, Evidence::Declaration] {
-            // The image says best which definition won, but only an object finds a declaration fast.
-            if evidence == Evidence::Definition {
-                self.search_image(evidence, &mut found, types)?;
-            }
-            for (index, symbols) in self.objects_to_search(evidence, &found) {
-                let file = &self.objects[index];
-                subprograms::search(file, &self.cpu, evidence, &symbols, &mut found, types)?;
-            }
-        }
+        // The image says best which definition won, but only an object finds a declaration fast.
+        self.search_image(Evidence::Definition, &mut found, types)?;
+        self.search_objects(Evidence::Definition, &mut found, types)?;
+        self.search_image(Evidence::Shared, &mut found, types)?;
+        self.search_objects(Evidence::Declaration, &mut found, types)?;
         if self.objects.is_empty() || self.has_lto {
             self.search_image(Evidence::Declaration, &mut found, types)?;
         }
@@ -229,7 +227,13 @@ impl Program {
         found: &mut Signatures,
         types: &mut TypeTable,
     ) -> Result<()> {
-        let symbols: Vec<String> = still_open(found, evidence).cloned().collect();
+        let is_only_in_image = |symbol: &String| {
+            (self.function(symbol)).is_some_and(|found| found.object.is_none() && !found.imported)
+        };
+        let symbols: Vec<String> = still_open(found, evidence)
+            .filter(|symbol| evidence != Evidence::Shared || is_only_in_image(symbol))
+            .cloned()
+            .collect();
         match &self.image {
             Some(image) if !symbols.is_empty() => {
                 subprograms::search(image, &self.cpu, evidence, &symbols, found, types)
@@ -238,29 +242,32 @@ impl Program {
         }
     }
 
-    /// The objects that may hold `evidence`, each with the symbols to look for in it.
-    fn objects_to_search(
+    fn search_objects(
         &self,
         evidence: Evidence,
-        found: &Signatures,
-    ) -> Vec<(usize, Vec<String>)> {
-        let mut by_object: HashMap<usize, Vec<String>> = HashMap::new();
+        found: &mut Signatures,
+        types: &mut TypeTable,
+    ) -> Result<()> {
+        let mut by_object: BTreeMap<usize, Vec<String>> = BTreeMap::new();
         for symbol in still_open(found, evidence) {
             let objects = match evidence {
-                Evidence::Definition => self.function(symbol).map(|found| found.object.as_slice()),
-                Evidence::Declaration => self
-                    .symbols
-                    .globals
-                    .get(symbol)
-                    .map(|global| &global.users[..]),
+                Evidence::Declaration => Some(self.users(symbol)),
+                _ => self.function(symbol).map(|found| found.object.as_slice()),
             };
             for &object in objects.unwrap_or_default() {
                 by_object.entry(object).or_default().push(symbol.clone());
             }
         }
-        let mut by_object: Vec<_> = by_object.into_iter().collect();
-        by_object.sort();
-        by_object
+        by_object.into_iter().try_for_each(|(index, symbols)| {
+            subprograms::search(
+                &self.objects[index],
+                &self.cpu,
+                evidence,
+                &symbols,
+                found,
+                types,
+            )
+        })
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Signature {
     /// It comes from the function's own definition, so the function is not written in assembly.
     pub is_definition: bool,
     pub naked: bool,
+    /// The parameters that its optimised code never reads, counted from 1.
+    pub unread: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,6 +109,7 @@ pub fn read(
         is_definition,
         // SPARC has no such attribute.
         naked: is_definition && reader.cpu.arch != Arch::Sparc && reader.sources.is_naked(source),
+        unread: Vec::new(),
     };
     if let Some(ty) = type_of(&lineage)?.filter(|ty| !matches!(ty.stripped(), Ok(None))) {
         read_return(&ty, language, reader, &mut signature)?;
@@ -125,6 +128,12 @@ pub fn read(
             .find_map(Die::name)
             .unwrap_or_default();
         signature.parameters.push(Parameter { name, ty });
+        let is_placed = |entry: &Die<'_>| entry.has(gimli::DW_AT_location);
+        let is_empty =
+            matches!(&reader.table[ty].kind, TypeKind::Struct(inside) if inside.members.is_empty());
+        if is_definition && !is_empty && !formal.concrete.as_ref().is_some_and(is_placed) {
+            signature.unread.push(signature.parameters.len());
+        }
     }
     Ok(signature)
 }

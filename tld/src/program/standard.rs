@@ -94,6 +94,7 @@ impl Program {
                 noreturn: matches!(returns, Never),
                 is_definition: false,
                 naked: false,
+                unread: Vec::new(),
             });
         }
     }

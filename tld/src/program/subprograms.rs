@@ -14,6 +14,8 @@ use crate::error::Result;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Evidence {
     Definition,
+    /// In an image, a definition whose code the linker or the compiler has shared with another's.
+    Shared,
     Declaration,
 }
 
@@ -75,7 +77,7 @@ pub fn search(
     let sections = DebugSections::load(&elf, with_locations).map_err(|why| file.damaged(why))?;
     let debug = Debug::new(&sections).map_err(|why| file.damaged(why))?;
     let units = match (evidence, elf.kind()) {
-        (Evidence::Declaration, _) | (_, ObjectKind::Relocatable) => {
+        (Evidence::Shared | Evidence::Declaration, _) | (_, ObjectKind::Relocatable) => {
             (0..debug.unit_count()).collect()
         }
         _ => units_holding(&debug, &wanted.at),
@@ -124,6 +126,10 @@ impl<'a> Wanted<'a> {
                 wanted.at.entry(address).or_default().push(name);
             }
         }
+        // A linker folds functions whose code is the same, whatever their signatures.
+        if evidence == Evidence::Definition && elf.kind() != ObjectKind::Relocatable {
+            return wanted;
+        }
         let shared = functions
             .iter()
             .filter(|(.., address)| wanted.at.contains_key(address));
@@ -166,7 +172,11 @@ impl<'a> Wanted<'a> {
                 Some((&symbol, Some(address))) if starts.contains(address) => {
                     add(symbol, Match::NameAndAddress)
                 }
-                Some((&symbol, _)) if starts.is_empty() && is_external => add(symbol, Match::Name),
+                Some((&symbol, _))
+                    if is_external && (starts.is_empty() || evidence == Evidence::Shared) =>
+                {
+                    add(symbol, Match::Name)
+                }
                 _ => {}
             }
             // Code that the linker dropped claims address zero, so the symbol table must agree.
