@@ -95,6 +95,15 @@ fn damage_to_a_log_stays_local_and_is_counted() {
 }
 
 #[test]
+fn a_trace_that_is_cut_among_its_blocks_still_counts_every_record() {
+    let program = program(Target::Mps2, "stream.c", &["-DREAD=0"]);
+    let run = program.trace(&["--trace", "step", "--mode", "stop"]).run();
+    let whole = fs::read(&run.trace).unwrap();
+    fs::write(&run.trace, &whole[..whole.len() / 2]).unwrap();
+    assert_eq!(Steps::of(&run.events()).made(), 4000);
+}
+
+#[test]
 fn a_failed_dump_or_run_leaves_the_earlier_trace() {
     let program = program(Target::Mps2, "stream.c", &["-DREAD=256"]);
     let (image, other) = (program.trace(&STREAM), program.trace(&STREAM[..2]));

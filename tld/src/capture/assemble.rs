@@ -104,27 +104,27 @@ impl<'a> Assembler<'a> {
             .help("for an earlier run, give `tld dump --log` only that part of the console's log")
             .warn();
         }
-        for (id, stream) in std::mem::take(&mut self.streams) {
-            for (sequence, bytes) in stream.blocks {
-                self.file.frame(frame::BLOCK, &[id, sequence], &bytes)?;
-            }
-            if let Some(Totals {
-                blocks, made, lost, ..
-            }) = stream.tail
-            {
-                let ([made_low, made_high], [lost_low, lost_high]) =
-                    (Order::halves(made), Order::halves(lost));
-                self.file.frame(
-                    frame::TAIL,
-                    &[id, blocks, made_low, made_high, lost_low, lost_high],
-                    &[],
-                )?;
+        // Before the blocks too, so that neither damage nor a cut takes away the count of the lost.
+        self.write_tails()?;
+        for (&id, stream) in &self.streams {
+            for (&sequence, bytes) in &stream.blocks {
+                self.file.frame(frame::BLOCK, &[id, sequence], bytes)?;
             }
         }
+        self.write_tails()?;
         if !self.tables.is_empty() {
             self.file.chunks(frame::TABLES, 0, &self.tables)?;
         }
         self.file.finish(note)
+    }
+
+    fn write_tails(&mut self) -> Result<()> {
+        for tail in self.streams.values().filter_map(|stream| stream.tail) {
+            let counts = [tail.made, tail.lost].map(Order::halves);
+            let words = [&[tail.stream, tail.blocks], counts.as_flattened()].concat();
+            self.file.frame(frame::TAIL, &words, &[])?;
+        }
+        Ok(())
     }
 
     /// Keeps only what the new run has repeated before it differed, at byte `start` of a block.
