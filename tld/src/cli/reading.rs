@@ -145,13 +145,14 @@ impl Pass<'_> {
         let mut events = self.trace.events();
         let (started, mut bar) = (Instant::now(), None);
         let mut written = Ok(());
-        let mut read_all = true;
+        let (mut read_all, mut has_taken) = (true, false);
         while let Some(event) = events.next_event()? {
             if self.filter.is_past(&event) || view.is_satisfied() {
                 read_all = false;
                 break;
             }
             notes.event(&event);
+            has_taken = has_taken || event.record().is_some() && self.filter.takes(&event);
             written = view.event(&event);
             if written.is_err() {
                 read_all = false;
@@ -167,7 +168,11 @@ impl Pass<'_> {
         }
         drop(bar);
         let written = written.and_then(|()| view.finish());
-        let _ = io::stderr().write_all(notes.text(read_all).as_bytes());
+        let mut text = notes.text(read_all);
+        if !has_taken && read_all && events.records() > 0 {
+            text += &notes.nothing_taken();
+        }
+        let _ = io::stderr().write_all(text.as_bytes());
         check_written(written, self.destination)?;
         Ok(read_all.then_some(events.records()))
     }

@@ -16,6 +16,8 @@ pub struct Notes<'t> {
     /// What each note starts with.
     heading: String,
     lost: u64,
+    /// The record that follows the first pause.
+    first_pause: Option<u64>,
     resets: u64,
     latest_reset: u64,
     /// The notes on the calls that the latest reset cut short.
@@ -30,6 +32,7 @@ impl<'t> Notes<'t> {
             calls: (trace.ending != Ending::Normal || is_board).then(|| Calls::new(trace)),
             heading: "note:".into(),
             lost: 0,
+            first_pause: None,
             resets: 0,
             latest_reset: 0,
             open_at_reset: Vec::new(),
@@ -52,11 +55,17 @@ impl<'t> Notes<'t> {
                 (self.resets, self.latest_reset) = (self.resets + 1, event.number);
                 self.open_at_reset = self.open_calls("open at that reset");
             }
-            EventKind::Record(_) | EventKind::Pause => {}
+            EventKind::Pause => _ = self.first_pause.get_or_insert(event.number),
+            EventKind::Record(_) => {}
         }
         if let Some(calls) = &mut self.calls {
             calls.pair(event);
         }
+    }
+
+    /// The line that explains an empty view of a trace that is not empty.
+    pub fn nothing_taken(&self) -> String {
+        format!("{} no record passes the filters\n", self.heading)
     }
 
     /// The text for standard error. Totals and open calls are known only if every event was read.
@@ -67,6 +76,11 @@ impl<'t> Notes<'t> {
             notes.push(format!(
                 "{note} {} lost in all",
                 counted(self.lost, "record")
+            ));
+        }
+        if let Some(record) = self.first_pause {
+            notes.push(format!(
+                "{note} recording was paused, first before record {record}; calls in a pause are not counted"
             ));
         }
         if self.resets > 0 {

@@ -212,6 +212,14 @@ fn notes(trace: &Trace) -> String {
 }
 
 #[test]
+fn a_pause_is_noted_for_the_views_that_cannot_show_it() {
+    let mut b = Builder::new();
+    let f = b.function("f", &[], None);
+    b.entry(f, &[]).marker(record::PAUSE).exit(f, &[]);
+    assert!(notes(&b.open()).contains("paused, first before record 1;"));
+}
+
+#[test]
 fn notes_tell_the_clocks_limit_resets_and_what_a_crash_left_open() {
     let mut b = Builder::new();
     let f = b.function("f", &[("n", INT)], None);
