@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::support::repository;
 
-const SHARED: &[&str] = &["error", "schema", "select"];
+const SHARED: &[&str] = &["error", "mangling", "schema", "select"];
 
 /// A folder of `tld/src`, and what it may use besides itself and [`SHARED`].
 const LAYERS: &[(&str, &[&str])] = &[

@@ -63,6 +63,14 @@ fn mistakes_are_named() {
 }
 
 #[test]
+fn filters_that_leave_nothing_say_so() {
+    for verb in ["report", "stats"] {
+        let notes = read(verb, &["--task", "5"]).succeeds().stderr;
+        assert_eq!(notes, "note: no record passes the filters\n");
+    }
+}
+
+#[test]
 fn every_verb_takes_the_filters() {
     let filter = [
         "--match",
@@ -216,7 +224,8 @@ fn a_call_after_an_exception_is_not_shown_inside_the_call_that_threw() {
     let program = Program::new(Target::Linux).compiler("g++");
     let program = program.cflags(&["-ffunction-sections"]);
     let program = program.code("main.cc", code).code("other.cc", other);
-    let run = program.trace(&["--trace", "near,far,after"]).run();
+    let image = program.trace(&["--trace", "near,far,after"]);
+    let run = image.run();
     let tree = run.read("report").args(["--format", "tree"]).succeeds();
     let column = tree.stdout.find("call").unwrap();
     let calls: Vec<_> = tree.stdout.lines().map(|line| &line[column..]).collect();
@@ -229,4 +238,6 @@ fn a_call_after_an_exception_is_not_shown_inside_the_call_that_threw() {
             "after(n=0) = 0"
         ]
     );
+    let until_a_cpp_name = image.run_with(&["--until", "after"]);
+    assert_eq!(until_a_cpp_name.calls(), ["> near(1)", "> after(1)"]);
 }

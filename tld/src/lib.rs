@@ -3,8 +3,8 @@
 //! The `tld` command does that for any link. This library is for build scripts: see [`Build`], and
 //! turn the default features off.
 //!
-//! The modules form two halves, which share only `schema`, `error`, `select` and the syntax tree
-//! in `query`:
+//! The modules form two halves, which share only `schema`, `error`, `select`, `mangling` and
+//! the syntax tree in `query`:
 //!
 //! ```text
 //! link -> generate -> plan -> config, program, target -> schema      the linking half
@@ -23,6 +23,7 @@ mod config;
 mod error;
 mod generate;
 mod link;
+mod mangling;
 mod plan;
 mod program;
 mod query;

@@ -62,3 +62,16 @@ fn the_time_limit_and_ctrl_c_end_the_wait() {
         assert_eq!(calls, ["> work(-1)", "< work = -1"]);
     }
 }
+
+#[test]
+fn children_that_outlive_a_stopped_program_are_mentioned() {
+    let code = DAEMON.replace("return 3;", "for (;;) done();");
+    let program = Program::new(Target::Linux).code("daemon.c", &code);
+    let image = program.trace(&["--trace", "work"]);
+    let mut command = image.run_command(&["--until", "done"]);
+    command.stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(lines.next().unwrap().unwrap().contains("left running"));
+    assert!(child.wait().unwrap().success());
+}

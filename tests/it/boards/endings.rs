@@ -345,6 +345,34 @@ fn a_terminal_is_left_as_it_was() {
 }
 
 #[test]
+fn a_typed_ctrl_c_reaches_the_program_once() {
+    let code = r#"#include <signal.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        static volatile int count;
+        static void handle(int signal) { count++; }
+        int main(void) {
+            signal(SIGINT, handle);
+            puts("ready");
+            while (!count) usleep(1000);
+            usleep(500000);
+            return count;
+        }"#;
+    let image = Program::new(Target::Linux).code("main.c", code).plain();
+    let mut script = Command::new("script");
+    script.args(["-qec", r#"exec "$TLD" run "$ELF""#, "/dev/null"]);
+    script.env("SHELL", "/bin/sh").env("ELF", &image.path);
+    script.env("TLD", tld().get_program());
+    let script = script.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = script.spawn().unwrap();
+    let mut keyboard = child.stdin.take().unwrap();
+    let mut screen = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    assert_eq!(screen.next().unwrap().unwrap(), "ready");
+    keyboard.write_all(b"\x03").unwrap();
+    assert_eq!(end(child).code, 1);
+}
+
+#[test]
 fn an_image_for_more_cpus_than_the_machine_has_still_runs() {
     let image = program(Target::Leon3, "resets.c", &[]).trace(&["--trace", "boot", "--cpus", "8"]);
     let run = image.run();

@@ -1,5 +1,6 @@
 //! What a capture needs to know of an ELF file.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use object::{
 use trace_buffer::format::VERSION;
 
 use crate::error::{Error, Result, Source};
+use crate::mangling::demangle;
 use crate::schema::{self, Schema, TypeKind};
 use crate::target::board::{self, Board};
 
@@ -85,24 +87,29 @@ impl Image {
 
     /// Where the functions or labels of that name start. Static ones may share a name.
     pub fn code(&self, name: &str) -> Vec<u64> {
-        let named = self.labels().into_iter().filter(|label| label.name == name);
-        let mut addresses: Vec<_> = named.map(|label| label.range.start).collect();
-        addresses.sort_unstable();
-        addresses.dedup();
-        addresses
+        self.code_where(|symbol| symbol == name)
     }
 
-    /// As [`Self::code`], for a name that the user gave.
+    /// As [`Self::code`], for a name that the user gave: a symbol, or the name in the source.
     pub fn require_code(&self, name: &str) -> Result<Vec<u64>> {
-        let addresses = self.code(name);
+        let addresses = self.code_where(|symbol| symbol == name || demangle(symbol) == name);
         if addresses.is_empty() {
             self.require_symbols()?;
             let path = self.path.display();
+            let labels = self.labels().into_iter();
+            let names: Vec<_> = labels.map(|label| demangle(label.name)).collect();
             return Err(Error::new(format!("no function `{name}` in `{path}`"))
                 .help("name one that the program defines, and that was not inlined everywhere")
-                .suggest(name, self.labels().iter().map(|label| label.name)));
+                .suggest(name, names.iter().map(String::as_str)));
         }
         Ok(addresses)
+    }
+
+    fn code_where(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<u64> {
+        let labels = self.labels().into_iter();
+        let wanted = labels.filter(|label| is_wanted(label.name));
+        let addresses: BTreeSet<_> = wanted.map(|label| label.range.start).collect();
+        addresses.into_iter().collect()
     }
 
     /// Fails if it has been stripped.
@@ -121,7 +128,7 @@ impl Image {
     pub fn describe(&self, address: u64) -> String {
         let labels = self.labels();
         match labels.iter().find(|label| label.range.contains(&address)) {
-            Some(label) => format!("{address:#x} in `{}`", label.name),
+            Some(label) => format!("{address:#x} in `{}`", demangle(label.name)),
             None => format!("{address:#x}"),
         }
     }

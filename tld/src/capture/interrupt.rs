@@ -2,8 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering};
 
 const SIGNALS: [i32; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 
@@ -23,36 +22,46 @@ static NOTE_IGNORED: extern "C" fn() = {
     note_ignored
 };
 
-static CAUGHT: LazyLock<Arc<AtomicUsize>> = LazyLock::new(|| {
-    let caught = Arc::default();
-    for signal in SIGNALS {
-        // `nohup` has asked for this one to be ignored.
-        if signal != libc::SIGHUP || action_of(signal).sa_sigaction != libc::SIG_IGN {
-            signal_hook::flag::register_usize(signal, Arc::clone(&caught), signal as usize)
-                .expect("these signals can be caught");
-        }
-    }
-    caught
-});
+static CAUGHT: AtomicI32 = AtomicI32::new(0);
+static WAS_TYPED: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn note_caught(signal: i32, about: &libc::siginfo_t, _: *mut libc::c_void) {
+    let was_typed = (signal, about.si_code) == (libc::SIGINT, libc::SI_KERNEL);
+    WAS_TYPED.store(was_typed, Ordering::Relaxed);
+    CAUGHT.store(signal, Ordering::Relaxed);
+}
 
 /// From now on, Ctrl-C and its like only show in [`caught`].
 pub fn catch() {
-    LazyLock::force(&CAUGHT);
+    catch_with(libc::SA_RESTART);
 }
 
 /// As [`catch`], and the signal also ends a read that is waiting.
 pub fn catch_in_reads() {
-    catch();
+    catch_with(0);
+}
+
+fn catch_with(flags: i32) {
     for signal in SIGNALS {
         let mut action = action_of(signal);
-        action.sa_flags &= !libc::SA_RESTART;
-        // SAFETY: it is the action that the signal has, but for one flag.
-        unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) };
+        // `nohup` has asked for this one to be ignored.
+        if signal != libc::SIGHUP || action.sa_sigaction != libc::SIG_IGN {
+            action.sa_sigaction = note_caught as *const () as usize;
+            action.sa_flags = libc::SA_SIGINFO | flags;
+            // SAFETY: the handler is of the kind that the flag says, and only stores to atomics.
+            unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) };
+        }
     }
 }
 
 pub fn caught() -> Option<i32> {
-    Some(CAUGHT.load(Ordering::Relaxed) as i32).filter(|&signal| signal != 0)
+    Some(CAUGHT.load(Ordering::Relaxed)).filter(|&signal| signal != 0)
+}
+
+/// Whether what was caught is a terminal's Ctrl-C, and so has reached `process` too.
+pub fn was_typed_at(process: u32) -> bool {
+    // SAFETY: these only ask for numbers.
+    WAS_TYPED.load(Ordering::Relaxed) && unsafe { libc::getpgid(process as i32) == libc::getpgrp() }
 }
 
 fn action_of(signal: i32) -> libc::sigaction {

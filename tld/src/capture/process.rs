@@ -14,12 +14,14 @@ use crate::error::{Error, Result};
 
 /// How often to look for Ctrl-C.
 const POLL: Duration = Duration::from_millis(20);
-/// Ctrl-C at a terminal reaches the program too. If it is still there after this, tld passes it on.
+/// A signal to our whole group reaches the program too. If it outlasts this, tld passes it on.
 const FORWARD_AFTER: Duration = Duration::from_millis(200);
 /// How long the program then has to end by itself.
 const KILL_AFTER: Duration = Duration::from_secs(2);
 /// How long children may outlive the program before tld says that it is waiting for them.
 const MENTION_AFTER: Duration = Duration::from_millis(200);
+const LEFT_RUNNING: &str =
+    "the program's children are left running, and their later records may be lost";
 
 pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<Ending> {
     let cannot_run = |reason: io::Error| {
@@ -96,7 +98,7 @@ struct Children<'a> {
 impl Children<'_> {
     /// Gives the program's `ending` once they are gone, or whatever cuts the wait short.
     fn wait(&self, ending: Ending, mut poll: impl FnMut() -> Option<Ending>) -> Ending {
-        let (Some(output), Ending::Exited(_) | Ending::Killed(_)) = (self.output, &ending) else {
+        let Some(output) = self.output else {
             return ending;
         };
         let (since, mut is_mentioned) = (Instant::now(), false);
@@ -105,6 +107,10 @@ impl Children<'_> {
                 return reached;
             }
             if since.elapsed() >= MENTION_AFTER {
+                if !matches!(ending, Ending::Exited(_) | Ending::Killed(_)) {
+                    say(LEFT_RUNNING);
+                    return ending;
+                }
                 if !std::mem::replace(&mut is_mentioned, true) {
                     say(
                         "the program has ended; waiting for its children that still write the trace (Ctrl-C stops waiting)",
@@ -113,7 +119,7 @@ impl Children<'_> {
                 let limit = self.timeout.filter(|&limit| self.start.elapsed() >= limit);
                 let interruption = interrupt::caught().map(Ending::Interrupted);
                 if let Some(cause) = interruption.or(limit.map(Ending::TimedOut)) {
-                    say("those children are left running, and their later records may be lost");
+                    say(LEFT_RUNNING);
                     return cause;
                 }
             }
@@ -145,10 +151,12 @@ fn watch(process: u32, request: &Request, wait: impl FnOnce() -> Result<Ending>)
         let start = Instant::now();
         while outlasts(POLL) {
             if let Some(signal) = interrupt::caught() {
-                for (grace, signal) in [(FORWARD_AFTER, signal), (KILL_AFTER, libc::SIGKILL)] {
-                    if outlasts(grace) {
-                        send(signal);
-                    }
+                // Many programs take a second Ctrl-C as an order to stop without cleaning up.
+                if outlasts(FORWARD_AFTER) && !interrupt::was_typed_at(process) {
+                    send(signal);
+                }
+                if outlasts(KILL_AFTER) {
+                    send(libc::SIGKILL);
                 }
             } else if let Some(limit) = timeout.filter(|&limit| start.elapsed() >= limit) {
                 send(libc::SIGKILL);

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use cpp_demangle::DemangleOptions;
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind, elf};
 
 use super::{ObjectFile, lto};
 use crate::error::Result;
+pub use crate::mangling::{demangle, is_rust_mangled};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
@@ -208,18 +208,6 @@ fn is_code_label(file: &object::File<'_>, symbol: &object::Symbol<'_, '_>) -> bo
         && section.is_some_and(|section| section.kind() == SectionKind::Text)
 }
 
-/// Rust's older mangling is that of a C++ variable, with a hash for its last part.
-pub fn is_rust_mangled(symbol: &str) -> bool {
-    let hashed = || {
-        symbol.rsplit_once("17h").is_some_and(|(_, hash)| {
-            let digits = hash.bytes().take_while(u8::is_ascii_hexdigit).count();
-            digits == 17 && hash.as_bytes()[16] == b'E'
-        })
-    };
-    (symbol.starts_with("_R") || symbol.starts_with("_ZN") && hashed())
-        && rustc_demangle::try_demangle(symbol).is_ok()
-}
-
 /// The method that a C++ thunk goes on to, if it changes nothing but `this`.
 pub fn method_behind(symbol: &str) -> Option<String> {
     let offsets = match symbol.get(..4)? {
@@ -231,23 +219,4 @@ pub fn method_behind(symbol: &str) -> Option<String> {
         "_Z{}",
         symbol[4..].splitn(offsets + 1, '_').nth(offsets)?
     ))
-}
-
-/// The name in the source, without parameters. A clone keeps its suffix, such as `.part.0`.
-pub fn demangle(symbol: &str) -> String {
-    if is_rust_mangled(symbol) {
-        return format!("{:#}", rustc_demangle::demangle(symbol));
-    }
-    let (base, suffix) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
-    let options = DemangleOptions::new().no_params().no_return_type();
-    let parsed = base
-        .starts_with("_Z")
-        .then(|| cpp_demangle::Symbol::new(base).ok());
-    match parsed
-        .flatten()
-        .and_then(|parsed| parsed.demangle_with_options(&options).ok())
-    {
-        Some(name) => name + suffix,
-        None => symbol.to_owned(),
-    }
 }
