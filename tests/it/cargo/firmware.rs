@@ -5,19 +5,51 @@ use std::path::Path;
 use std::process::Command;
 
 use super::build_script::{CALLS, SUM, dependencies};
-use super::{CORTEX_M, Package, assert_says, from_manual, read, target_folder};
+use super::{CORTEX_M, HOST, Package, assert_says, from_manual, read, target_folder};
 use crate::support::{Running, calls, events, tld};
 
 /// Where the target is not installed, cargo builds its `core`.
-fn cargo(package: &Package, arguments: &str) -> Command {
+fn cargo_for(target: &str, package: &Package, arguments: &str) -> Command {
     let mut rustc = Command::new("rustc");
-    rustc.args(["--print=target-libdir", "--target", CORTEX_M]);
+    rustc.args(["--print=target-libdir", "--target", target]);
     let mut cargo = package.cargo(arguments);
     if !Path::new(rustc.succeeds().stdout.trim_end()).exists() {
         cargo.env("RUSTC_BOOTSTRAP", "1");
         cargo.env("CARGO_UNSTABLE_BUILD_STD", "core");
     }
     cargo
+}
+
+fn cargo(package: &Package, arguments: &str) -> Command {
+    cargo_for(CORTEX_M, package, arguments)
+}
+
+#[test]
+fn risc_v_firmware_is_traced_with_shims_in_either_language() {
+    const TARGET: &str = "riscv32imac-unknown-none-elf";
+    let package = Package::new("hart", "");
+    let config = from_manual(HOST).replace(HOST, TARGET);
+    let script = "fn main() {\n\
+                  cc::Build::new().file(\"sum.c\").compile(\"sum\");\n\
+                  println!(\"cargo::rustc-link-arg=-TREPOSITORY/targets/riscv32-virt/link.ld\"); }";
+    package
+        .write(
+            ".cargo/config.toml",
+            &format!("build.target = \"{TARGET}\"\n{config}"),
+        )
+        .write("build.rs", script)
+        .write("sum.c", SUM)
+        .write("src/main.rs", &read("tests/programs/cargo/riscv.rs"));
+    for shim in ["c", "rust"] {
+        package.manifest(&format!(
+            "[build-dependencies]\ncc = \"1\"\n[package.metadata.tld]\n\
+             board = \"riscv32-virt\"\ntrace = [\"sum_*\", \"halve\"]\nshim = \"{shim}\""
+        ));
+        let run = cargo_for(TARGET, &package, "run").outcome();
+        assert_eq!(run.code, 6, "{run:?}");
+        let own = ["> halve(8589934592)", "< halve = 1"];
+        assert_eq!(package.calls(), [&own[..], &CALLS].concat(), "{shim}");
+    }
 }
 
 #[test]
