@@ -105,6 +105,26 @@ fn an_object_is_redirected_however_it_is_named() {
 }
 
 #[test]
+fn the_linkers_list_of_inputs_names_no_copy() {
+    for linker in ["-fuse-ld=bfd", "-fuse-ld=lld"] {
+        let flags = [
+            "same_file.o",
+            "same_file_other.o",
+            "-Wl,--dependency-file=app.d",
+            linker,
+        ];
+        let program = loose_objects().ldflags(&flags);
+        let list = || fs::read_to_string(program.directory().join("app.d")).unwrap();
+        program.plain();
+        let plain = list().replace("plain.elf", "app");
+        program
+            .trace_command(&["--trace", "leaf"], "app")
+            .succeeds();
+        assert_eq!(list(), plain, "{linker}");
+    }
+}
+
+#[test]
 fn an_object_that_cannot_be_replaced_is_reported() {
     for linker in ["-fuse-ld=bfd", "-fuse-ld=lld"] {
         let code = "int getpid(void);\n__attribute__((noinline)) int middle(void) { return getpid(); }\n\

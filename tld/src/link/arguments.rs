@@ -271,6 +271,13 @@ impl Arguments {
             .collect()
     }
 
+    /// Where the linker is to list its inputs, as CMake has it do.
+    pub fn dependency_file(&self) -> Option<&Path> {
+        self.linker_values(&["--dependency-file"])
+            .pop()
+            .map(Path::new)
+    }
+
     /// The symbols that already have a `--wrap`.
     pub fn wrapped(&self) -> BTreeSet<String> {
         let symbols = self.linker_values(&["--wrap", "-wrap"]).into_iter();

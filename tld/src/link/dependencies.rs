@@ -1,5 +1,6 @@
 //! A dependency file for Make and Ninja, so that editing the configuration relinks.
 
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -37,6 +38,31 @@ pub fn write(path: &Path, output: &Path, tracer: &Tracer) -> Result<()> {
     }
     text.push(b'\n');
     scratch::write(path, text)
+}
+
+/// What the linker's own `--dependency-file` said of the plain link. That of the traced link names
+/// temporary files in place of the user's, so a build would never be up to date.
+pub struct LinkersList {
+    path: PathBuf,
+    text: Vec<u8>,
+}
+
+impl LinkersList {
+    pub fn read(path: &Path) -> Option<Self> {
+        let text = fs::read(path).ok()?;
+        let colon = text.windows(2).position(|pair| pair == b": ")?;
+        Some(Self {
+            path: path.into(),
+            text: text[colon + 1..].into(),
+        })
+    }
+
+    pub fn restore(&self, output: &Path) -> Result<()> {
+        scratch::write(
+            &self.path,
+            [&escape(output), &b":"[..], &self.text].concat(),
+        )
+    }
 }
 
 fn escape(path: &Path) -> Vec<u8> {

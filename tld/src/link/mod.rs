@@ -27,6 +27,7 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 
 use self::additions::Additions;
 pub use self::arguments::Arguments;
+use self::dependencies::LinkersList;
 use self::elf_edit::Elf;
 pub use self::libraries::{OBJECT_PREFIX, Prepared, prepare};
 use self::redirect::Copy;
@@ -63,6 +64,8 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         Err(status) => return Ok(status),
     };
 
+    let listed = link.arguments.dependency_file().and_then(LinkersList::read);
+
     let given = link.arguments.compiler_flags();
     let mut added = Additions::new(tracer, &program, board, &toolchain, given, &scratch)?;
 
@@ -85,6 +88,9 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         return Ok(status);
     }
     added.warnings(options.warn).iter().for_each(Warning::warn);
+    if let Some(listed) = listed {
+        listed.restore(&link.arguments.output())?;
+    }
     if let Some(path) = &options.dependency_file {
         dependencies::write(path, &link.arguments.output(), tracer)?;
     }
