@@ -231,3 +231,22 @@ fn an_argument_that_clang_does_not_pass_is_reported() {
         }
     }
 }
+
+#[test]
+fn flags_that_change_the_calling_convention_are_refused() {
+    let code = "struct small { short a; };\nstruct small aggregate(void) { return (struct small){1}; }\n\
+                int scalar(void) { return 2; }";
+    for (flag, scalar) in [
+        ("-fpcc-struct-return", "yes "),
+        ("-fcall-saved-r10", "no "),
+        ("-mabi=ms", "no "),
+    ] {
+        let program = Program::new(Target::Linux).cflags(&[flag]);
+        let all = list(&program.code("odd.c", code), &["odd.o"]);
+        assert_line(
+            &all,
+            &["no ", "aggregate", "a calling convention of its own"],
+        );
+        assert_line(&all, &[scalar, "scalar"]);
+    }
+}

@@ -116,6 +116,9 @@ pub fn read(
     } else if reader.cpu.arch == Arch::Arm && classes::returns_this_on_arm(symbol, &lineage) {
         signature.returns = Some(reader.pointer("void*".into()));
     }
+    if has_flags_of_its_own(source, signature.returns.map(|ty| &reader.table[ty].kind))? {
+        return Err(Refusal::CallingConvention);
+    }
     for formal in &formals {
         let ty = type_of(&formal.lineage)?.ok_or(Refusal::NoDwarf)?;
         let mut ty = read_parameter(&ty, formal, language, reader)?;
@@ -136,6 +139,20 @@ pub fn read(
         }
     }
     Ok(signature)
+}
+
+/// Whether its file was compiled with a flag that changes how it is called.
+fn has_flags_of_its_own(function: &Die<'_>, returns: Option<&TypeKind>) -> gimli::Result<bool> {
+    let producer = function
+        .root()?
+        .text(gimli::DW_AT_producer)
+        .unwrap_or_default();
+    let returns_aggregate = matches!(returns, Some(TypeKind::Struct(_) | TypeKind::Union(_)));
+    Ok(producer.split(' ').any(|flag| match flag {
+        "-mabi=ms" => true,
+        "-fpcc-struct-return" => returns_aggregate,
+        _ => flag.starts_with("-fcall-saved-") || flag.starts_with("-fcall-used-"),
+    }))
 }
 
 fn type_of<'d>(lineage: &[Die<'d>]) -> gimli::Result<Option<Die<'d>>> {
