@@ -222,6 +222,7 @@ fn a_whole_firmware_boots_with_everything_traced() {
             "`HardFault_Handler` is not traced: it is a trap handler",
             "`SVC_Handler` is not traced: it is naked",
             "`switch_stack` is not traced: it is naked",
+            "`set_stack` is not traced: it is naked, or works on the stack pointer",
             "some calls of `memset` are not seen: start-up code calls it",
         ] {
             assert!(

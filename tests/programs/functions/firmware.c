@@ -37,7 +37,7 @@ void Reset_Handler(void) {
 }
 
 void HardFault_Handler(void) { leave(99); }
-void SysTick_Handler(void) { ticks++; }
+__attribute__((interrupt)) void SysTick_Handler(void) { ticks++; }
 APART void on_service(uint32_t *frame) { stacked = frame[0]; }
 
 __attribute__((naked)) void SVC_Handler(void) { __asm__("mov r0, sp\n b on_service"); }
@@ -45,6 +45,9 @@ __attribute__((naked)) void SVC_Handler(void) { __asm__("mov r0, sp\n b on_servi
 __attribute__((naked)) void switch_stack(void **save, void *next) {
   __asm__("push {r4-r11, lr}\n str sp, [r0]\n mov sp, r1\n pop {r4-r11, pc}");
 }
+
+/* Not naked, but a shim's frame would be in its way all the same. */
+APART void set_stack(void *top) { __asm__ volatile("msr msp, %0" : : "r"(top)); }
 
 APART int count(int step) { return visits += step; }
 

@@ -150,7 +150,8 @@ impl<'a> Examiner<'a> {
         let name = function.symbol.trim_start_matches('_');
         let (mut has_hazard, mut is_opaque) = (signature.naked, false);
         if let Some((file, routine)) = self.routine(function)? {
-            has_hazard |= file.code.hazard(routine).is_some();
+            let hazard = file.code.hazard(routine);
+            has_hazard |= hazard.is_some_and(|hazard| hazard != Hazard::Alignment || !is_compiled);
             // In a file that has DWARF for its other functions, this one is top-level `asm`.
             is_opaque = !is_compiled
                 && !file.code.understands_assembly()

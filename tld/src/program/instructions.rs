@@ -14,6 +14,9 @@ pub enum Hazard {
     TrapReturn,
     /// It switches stacks, or looks at the stack pointer or return address that it was called with.
     Context,
+    /// It reads the stack pointer as GCC's `interrupt` handlers on Cortex-M do, only to align it.
+    /// That is harmless if a compiler wrote it.
+    Alignment,
 }
 
 /// What one instruction does, as far as matters here.
@@ -29,6 +32,7 @@ enum Effect {
     MakesFrame,
     /// Compiled code that moves the stack pointer at will, for `alloca`, has done this first.
     SetsFramePointer,
+    RoundsDown,
 }
 
 /// What an instruction does to the choice of stack.
@@ -77,21 +81,24 @@ impl Code<'_> {
     pub fn hazard(&self, routine: &Routine<'_>) -> Option<Hazard> {
         let effects = self.effects(routine);
         let has = |effect| effects.contains(&effect);
-        let touches_stack =
-            (effects.iter()).any(|effect| matches!(effect, Effect::TouchesStack(_)));
+        let is_realigned = is_realigned(&effects);
+        let touches_stack = effects.iter().any(|effect| match effect {
+            Effect::TouchesStack(Stack::Loaded) => !has(Effect::SetsFramePointer) && !is_realigned,
+            effect => matches!(effect, Effect::TouchesStack(_)),
+        });
         let mut unsaved = effects
             .iter()
             .take_while(|&&effect| effect != Effect::SavesReturnAddress);
-        let is_frameless = effects.first() == Some(&Effect::ReadsStackPointer);
+        let is_frameless = effects.first() == Some(&Effect::ReadsStackPointer) && !is_realigned;
         if has(Effect::ReturnsFromTrap) {
             Some(Hazard::TrapReturn)
         } else if is_frameless
             || unsaved.any(|&effect| effect == Effect::ReadsContext)
-            || touches_stack && !has(Effect::SetsFramePointer)
+            || touches_stack
         {
             Some(Hazard::Context)
         } else {
-            None
+            is_realigned.then_some(Hazard::Alignment)
         }
     }
 
@@ -101,7 +108,7 @@ impl Code<'_> {
         let has = |effect| effects.contains(&effect);
         let stack = |change| has(Effect::TouchesStack(change));
         stack(Stack::ProcessSet)
-            || stack(Stack::Loaded) && !has(Effect::SetsFramePointer)
+            || stack(Stack::Loaded) && !has(Effect::SetsFramePointer) && !is_realigned(&effects)
             // A boot loader or a fault handler takes a new stack too, but never comes back.
             || stack(Stack::MainSet) && (stack(Stack::Read) || has(Effect::ReadsStackPointer))
             || stack(Stack::Swapped) && has(Effect::ReturnsFromTrap)
@@ -199,6 +206,15 @@ impl Code<'_> {
     }
 }
 
+/// `mov r0, sp; bic r1, r0, #7; mov sp, r1`
+fn is_realigned(effects: &[Effect]) -> bool {
+    effects.starts_with(&[
+        Effect::ReadsStackPointer,
+        Effect::RoundsDown,
+        Effect::TouchesStack(Stack::Loaded),
+    ])
+}
+
 fn words(bytes: &[u8], decode: fn([u8; 4]) -> u32) -> impl Iterator<Item = u32> {
     bytes.as_chunks().0.iter().map(move |&word| decode(word))
 }
@@ -232,6 +248,7 @@ fn thumb_effect(first: u16, second: u16) -> Option<Effect> {
         // add r7, sp, #n; mov r7, sp
         0xAF00..=0xAFFF | 0x466F => Effect::SetsFramePointer,
         0xF10D | 0xF50D | 0xF20D | 0xF60D if second & 0x8F00 == 0x0700 => Effect::SetsFramePointer,
+        0xF020 if second == 0x0107 => Effect::RoundsDown,
         // push {..., lr}; str lr, [sp, #-4]!
         0xB500..=0xB5FF => Effect::SavesReturnAddress,
         0xE92D if second & (1 << LR) != 0 => Effect::SavesReturnAddress,
