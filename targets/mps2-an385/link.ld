@@ -30,7 +30,7 @@ SECTIONS {
         __fini_array_end = .;
     } > FLASH
 
-    .data : ALIGN(8) { __data_start = .; *(.data .data.*) . = ALIGN(8); __data_end = .; } > RAM AT > FLASH :data
+    .data : ALIGN(8) { __data_start = .; *(.data .data.* .got .got.*) . = ALIGN(8); __data_end = .; } > RAM AT > FLASH :data
     __data_load = LOADADDR(.data);
     .bss : { __bss_start = .; *(.bss .bss.* COMMON) . = ALIGN(8); __bss_end = .; } > RAM :NONE
     .noinit (NOLOAD) : { *(.noinit .noinit.*) } > RAM :NONE
