@@ -1,6 +1,5 @@
 //! `tld query TRACE PROGRAM`
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -10,7 +9,7 @@ use crate::config::read_text;
 use crate::decode::Trace;
 use crate::error::{Error, Result, Source};
 use crate::export::View;
-use crate::query::host::{Format, Recorded, Replay, check_for, linked_script};
+use crate::query::host::{Format, Recorded, Replay, check_for, linked_script, terminal};
 use crate::query::parse;
 
 const EXAMPLES: &str = r#"A program is a list of clauses: PROBE, ... [if PREDICATE] { ACTION; ... }
@@ -70,7 +69,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let script = &check_for(&syntax, &trace.schema)?;
     script.warnings.iter().for_each(Error::warn);
     pass.shows_progress = script.prints.is_empty();
-    let out = &mut io::stdout().lock();
+    let out = &mut terminal::stdout();
     let mut replay = Replay::new(trace, filter, script, arguments.format, out);
     pass.run(&mut replay)?;
     replay.warnings().iter().for_each(Error::warn);
@@ -89,7 +88,7 @@ pub fn show_linked(
             .help("give one, such as '::entry { @[probe] = count() }', or -f FILE")
     })?;
     let script = &linked_script(schema, linked)?;
-    let out = &mut io::stdout().lock();
+    let out = &mut terminal::stdout();
     let listing = listing.map(|listing| listing as &mut dyn View);
     let mut recorded = Recorded::new(
         pass.trace,

@@ -95,6 +95,12 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// One of the words that hold its values.
+    #[inline]
+    pub fn word(&self, index: usize) -> u32 {
+        word(self.bytes, index, self.trace.schema.big_endian)
+    }
+
     /// The arguments of an entry or a static probe, or what an exit returned, if anything.
     #[inline]
     pub fn arguments(&self) -> impl Iterator<Item = Argument<'a>> + use<'a> {

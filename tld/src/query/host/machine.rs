@@ -6,7 +6,7 @@ use std::rc::Rc;
 use trace_buffer::table::{self, number};
 
 use super::output::{Datum, Output};
-use super::store::{Rows, halves, pack};
+use super::store::{Rows, halves, packed};
 use crate::query::script::{Builtin, Clause, NULL_TEXT, Number, Row, Script, Statement};
 use crate::query::script::{Text, Value};
 
@@ -62,7 +62,13 @@ impl<'a> Machine<'a> {
                     let text = self.text(text, firing);
                     let table = &self.script.tables[row.table];
                     self.pop_key(row, start, |rows, key| {
-                        rows.update(table, key, |value, _| pack(&text, value));
+                        rows.update(table, key, |value, _| {
+                            let words = packed(&text, value.len());
+                            value
+                                .iter_mut()
+                                .zip(words)
+                                .for_each(|(to, word)| *to = word);
+                        });
                     });
                 }
                 Statement::Add(row, point) => {
@@ -99,11 +105,7 @@ impl<'a> Machine<'a> {
         for (key, &column) in row.keys.iter().zip(&self.script.tables[row.table].keys) {
             match self.value(key, firing) {
                 Datum::Number(number) => self.keys.extend(halves(number)),
-                Datum::Text(text) => {
-                    let at = self.keys.len();
-                    self.keys.resize(at + column.words as usize, 0);
-                    pack(&text, &mut self.keys[at..]);
-                }
+                Datum::Text(text) => self.keys.extend(packed(&text, column.words as usize)),
             }
         }
         start

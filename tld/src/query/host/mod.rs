@@ -6,6 +6,7 @@ mod output;
 mod recorded;
 mod replay;
 mod store;
+pub mod terminal;
 #[cfg(test)]
 mod tests;
 

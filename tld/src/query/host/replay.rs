@@ -16,7 +16,7 @@ use crate::export::filter::Filter;
 use crate::query::script::{Builtin, Clause, Script, Slot};
 use crate::query::syntax::Syntax;
 use crate::query::{Image, check};
-use crate::schema::Schema;
+use crate::schema::{Field, Probe, Schema, TypeKind};
 use crate::select::Point;
 
 /// The most bytes that are read of a string, unless the trace has captured longer ones.
@@ -40,9 +40,52 @@ pub fn check_for(syntax: &Syntax, schema: &Schema) -> Result<Script> {
 struct Binding<'a> {
     clause: &'a Clause,
     probe: Rc<[u8]>,
-    slots: Vec<Option<Slot>>,
+    inputs: Vec<Option<Input>>,
     /// It is on a return, and reads the arguments or the duration.
     needs_entry: bool,
+}
+
+/// Where a clause finds one of its inputs.
+struct Input {
+    slot: Slot,
+    /// Most inputs are whole words, and reading those needs no decoding.
+    words: Option<Words>,
+}
+
+/// An integer or pointer, by the indices of its words in a record.
+#[derive(Clone, Copy)]
+enum Words {
+    Signed(usize),
+    Unsigned(usize),
+    Wide { low: usize, high: usize },
+}
+
+impl Input {
+    fn new(slot: Slot, probe: &Probe, schema: &Schema) -> Self {
+        let at = match slot {
+            Slot::Argument(index) => probe.args.iter().take(index).map(Field::words).sum(),
+            Slot::Result => 0,
+        };
+        let words = slot.field(probe).and_then(|field| {
+            let ty = &schema.types[field.ty];
+            let is_signed = match ty.kind {
+                TypeKind::Integer { signed } | TypeKind::Enum { signed, .. } => signed,
+                TypeKind::Pointer { .. } => false,
+                _ => return None,
+            };
+            let big = usize::from(schema.big_endian);
+            match (ty.size, field.kept) {
+                (4, 4) if is_signed => Some(Words::Signed(at)),
+                (4, 4) => Some(Words::Unsigned(at)),
+                (8, 8) => Some(Words::Wide {
+                    low: at + big,
+                    high: at + 1 - big,
+                }),
+                _ => None,
+            }
+        });
+        Self { slot, words }
+    }
 }
 
 /// What makes the answer less than whole.
@@ -66,6 +109,8 @@ pub struct Replay<'a> {
     /// Only if some binding needs its entry, since pairing takes time.
     calls: Option<Calls<'a>>,
     time_ns: u64,
+    /// Whether any record has been one that the script names.
+    has_fired: bool,
     doubts: Doubts,
 }
 
@@ -89,10 +134,12 @@ impl<'a> Replay<'a> {
                 if needs_entry {
                     calls.get_or_insert_with(|| Calls::new(trace));
                 }
+                let probe = &probes[site.probe];
+                let input = |slot: Option<Slot>| Some(Input::new(slot?, probe, &trace.schema));
                 bindings[site.probe][usize::from(is_return)].push(Binding {
                     clause,
-                    probe: probes[site.probe].full_name(site.point).as_bytes().into(),
-                    slots,
+                    probe: probe.full_name(site.point).as_bytes().into(),
+                    inputs: slots.into_iter().map(input).collect(),
                     needs_entry,
                 });
             }
@@ -108,6 +155,7 @@ impl<'a> Replay<'a> {
             bindings,
             calls,
             time_ns: 0,
+            has_fired: false,
             doubts,
         }
     }
@@ -119,6 +167,12 @@ impl<'a> Replay<'a> {
             let message =
                 "this program was linked with a script, so the trace may lack these calls";
             warnings.push(Warning::new(message).help("it has only what --trace selected"));
+        } else if !self.has_fired
+            && !self.machine.has_exited
+            && self.bindings.iter().flatten().any(|at| !at.is_empty())
+        {
+            let message = "the trace has no record of the probes that this program names";
+            warnings.push(Warning::new(message).help("they never fired, or were not enabled"));
         }
         for (table, rows) in self.script.tables.iter().zip(&self.machine.tables) {
             if rows.dropped > 0 {
@@ -201,6 +255,7 @@ impl View for Replay<'_> {
         if bindings.is_empty() || !self.filter.takes(event) {
             return Ok(());
         }
+        self.has_fired = true;
         let mut is_skipped = false;
         for binding in bindings {
             if binding.needs_entry && call.is_none() {
@@ -214,7 +269,7 @@ impl View for Replay<'_> {
                 context: &event.context,
                 record: Some(&record),
                 call,
-                slots: &binding.slots,
+                inputs: &binding.inputs,
                 doubts: &self.doubts,
             };
             self.machine.run(binding.clause, &moment);
@@ -249,7 +304,7 @@ pub(super) struct Moment<'a> {
     record: Option<&'a Record<'a>>,
     /// The call that a return ends.
     call: Option<&'a Call<'a>>,
-    slots: &'a [Option<Slot>],
+    inputs: &'a [Option<Input>],
     doubts: &'a Doubts,
 }
 
@@ -268,18 +323,27 @@ impl<'a> Moment<'a> {
             },
             record: None,
             call: None,
-            slots: &[],
+            inputs: &[],
             doubts,
         }
     }
 
+    /// An input, and the record that has it.
     #[inline]
-    fn argument(&self, input: usize) -> Option<Argument<'a>> {
-        match ((*self.slots.get(input)?)?, self.call) {
-            (Slot::Argument(index), Some(call)) => call.entry().arguments().nth(index),
-            (Slot::Argument(index), None) => self.record?.arguments().nth(index),
-            (Slot::Result, _) => self.record?.arguments().next(),
+    fn locate(&self, input: usize) -> Option<(&'a Input, Record<'a>)> {
+        let input = self.inputs.get(input)?.as_ref()?;
+        match (input.slot, self.call) {
+            (Slot::Argument(_), Some(call)) => Some((input, call.entry())),
+            _ => Some((input, *self.record?)),
         }
+    }
+
+    fn argument(&self, input: usize) -> Option<Argument<'a>> {
+        let (input, record) = self.locate(input)?;
+        record.arguments().nth(match input.slot {
+            Slot::Argument(index) => index,
+            Slot::Result => 0,
+        })
     }
 }
 
@@ -327,7 +391,17 @@ impl Firing for Moment<'_> {
 
     #[inline]
     fn input(&self, index: usize) -> i64 {
-        self.argument(index).map_or(0, |argument| as_s64(&argument))
+        let Some((input, record)) = self.locate(index) else {
+            return 0;
+        };
+        match input.words {
+            Some(Words::Signed(at)) => (record.word(at) as i32).into(),
+            Some(Words::Unsigned(at)) => record.word(at).into(),
+            Some(Words::Wide { low, high }) => {
+                i64::from(record.word(high)) << 32 | i64::from(record.word(low))
+            }
+            None => self.argument(index).map_or(0, |argument| as_s64(&argument)),
+        }
     }
 
     fn text(&self, input: Option<usize>, address: u64) -> Rc<[u8]> {

@@ -20,18 +20,16 @@ pub fn halves(value: i64) -> [u32; 2] {
     [value as u32, (value >> 32) as u32]
 }
 
-/// Fills `words` with `text`, and zeros after it.
+/// `text` as `count` words, with zeros after it.
 #[inline]
-pub fn pack(text: &[u8], words: &mut [u32]) {
-    words.fill(0);
+pub fn packed(text: &[u8], count: usize) -> impl Iterator<Item = u32> {
     let (whole, rest) = text.as_chunks();
     let last = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
-    for (word, bytes) in words.iter_mut().zip(whole) {
-        *word = u32::from_ne_bytes(*bytes);
-    }
-    if let Some(word) = words.get_mut(whole.len()) {
-        *word = u32::from_ne_bytes(last);
-    }
+    (0..count).map(move |index| match whole.get(index) {
+        Some(bytes) => u32::from_ne_bytes(*bytes),
+        None if index == whole.len() => u32::from_ne_bytes(last),
+        None => 0,
+    })
 }
 
 impl Rows {

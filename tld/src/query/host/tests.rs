@@ -249,6 +249,15 @@ fn an_incomplete_answer_says_so() {
 }
 
 #[test]
+fn an_answer_from_no_record_says_so() {
+    let program = "odd { n++ } END { print n }";
+    let (output, warnings) = ask(&mut sample(), program, Format::Text).unwrap();
+    assert_eq!(output, "0\n");
+    assert!(warnings.contains("were not enabled"), "{warnings}");
+    assert_eq!(answer("odd, open if 0 { print 1 }"), "");
+}
+
+#[test]
 fn errors_point_at_the_spot() {
     // The spot is between « and ».
     for (program, message) in [
