@@ -101,6 +101,19 @@ fn a_users_provider_has_a_level_and_stable_names() {
 }
 
 #[test]
+fn a_users_probe_with_no_function_is_a_warning() {
+    let ini = "[tracer]\nproviders = web\ntrace = web:*\n[web]\n\
+               probe = up: elsewhere, up: server_start\nprobe = down: server_sotp\n";
+    let program = super::server(Target::Linux).file("t.ini", ini);
+    let said = program.trace(&["-C", "t.ini"]).warnings;
+    for part in ["`web:down`", "t.ini:6:9", "did you mean `server_stop`?"] {
+        assert!(said.contains(part) && !said.contains("web:up"), "{said}");
+    }
+    let excluded = program.trace(&["-C", "t.ini", "--exclude", "web:d*"]);
+    assert_eq!(excluded.warnings, "");
+}
+
+#[test]
 fn newlibs_own_writes_and_picolibcs_own_locks_are_seen() {
     let source = "#include <stdio.h>\n#include <stdlib.h>\nvoid *volatile block;\n\
                   int main(void) { block = malloc(1); return puts(\"abc\") < 0; }";

@@ -134,8 +134,13 @@ fn a_link_that_will_record_nothing_says_so() {
     }
     let bare = super::program(Target::Linux).code("main.c", "int main(void) { return 0; }\n");
     assert!(bare.trace(&[]).warnings.contains("nothing is traced"));
+    let excluded = program.trace(&["--trace", "server_st*", "--exclude", "server_*"]);
+    assert!(excluded.warnings.contains("all that matches is excluded"));
     for (flags, reason) in [
         (&["--trace", ""][..], "a pattern is missing"),
+        (&["--trace", "main exit"], "commas"),
+        (&["--trace", "[a-m]*"], "only wildcards"),
+        (&["--trace", "sched:*"], "RTEMS only"),
         (
             &["--loglevel", "1", "--loglevel-only", "1"],
             "cannot be used with",

@@ -1,6 +1,6 @@
 //! Providers, which group functions under a name and a level, and give them stable probe names.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::keys;
 use super::section::Section;
@@ -16,7 +16,7 @@ const RESERVED: [&str; 3] = ["profile", "syscall", "proc"];
 #[derive(Clone, Debug)]
 pub struct Provider {
     pub name: Text,
-    level: Option<Level>,
+    level: Level,
     /// Symbols that the program must define or, after `!`, must not.
     requires: Vec<String>,
     functions: Vec<Pattern>,
@@ -26,9 +26,9 @@ pub struct Provider {
 
 /// `name: function(argument, _, argument)`
 #[derive(Clone, Debug)]
-struct StableProbe {
-    name: Text,
-    function: String,
+pub struct StableProbe {
+    pub name: Text,
+    pub function: String,
     /// A name for each of the function's parameters, if they are listed. `_` leaves one out.
     arguments: Option<Vec<String>>,
 }
@@ -69,14 +69,23 @@ impl Tracer {
     }
 }
 
-impl Claims<'_> {
+impl<'a> Claims<'a> {
+    /// Each probe that the user has defined, after its provider and level.
+    pub fn users_probes(&self) -> impl Iterator<Item = (&'a str, Level, &'a StableProbe)> {
+        let users = self.providers.iter().filter(|each| !each.is_library);
+        users.flat_map(|&provider| {
+            let probes = provider.probes.iter();
+            probes.map(|probe| (&*provider.name.value, provider.level, probe))
+        })
+    }
+
     /// The first claim on a function. `parameters` names its parameters, if they are known.
     pub fn of(&self, function: &str, parameters: Option<&[&str]>) -> Result<Option<Claim>> {
         for (index, provider) in self.providers.iter().enumerate() {
             let name = provider.name.value.as_str();
             let claim = |alias| Claim {
                 provider: name.into(),
-                level: provider.level.unwrap_or(Level::FUNCTION),
+                level: provider.level,
                 alias,
             };
             let mut probes = provider
@@ -119,7 +128,7 @@ impl Provider {
         let probes = section.items("probe", Value::names)?;
         Ok(Self {
             name,
-            level: level.as_ref().map(keys::level).transpose()?,
+            level: level.as_ref().map_or(Ok(Level::FUNCTION), keys::level)?,
             requires: names("requires")?.collect(),
             functions: names("function")?.map(Pattern::new).collect(),
             probes: probes
@@ -199,6 +208,15 @@ impl StableProbe {
                 .into_iter()
                 .filter(|name| !name.is_empty())
         };
+        let mut seen = HashSet::new();
+        let mut kept = arguments
+            .into_iter()
+            .flat_map(names)
+            .filter(|&name| name != "_");
+        if let Some(twice) = kept.find(|&name| !seen.insert(name)) {
+            let error = Error::new(format!("two arguments are named `{twice}`"));
+            return Err(error.at(&text.part(twice).place).help("rename one"));
+        }
         Ok(Self {
             name,
             function: function.trim().into(),

@@ -223,6 +223,10 @@ fn errors_name_the_place_and_a_remedy() {
             "[tracer]\nexclude = :f:entry",
             &[":2:11", "one end of a call"],
         ),
+        (
+            "[tracer]\nproviders = w\n[w]\nprobe = get: f(a, _, _, a)",
+            &[":4:25", "two arguments"],
+        ),
         ("[traces]", &["no `[tracer]`"]),
     ] {
         assert_says(&load_files(&[("t.ini", text)], &[]).unwrap_err(), parts);

@@ -8,7 +8,7 @@ use super::candidates::{self, Candidate};
 use super::cpp_names;
 use super::fields::field;
 use super::routes::{Router, Routes, Served};
-use super::selection::Names;
+use super::selection::{Names, advice};
 use super::thunks::{Thunk, Thunks};
 use super::variadics::{Rest, Variadics};
 use super::ways::{Examiner, Way};
@@ -260,7 +260,7 @@ fn select<'a>(
         match cpp_names::pattern_for(pattern, functions) {
             Some(meant) => error.help(format!("did you mean `{meant}`?")),
             None => error
-                .help("`tld list` shows the functions and static probes of a program")
+                .help(advice(&selector.pattern.value))
                 .suggest(pattern, spellings(&unsigned).iter().map(String::as_str)),
         }
     };

@@ -6,6 +6,7 @@ mod cpp_names;
 mod fields;
 mod frames;
 mod functions;
+mod idle;
 mod port;
 mod probes;
 mod rings;
@@ -90,7 +91,7 @@ impl Plan {
             complete,
             &mut types,
         )?;
-        let idle = selection::idle_warnings(options, &chosen.matched, &statics.known);
+        let idle = idle::warnings(tracer, program, &chosen.matched, &statics.known);
         statics.warnings.extend(idle);
         script::refuse_untraced(tracer, &chosen, &statics.known)?;
         let (functions, mut probes) = (chosen.functions, chosen.probes);

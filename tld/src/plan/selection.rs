@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::config::{Options, Selector};
-use crate::error::{Error, Result, Warning};
+use crate::config::Selector;
+use crate::error::{Error, Result};
 use crate::schema::Probe;
 use crate::select::Pattern;
 
@@ -65,25 +65,18 @@ impl<'a> Names<'a> {
     }
 }
 
-/// Says where a link that succeeds will record nothing. `matched` are the functions that the
-/// patterns and levels take, and `statics` every static probe.
-pub fn idle_warnings(options: &Options, matched: &[Probe], statics: &[Probe]) -> Vec<Warning> {
-    if options.traces.is_empty() && statics.is_empty() {
-        let help = "choose functions with --trace PATTERN, or the key `trace`";
-        return vec![Error::new("nothing is traced").help(help)];
+/// What to tell the user whose pattern matches nothing.
+pub fn advice(pattern: &Pattern) -> &'static str {
+    let text = pattern.as_str();
+    match pattern.parts().provider() {
+        b"sched" => "`sched` is on RTEMS only, and has create, start, exit and switch",
+        _ if text.contains("operator") => LIST,
+        _ if text.contains(['[', '{', '|', '^', '$']) || text.contains(".*") => {
+            "the only wildcards are `*` and `?`"
+        }
+        _ if text.contains(' ') && !text.contains(['<', '(']) => "put commas between patterns",
+        _ => LIST,
     }
-    let Some(levels) = options.levels else {
-        return Vec::new();
-    };
-    let taken = statics.iter().filter(|probe| levels.contains(probe.level));
-    let taken: Vec<_> = taken.chain(matched).cloned().collect();
-    let names = Names::new(&taken);
-    let is_idle = |rule: &&Selector| !rule.optional && names.select(&rule.pattern.value).is_empty();
-    let warning = |rule: &Selector| {
-        let pattern = rule.pattern.value.as_str();
-        Error::new(format!("`{pattern}` matches nothing at the chosen level"))
-            .at(&rule.pattern.place)
-            .help("`tld list` shows the levels; a function's is FUNCTION by default")
-    };
-    options.traces.iter().filter(is_idle).map(warning).collect()
 }
+
+const LIST: &str = "`tld list` shows the functions and static probes of a program";
