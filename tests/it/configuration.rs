@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Program, Running, Target, repository};
+use crate::support::{Program, Running, Target, repository, tld};
 
 const MAIN: &str = "#include <stdlib.h>\nint each(int (*)(int, int), int);\n\
                     static int add(int a, int b) { return a + b; }\n\
@@ -89,6 +89,31 @@ fn mistakes_are_errors_at_their_line() {
         let place = format!("t.ini:{}:", configuration.lines().count());
         assert!(error.contains(said) && error.contains(&place), "{error}");
     }
+}
+
+#[test]
+fn a_wrong_command_line_gets_a_tip() {
+    for (words, tip) in [
+        (&["lsit", "a.elf"][..], "did you mean `tld list`?"),
+        (&["--trace", "f", "main.o"], "go after `--`"),
+        (&["--trace", "f", "-o", "app"], "go after `--`"),
+        (&["--trcae", "f", "--", "main.o"], "'--trace'"),
+    ] {
+        let outcome = tld().args(words).outcome();
+        assert!(
+            outcome.code == 2 && outcome.stderr.contains(tip),
+            "{outcome:?}"
+        );
+    }
+}
+
+#[test]
+fn a_clock_beyond_the_address_space_is_refused() {
+    let board = "[clock]\naddress = 0x1_4000_1004\nrate = 1000\nwidth = 32";
+    let program = program(Target::Mps2, "-g").file("b.toml", board);
+    let flags = ["--board", "b.toml", "--trace", "each"];
+    let error = program.trace_command(&flags, "a.elf").fails();
+    assert!(error.contains("register at 0x140001004"), "{error}");
 }
 
 #[test]

@@ -13,9 +13,11 @@ mod report;
 mod run;
 mod stats;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::Result;
@@ -56,12 +58,37 @@ pub fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let result = match linker::is_meant(&arguments, &Command::command()) {
         true => linker::run(arguments),
-        false => run(Command::parse()),
+        false => {
+            run(Command::try_parse().unwrap_or_else(|error| with_tip(error, &arguments).exit()))
+        }
     };
     result.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "{error}");
         ExitCode::FAILURE
     })
+}
+
+/// clap cannot tell a misspelt verb from a linker's argument that came before `--`.
+fn with_tip(mut error: clap::Error, arguments: &[OsString]) -> clap::Error {
+    let command = Command::command();
+    let first = arguments
+        .first()
+        .map(|first| first.to_string_lossy())
+        .unwrap_or_default();
+    let distance = |verb: &clap::Command| strsim::osa_distance(verb.get_name(), &first);
+    let nearest = command.get_subcommands().min_by_key(|verb| distance(verb));
+    let tip = match nearest.map(|verb| (distance(verb), verb.get_name())) {
+        _ if error.kind() != ErrorKind::UnknownArgument => return error,
+        Some((0, _)) => return error,
+        Some((..=2, verb)) if !first.starts_with('-') => format!("did you mean `tld {verb}`?"),
+        _ if arguments.iter().any(|argument| argument == "--") => return error,
+        _ => "the linker's arguments go after `--`".into(),
+    };
+    error.insert(
+        ContextKind::Suggested,
+        ContextValue::StyledStrs(vec![tip.into()]),
+    );
+    error
 }
 
 fn run(command: Command) -> Result<ExitCode> {

@@ -184,6 +184,14 @@ impl Port {
                 "name the right board with --board",
             );
         }
+        let mut addresses: Vec<_> = clock.setup.iter().map(|write| write.address).collect();
+        if let board::Counter::Address(address) = clock.counter {
+            addresses.push(address);
+        }
+        if let Some(address) = addresses.iter().find(|&&at| at >> 32 != 0 && !cpu.is_64) {
+            let what = format!("has a register at {address:#x}, beyond this 32-bit CPU's reach");
+            return unfit(&what, "check the addresses in its [clock] table");
+        }
         if self.many_cpus && context.cpu.is_none() && !matches!(cpu.arch, Arch::RiscV | Arch::Sparc)
         {
             return unfit(

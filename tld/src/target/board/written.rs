@@ -118,6 +118,11 @@ fn explain(error: &toml::de::Error, source: &Arc<Source>) -> Error {
                 .help(format!("expected {known}"))
                 .suggest(typed, quoted)
         }
+        (Some((_, "a sequence")), _) => {
+            error_at(source, range, "expected a list").help(r#"write ["one", "two"]"#)
+        }
+        (Some((_, "u32" | "u64")), _) => error_at(source, range, &message)
+            .help("write a whole number with no quotes or unit, such as 25_000_000 or 0x4000"),
         _ => error_at(source, range, &message),
     }
 }
@@ -234,6 +239,12 @@ mod tests {
             ("adress = 4", ":4:1", "did you mean `address`?"),
             ("csr = 'a'\ndirection = 'dwon'", ":5:13", "mean `down`?"),
             ("csr = 'a'\nCSR = 'b'", ":", "given twice"),
+            ("address = '0x10'", ":4:11", "no quotes"),
+            (
+                "csr = 'a'\n[simulator]\ncommand = 'q -M a'",
+                ":6:11",
+                "expected a list",
+            ),
             ("address = 2", ":4:11", "32-bit register"),
             ("function = 'now()'", ":4:12", "the name alone"),
             ("address = 4\ncsr = 'mcycle'", ":1:1", "exactly one of"),
