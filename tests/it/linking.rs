@@ -77,8 +77,16 @@ fn arguments_reach_the_linker_as_they_were_given() {
 #[test]
 fn sources_on_the_link_line_are_compiled_once_and_traced() {
     let program = program(Target::Linux);
-    tld_in(&program, &["--trace", "add", "--", "-g", "main.c", "add.c"]).succeeds();
-    assert_eq!(calls_of(&program, "./a.out"), CALLS);
+    let program = program.file("add.txt", ADD);
+    for sources in [
+        "main.c add.c",
+        "-x c main.c add.txt",
+        "-xc add.txt -xnone main.o",
+    ] {
+        let mut link = tld_in(&program, &["--trace", "add", "--", "-g"]);
+        link.args(sources.split(' ')).succeeds();
+        assert_eq!(calls_of(&program, "./a.out"), CALLS, "{sources}");
+    }
 }
 
 #[test]

@@ -55,7 +55,11 @@ fn registers_and_pointers_are_kept_on_every_linker() {
 
 #[test]
 fn archives_and_partial_links_are_redirected() {
-    let variants: [(&str, &[&str]); 6] = [
+    let variants: [(&str, &[&str]); 7] = [
+        (
+            "ar rcS libapp.a same_file.o same_file_other.o",
+            &["libapp.a", "-fuse-ld=lld"],
+        ),
         (
             "ar rcs libapp.a same_file.o same_file_other.o",
             &["libapp.a", "-fuse-ld=lld"],
@@ -87,7 +91,8 @@ fn archives_and_partial_links_are_redirected() {
 
 #[test]
 fn an_object_is_redirected_however_it_is_named() {
-    let variants: [&[&str]; 5] = [
+    let variants: [&[&str]; 6] = [
+        &["sub/../same_file.o", "same_file_other.o", "-fuse-ld=mold"],
         &["-Wl,--gc-sections,@objects"],
         &["-Xlinker", "same_file.o", "-Xlinker", "same_file_other.o"],
         &["inputs.ld", "-Wl,--gc-sections"],
@@ -100,6 +105,7 @@ fn an_object_is_redirected_however_it_is_named() {
             .file("inputs.ld", "INPUT(same_file.o same_file_other.o)")
             .ldflags(flags);
         run_in(&program, "ar rcs libapp.a same_file.o same_file_other.o");
+        run_in(&program, "mkdir sub");
         assert_leaf_is_traced(&program);
     }
 }

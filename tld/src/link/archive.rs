@@ -53,13 +53,12 @@ pub fn copy(original: &Path, replaced: &BTreeMap<usize, Vec<u8>>, copy: &Path) -
     let positions: HashMap<_, _> = (members.iter().enumerate())
         .filter_map(|(index, member)| Some((header_at(member.header()?) as u64, index)))
         .collect();
+    let Some(index) = archive.symbols().map_err(|why| file.damaged(why))? else {
+        // lld then reads every member, which it would not do for an index of the changed ones.
+        return write(copy, &contents, &[]).map_err(|why| Error::io("write", copy, why));
+    };
     let mut symbols = Vec::new();
-    for symbol in archive
-        .symbols()
-        .map_err(|why| file.damaged(why))?
-        .into_iter()
-        .flatten()
-    {
+    for symbol in index {
         let symbol = symbol.map_err(|why| file.damaged(why))?;
         let member = positions
             .get(&symbol.offset().0)
@@ -117,7 +116,9 @@ fn write(path: &Path, members: &[(&[u8], &[u8])], symbols: &[(&[u8], usize)]) ->
         file.write_all(data)?;
         file.write_all(&b"\n"[..data.len() % 2])
     };
-    add("/", &index)?;
+    if !symbols.is_empty() {
+        add("/", &index)?;
+    }
     add("//", &names)?;
     for ((_, data), name) in members.iter().zip(name_offsets) {
         add(&format!("/{name}"), data)?;

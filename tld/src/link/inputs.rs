@@ -55,15 +55,18 @@ pub fn shows_lto(output: &[u8]) -> bool {
         .any(|line| line.ends_with(".ltrans.o") || line.contains("/lto-llvm-"))
 }
 
+/// Linkers differ in how they spell the path that they were given.
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let is_at = |place: PathBuf| other.canonicalize().is_ok_and(|found| found == place);
+    one == other || one.file_name() == other.file_name() && one.canonicalize().is_ok_and(is_at)
+}
+
 /// GNU ld names a thin archive's member as if it had been given by itself.
 fn gather_thin_members(inputs: &mut Vec<Input>) {
     let mut index = 0;
     while index < inputs.len() {
         for (name, path) in inputs[index].thin_members() {
-            let is_member = |input: &Input| {
-                input.path.file_name() == path.file_name()
-                    && input.path.canonicalize().ok() == path.canonicalize().ok()
-            };
+            let is_member = |input: &Input| is_same_file(&input.path, &path);
             if let Some(later) = inputs[index + 1..].iter().position(is_member) {
                 inputs.remove(index + 1 + later);
                 inputs[index].members.get_or_insert_default().push(name);

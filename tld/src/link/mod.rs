@@ -123,7 +123,7 @@ impl Link<'_> {
     /// The program as it links without tracing, or the status that ends the work here.
     fn plainly(&mut self, tracer: &Tracer) -> Result<Result<Program, ExitStatus>> {
         // The driver's own objects would be gone before we could read them.
-        for source in self.arguments.sources() {
+        for (source, language) in self.arguments.take_sources() {
             let object = self
                 .scratch
                 .unique(source.with_extension("o").file_name().unwrap_or_default())?;
@@ -131,6 +131,7 @@ impl Link<'_> {
             command
                 .args(self.arguments.source_flags())
                 .arg("-c")
+                .arg(language)
                 .arg(&source)
                 .arg("-o")
                 .arg(&object);

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::arguments::Arguments;
 use super::elf_edit::Elf;
+use super::inputs::is_same_file;
 use super::scratch::{self, Scratch};
 use super::{archive, scripts};
 use crate::error::{Error, Result};
@@ -151,8 +152,7 @@ pub fn substitute(copies: &[Copy], arguments: &mut Arguments, scratch: &Scratch)
 pub fn passed_over<'a>(copies: &'a [Copy], taken: &[Input]) -> Vec<&'a Copy> {
     let is_taken = |copy: &Copy| {
         taken.iter().any(|input| {
-            input.path.file_name() == copy.path.file_name()
-                && input.path.canonicalize().ok() == copy.path.canonicalize().ok()
+            is_same_file(&input.path, &copy.path)
                 && !(copy.is_archive && input.members.as_ref().is_some_and(Vec::is_empty))
         })
     };
