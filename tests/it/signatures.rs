@@ -262,6 +262,51 @@ fn cpp_goes_by_demangled_names_and_unwinds_through_shims() {
 }
 
 #[test]
+fn a_cpp_program_and_its_standard_library_survive_a_wildcard() {
+    for level in ["-O0", "-O2"] {
+        let program = Program::new(Target::Linux).compiler("g++").cflags(&[level]);
+        let program = program.source("functions/standard.cc");
+        let run = program.trace(&["--trace", "*", "--optimize", "size"]).run();
+        assert_eq!(
+            (&*run.console, run.code),
+            ("1 missing\nbye\n", 0),
+            "{level}"
+        );
+        let calls = run.calls();
+        assert!(calls.contains(&"< Farewell::~Farewell".into()), "{level}");
+        for wrong in ["::basic_ostringstream()", "__cxa_atexit()"] {
+            assert!(!calls.iter().any(|call| call.ends_with(wrong)), "{level}");
+        }
+    }
+}
+
+#[test]
+fn a_constructor_that_is_only_declared_gets_the_parameters_of_its_variant() {
+    let classes = "struct Root {};\nstruct Middle : virtual Root { Middle(int x); ~Middle(); };\n";
+    let library = format!("{classes}Middle::Middle(int) {{}}\nMiddle::~Middle() {{}}");
+    let main = format!(
+        "{classes}struct Leaf : Middle {{ Leaf() : Middle(5) {{}} }};\nint main() {{ Middle whole(7); Leaf part; }}"
+    );
+    let program = Program::new(Target::Linux)
+        .compiler("g++")
+        .code("main.cc", &main);
+    let program = program.cflags(&["-g0"]).code("library.cc", &library);
+    let events = program
+        .trace(&["--trace", "fbt:\"Middle::*\""])
+        .run()
+        .events();
+    let arguments: Vec<_> = events
+        .iter()
+        .filter_map(|event| event["args"].as_array())
+        .collect();
+    assert_eq!(
+        arguments.iter().map(|all| all.len()).collect::<Vec<_>>(),
+        [2, 3, 2, 1]
+    );
+    assert_eq!([&arguments[0][1], &arguments[1][2]], [7, 5]);
+}
+
+#[test]
 fn split_dwarf_says_what_whole_dwarf_does() {
     let variants = [
         ("g++", "-gdwarf-4"),

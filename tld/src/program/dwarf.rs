@@ -287,6 +287,10 @@ impl<'a> Die<'a> {
         self.entry.tag()
     }
 
+    pub fn attributes(&self) -> impl Iterator<Item = DwAt> {
+        self.entry.attrs().iter().map(gimli::Attribute::name)
+    }
+
     pub fn value(&self, name: DwAt) -> Option<AttributeValue<Slice<'a>>> {
         self.entry.attr_value(name)
     }
@@ -380,6 +384,15 @@ impl<'a> Die<'a> {
             }
         }
         Err(gimli::Error::TooManyIterations)
+    }
+
+    /// Whether it is of a function that another unit defines. GCC does not mark each variant of a
+    /// constructor so, but only what they derive from.
+    pub fn only_declares(&self) -> bool {
+        let has_code = self.has(gimli::DW_AT_low_pc) || self.has(gimli::DW_AT_ranges);
+        let origin = || self.follow(gimli::DW_AT_abstract_origin).ok().flatten();
+        self.has(gimli::DW_AT_declaration)
+            || !has_code && origin().is_some_and(|origin| origin.has(gimli::DW_AT_declaration))
     }
 
     /// This entry, then the abstract instance and the declaration from which it inherits.

@@ -76,6 +76,7 @@ pub fn read(
     if language == Language::Other
         || is_builtin
         || is_thunk
+        || language == Language::Cpp && is_stub(entry)
         || !has(gimli::DW_AT_prototyped) && reader.is_terse(source)?
     {
         return Err(Refusal::NoDwarf);
@@ -98,8 +99,7 @@ pub fn read(
         _ => language,
     };
 
-    let is_definition =
-        entry.tag() == gimli::DW_TAG_subprogram && !entry.has(gimli::DW_AT_declaration);
+    let is_definition = entry.tag() == gimli::DW_TAG_subprogram && !entry.only_declares();
     let (formals, variadic) = formals(&lineage)?;
     let mut signature = Signature {
         parameters: Vec::new(),
@@ -141,6 +141,13 @@ pub fn read(
     Ok(signature)
 }
 
+/// For the target of a call that it has no entry for, GCC makes one without types. In C++ only the
+/// order of its attributes tells that from a function with no parameters.
+fn is_stub(entry: &Die<'_>) -> bool {
+    let first = [gimli::DW_AT_external, gimli::DW_AT_declaration];
+    entry.attributes().take(2).eq(first)
+}
+
 /// Whether its file was compiled with a flag that changes how it is called.
 fn has_flags_of_its_own(function: &Die<'_>, returns: Option<&TypeKind>) -> gimli::Result<bool> {
     let producer = function
@@ -163,11 +170,24 @@ fn type_of<'d>(lineage: &[Die<'d>]) -> gimli::Result<Option<Die<'d>>> {
 /// The parameters in order, and whether `...` follows them.
 fn formals<'d>(lineage: &[Die<'d>]) -> Result<(Vec<Formal<'d>>, bool), Refusal> {
     // A concrete instance may reorder or omit parameters, so its abstract one gives the list.
-    let is_abstract = |entry: &&Die<'d>| !entry.has(gimli::DW_AT_abstract_origin);
-    let listing = lineage.iter().find(is_abstract).ok_or(Refusal::NoDwarf)?;
+    let is_abstract = |entry: &Die<'d>| !entry.has(gimli::DW_AT_abstract_origin);
+    // But GCC describes anew each variant of a constructor that another file defines.
+    let own = parameters_of(&lineage[0])?.0;
+    let is_complete =
+        |parameter: &Die<'d>| is_abstract(parameter) && parameter.has(gimli::DW_AT_type);
+    let listing = match !own.is_empty() && own.iter().all(is_complete) {
+        true => &lineage[0],
+        false => (lineage.iter().find(|entry| is_abstract(entry))).ok_or(Refusal::NoDwarf)?,
+    };
     let (listed, variadic) = parameters_of(listing)?;
+    // GCC lists none for a method of an `extern template` that it did not compile.
+    let declared = parameters_of(lineage.last().unwrap_or(listing))?.0;
+    let is_hidden = |parameter: &&Die<'d>| parameter.has(gimli::DW_AT_artificial);
+    if listed.len() < declared.len() - declared.iter().filter(is_hidden).skip(1).count() {
+        return Err(Refusal::NoDwarf);
+    }
     let mut concrete = Vec::new();
-    for parameter in parameters_of(&lineage[0])?.0 {
+    for parameter in own {
         concrete.push(parameter.lineage()?);
     }
     let mut formals = Vec::new();
@@ -183,7 +203,7 @@ fn formals<'d>(lineage: &[Die<'d>]) -> Result<(Vec<Formal<'d>>, bool), Refusal> 
             parameter.name().as_deref(),
             Some("__in_chrg" | "__vtt_parm")
         ) {
-            if listing.key() == lineage[0].key() && lineage[0].starts()?.is_empty() {
+            if is_abstract(&lineage[0]) && lineage[0].starts()?.is_empty() {
                 return Err(Refusal::NoDwarf);
             } else if concrete.is_none() {
                 continue;

@@ -153,7 +153,7 @@ impl<'a> Wanted<'a> {
         })?;
         for offset in offsets {
             let entry = root.neighbour(offset)?;
-            if entry.has(gimli::DW_AT_declaration) != (evidence == Evidence::Declaration) {
+            if entry.only_declares() != (evidence == Evidence::Declaration) {
                 continue;
             }
             let lineage = entry.lineage()?;
