@@ -73,9 +73,12 @@ fn every_ending(target: Target, faults: [(u8, i32, &str); 2]) {
     send("INT", hung.id());
     assert_ended(&image, end(hung), b'h', 130, "stopped by SIGINT");
 
-    let hung = start(&image, b'h', &[]);
-    send("KILL", started_by(&hung));
-    assert_ended(&image, end(hung), b'h', 137, "killed by SIGKILL");
+    for (signal, code) in [("KILL", 137), ("TERM", 143)] {
+        let hung = start(&image, b'h', &[]);
+        send(signal, started_by(&hung));
+        let reason = format!("killed by SIG{signal}");
+        assert_ended(&image, end(hung), b'h', code, &reason);
+    }
 
     let reached = end(start(&image, b'-', &["--until", "finish"]));
     assert_eq!(

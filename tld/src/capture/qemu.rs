@@ -12,7 +12,7 @@ use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitSta
 use std::thread::{self, JoinHandle};
 
 use super::remains::Remains;
-use super::{gdb, interrupt};
+use super::{Ending, gdb, interrupt};
 use crate::error::{Error, Result, Warning};
 use crate::target::board::{Board, Ram, Simulator};
 
@@ -217,7 +217,7 @@ fn most_cpus(simulator: &Simulator, wanted: u32) -> u32 {
 pub struct Qemu {
     child: Child,
     ram: Option<(Ram, File)>,
-    messages: Option<JoinHandle<Option<String>>>,
+    messages: Option<JoinHandle<Option<Ending>>>,
     /// The thread of [`Remains::watch`], and then what it read.
     pub watcher: Option<JoinHandle<Option<Remains>>>,
     pub remains: Option<Remains>,
@@ -242,8 +242,8 @@ impl Qemu {
         file.read_exact_at(into, address.wrapping_sub(ram.address))
     }
 
-    /// Waits for it to end by itself. Also gives the reason, if it found the CPU unable to go on.
-    pub fn wait(&mut self) -> io::Result<(ExitStatus, Option<String>)> {
+    /// Waits for it to end by itself. Also gives the reason, if it has said one.
+    pub fn wait(&mut self) -> io::Result<(ExitStatus, Option<Ending>)> {
         // First, or this wait would take the stops that are meant for it.
         if let Some(watcher) = self.watcher.take() {
             self.remains = watcher.join().expect("the watcher does not panic");
@@ -273,20 +273,26 @@ impl Drop for Qemu {
     }
 }
 
-/// Passes QEMU's messages on, and gives the reason of a fatal one.
-fn relay(messages: ChildStderr) -> Option<String> {
-    let mut fatal = None;
+/// Passes QEMU's messages on, and gives the ending that they tell of.
+fn relay(messages: ChildStderr) -> Option<Ending> {
+    let mut ending = None;
     for line in BufReader::new(messages)
         .split(b'\n')
         .map_while(io::Result::ok)
     {
         let text = String::from_utf8_lossy(&line);
+        let signal = text.split_once(": terminating on signal ");
         if let Some(reason) = text.strip_prefix("qemu: fatal: ") {
-            fatal = Some(reason.trim().to_owned());
+            ending = Some(Ending::Faulted(reason.trim().to_owned()));
+        } else if let Some(signal) =
+            signal.and_then(|(_, rest)| rest.split(' ').next()?.parse::<i8>().ok())
+        {
+            // It then exits with 0, as if the firmware had.
+            ending = Some(Ending::Killed(signal.into()));
         } else if !text.ends_with(" has no peer") {
             // That warning is about the network that we took away.
             let _ = io::stderr().write_all(&[&line[..], b"\n"].concat());
         }
     }
-    fatal
+    ending
 }

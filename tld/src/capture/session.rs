@@ -293,16 +293,17 @@ impl<'a> Session<'a> {
     }
 
     fn ending_of(&mut self, qemu: &mut Qemu) -> Result<Ending> {
-        let (status, fatal) = qemu.wait().map_err(lost_contact)?;
-        Ok(match (status.code(), fatal) {
+        let (status, told) = qemu.wait().map_err(lost_contact)?;
+        Ok(match (status.code(), told) {
+            (_, Some(killed @ Ending::Killed(_))) => killed,
             (Some(0), _) => self.announced.take().unwrap_or(Ending::Exited(0)),
             (Some(code), _) => Ending::Exited(code as u8),
-            (None, Some(fatal)) => Ending::Faulted(match &self.hard_fault {
+            (None, Some(Ending::Faulted(fatal))) => Ending::Faulted(match &self.hard_fault {
                 Some(fault) if qemu.remains.is_some() => format!("{fault}; then {fatal}"),
                 Some(fault) => format!("{fault}, where the trace ends; then {fatal}"),
                 None => fatal,
             }),
-            (None, None) => Ending::Killed(status.signal().unwrap_or_default()),
+            (None, _) => Ending::Killed(status.signal().unwrap_or_default()),
         })
     }
 }

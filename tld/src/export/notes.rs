@@ -78,7 +78,8 @@ impl<'t> Notes<'t> {
                 counted(self.lost, "record")
             ));
         }
-        if let Some(record) = self.first_pause {
+        // In a stock file it stands for damage, which has its warning.
+        if let Some(record) = self.first_pause.filter(|_| !self.trace.is_stock()) {
             notes.push(format!(
                 "{note} recording was paused, first before record {record}; calls in a pause are not counted"
             ));
