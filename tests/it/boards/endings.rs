@@ -405,3 +405,12 @@ fn notes_name_their_trace_when_two_are_compared() {
     }
     assert!(!notes.contains("longest gap"), "{notes}");
 }
+
+#[test]
+fn firmware_that_names_no_board_is_not_run_as_a_program() {
+    for target in Target::BOARDS {
+        let program = Program::new(target).code("main.c", "int main(void) { return 0; }");
+        let refusal = tld().arg("run").arg(&program.plain().path).fails();
+        assert!(refusal.contains("give --board"), "{refusal}");
+    }
+}

@@ -139,7 +139,7 @@ impl Rtems {
     fn run_untraced(&self, image: &str) -> Command {
         let mut command = tld();
         command.current_dir(&self.folder);
-        command.args(["run", image, "--board", "leon3", "--timeout", "60"]);
+        command.args(["run", image, "--timeout", "60"]);
         command
     }
 }

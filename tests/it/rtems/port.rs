@@ -210,3 +210,27 @@ fn a_call_adds_few_instructions() {
     assert_recorded(&events(&rtems.path("app.tld")));
     assert!(added <= 125.0, "{added}");
 }
+
+#[test]
+fn an_application_without_a_clock_driver_is_timed_by_the_cpu_counter() {
+    let Some(rtems) = Rtems::uniprocessor() else {
+        return;
+    };
+    for name in ["clockless.c", "stamp.c"] {
+        rtems.compile(&repository("tests/programs/rtems").join(name), &[]);
+    }
+    let objects = ["clockless.o", "stamp.o"];
+    rtems.link(&["--trace", "stamp"], &objects).succeeds();
+    rtems.run().succeeds();
+    let events = events(&rtems.path("app.tld"));
+    let times = events
+        .iter()
+        .map(|event| event["time_ns"].as_u64().unwrap());
+    let [_, before, after, _] = times.collect::<Vec<_>>()[..] else {
+        panic!("{events:?}");
+    };
+    assert!(
+        (after - before).abs_diff(300_000) < TOLERANCE_NS,
+        "{events:?}"
+    );
+}

@@ -16,6 +16,7 @@ use trace_buffer::format::VERSION;
 use crate::error::{Error, Result, Source};
 use crate::mangling::demangle;
 use crate::schema::{self, Schema, TypeKind};
+use crate::target::RTEMS_LEON3_SYMBOL;
 use crate::target::board::{self, Board};
 
 /// The most read-only data that a trace carries. Strings beyond it show as addresses.
@@ -74,7 +75,12 @@ impl Image {
                 text: String::from_utf8_lossy(text).into(),
             }))
         };
-        self.section(board::SECTION).map(parse).transpose()
+        let of_rtems = || {
+            self.variable(RTEMS_LEON3_SYMBOL)
+                .map(|_| Board::load(&"leon3".to_owned().into()))
+        };
+        let named = self.section(board::SECTION).map(parse);
+        named.or_else(of_rtems).transpose()
     }
 
     /// The addresses that a variable takes.

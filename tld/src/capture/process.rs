@@ -8,6 +8,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use object::{Architecture, Object};
+
 use super::file::TraceFile;
 use super::{Ending, Image, Output, Request, interrupt};
 use crate::error::{Error, Result};
@@ -23,16 +25,25 @@ const MENTION_AFTER: Duration = Duration::from_millis(200);
 const LEFT_RUNNING: &str =
     "the program's children are left running, and their later records may be lost";
 
+fn is_native(architecture: Architecture) -> bool {
+    match architecture {
+        Architecture::X86_64 | Architecture::I386 => cfg!(target_arch = "x86_64"),
+        Architecture::Aarch64 => cfg!(target_arch = "aarch64"),
+        Architecture::Riscv64 => cfg!(target_arch = "riscv64"),
+        _ => false,
+    }
+}
+
 pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<Ending> {
-    let cannot_run = |reason: io::Error| {
-        let is_foreign = reason.raw_os_error() == Some(libc::ENOEXEC);
-        let error = Error::io("run", &image.path, reason);
-        if is_foreign {
-            error.help("it is not for this machine: name its `--board`")
-        } else {
-            error
-        }
-    };
+    // The C library would hand a foreign image to the shell, as a script.
+    if !is_native(image.elf().architecture()) {
+        let path = image.path.display();
+        return Err(Error::new(format!(
+            "`{path}` is not for this machine, and names no board"
+        ))
+        .help("give --board leon3, mps2-an385, riscv32-virt, or a TOML file for your own"));
+    }
+    let cannot_run = |reason| Error::io("run", &image.path, reason);
     // A bare name would be looked for in PATH.
     let mut command = Command::new(path::absolute(&image.path).map_err(cannot_run)?);
     command.arg0(&image.path).args(&request.arguments);

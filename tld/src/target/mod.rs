@@ -28,8 +28,8 @@ pub enum System {
     Bare,
 }
 
-/// The time counter of RTEMS's BSPs for LEON3 and its successors.
-pub const RTEMS_LEON3_SYMBOL: &str = "leon3_timecounter_instance";
+/// In every image of RTEMS's BSPs for LEON3 and its successors, with or without a clock driver.
+pub const RTEMS_LEON3_SYMBOL: &str = "LEON3_Cpu_Index";
 
 impl Target {
     /// `board` is the one that the user named, if any.
