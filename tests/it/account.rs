@@ -188,6 +188,36 @@ fn a_function_with_the_rust_abi_is_left_out() {
 }
 
 #[test]
+fn rust_wrappers_of_a_scalar_are_passed_as_that_or_refused() {
+    let code = r#"#![no_std]
+        use core::{num::NonZeroU64, ptr::NonNull};
+        #[unsafe(no_mangle)] pub extern "C" fn two_words(_: Option<*const u8>) {}
+        #[unsafe(no_mangle)]
+        pub extern "C" fn niches(a: Option<&u8>, b: Option<extern "C" fn()>, c: NonNull<u8>, d: Option<NonZeroU64>) -> Option<NonZeroU64> {
+            d.filter(|_| a.is_none() && b.is_none() && c.addr().get() == 16)
+        }"#;
+    let main = "unsigned long long niches(void *, void *, void *, unsigned long long);\n\
+                int main(void) { return niches(0, 0, (void *)16, 5ULL << 32) >> 32; }";
+    let program = Program::new(Target::Linux).file("ffi.rs", code);
+    let program = program
+        .code("main.c", main)
+        .ldflags(&["ffi.o", "-Wl,--gc-sections"]);
+    Command::new("rustc")
+        .current_dir(program.directory())
+        .args(["-gO", "--crate-type=lib", "--emit=obj", "ffi.rs"])
+        .succeeds();
+    let all = list(&program, &["ffi.o"]);
+    assert_line(&all, &["no ", "fbt:two_words", "Option<*const u8>"]);
+    let run = program.trace(&["--trace", "niches"]).run();
+    assert_eq!(run.code, 5);
+    let expected = [
+        r#"> niches("0x0", "0x0", "0x10", 21474836480)"#,
+        "< niches = 21474836480",
+    ];
+    assert_eq!(run.calls(), expected);
+}
+
+#[test]
 fn what_compilers_pass_differently_is_refused() {
     let code = "struct open_ended { int count; char rest[]; };\n\
                 struct padded { float real; int : 32; };\n\

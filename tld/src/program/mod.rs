@@ -15,6 +15,7 @@ mod lto;
 mod passing;
 mod probes;
 mod refusal;
+mod rust_types;
 mod signature;
 mod source;
 mod standard;

@@ -4,7 +4,7 @@ use gimli::{AttributeValue, Operation};
 
 use super::dwarf::{Die, Language};
 use super::types::TypeReader;
-use super::{Arch, Refusal, TypeTable, classes, type_names};
+use super::{Arch, Refusal, TypeTable, classes, rust_types, type_names};
 use crate::schema::{TypeId, TypeKind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -138,7 +138,21 @@ pub fn read(
             signature.unread.push(signature.parameters.len());
         }
     }
-    Ok(signature)
+    let passed = (signature.parameters.iter()).map(|parameter| (parameter.ty, false));
+    let mut values = passed.chain(signature.returns.map(|ty| (ty, true)));
+    let is_doubtful = |&(ty, is_result): &_| {
+        rust_types::may_be_transparent(reader.table, ty, reader.cpu.arch, is_result)
+    };
+    match values
+        .find(is_doubtful)
+        .filter(|_| source.language() == Language::Rust)
+    {
+        Some((ty, _)) => Err(Refusal::Type {
+            name: reader.table[ty].name.clone(),
+            why: "which may or may not be `repr(transparent)`",
+        }),
+        None => Ok(signature),
+    }
 }
 
 /// For the target of a call that it has no entry for, GCC makes one without types. In C++ only the

@@ -139,6 +139,7 @@ impl<'a> TypeReader<'a> {
 
     fn describe(&mut self, ty: &Die<'_>) -> Result<(u32, TypeKind, Layout), Problem> {
         let bare = ty.stripped()?.ok_or(UNSUPPORTED)?;
+        let bare = super::rust_types::scalar_inside(&bare)?.unwrap_or(bare);
         let word = self.cpu.pointer_size();
         let size = bare
             .number(gimli::DW_AT_byte_size)
