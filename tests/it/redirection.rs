@@ -221,11 +221,15 @@ fn avx_registers_and_large_arguments_pass_through_a_thunk() {
 fn a_direct_linker_and_a_script_that_names_an_object() {
     let target = Target::Mps2;
     let script = fs::read_to_string(target.directory().join("link.ld")).unwrap();
-    let script = script.replace("*(.vectors)", "firmware.o(.vectors)");
+    let script = script.replace("KEEP(*(.vectors))", "INCLUDE vectors.ld");
     let program = sectioned(target)
         .own_startup()
-        .file("own.ld", &script)
         .source("functions/firmware.c");
+    fs::create_dir(program.directory().join("scripts")).unwrap();
+    let program = program.file("scripts/own.ld", &script).file(
+        "scripts/vectors.ld",
+        "KEEP(firmw*.o(.vectors)) /* INCLUDE own.ld */",
+    );
     let library = Command::new(target.compiler())
         .args(target.cflags())
         .arg("-print-file-name=libc.a")
@@ -243,6 +247,7 @@ fn a_direct_linker_and_a_script_that_names_an_object() {
                 "--",
             ])
             .args([
+                "-Lscripts",
                 "-T",
                 "own.ld",
                 "-o",

@@ -292,17 +292,25 @@ impl Arguments {
 
     /// The linker scripts that options name, and the other files that are not named as code is.
     pub fn scripts(&self) -> BTreeSet<PathBuf> {
-        let for_driver = self.options().filter_map(|(option, value)| {
-            value
-                .or(Some(OsStr::from_bytes(option.as_bytes().get(2..)?)))
-                .filter(|_| option.as_bytes().starts_with(b"-T"))
-        });
         let implicit = (self.words.iter())
             .filter(|word| word.role == Role::File && kind_of(word.text.as_bytes()).is_none());
+        let implicit = implicit.map(|word| PathBuf::from(&word.text));
+        self.paths(["-T", "--script"]).chain(implicit).collect()
+    }
+
+    /// The folders in which the linker looks for scripts.
+    pub fn search_path(&self) -> Vec<PathBuf> {
+        self.paths(["-L", "--library-path"]).collect()
+    }
+
+    /// The values of an option that a driver takes in its short form, and a linker in both.
+    fn paths(&self, names: [&'static str; 2]) -> impl Iterator<Item = PathBuf> {
+        let for_driver = self.options().filter_map(move |(option, value)| {
+            let attached = option.as_bytes().strip_prefix(names[0].as_bytes())?;
+            Some(value.unwrap_or(OsStr::from_bytes(attached)))
+        });
         for_driver
-            .chain(self.linker_values(&["-T", "--script"]))
-            .chain(implicit.map(|word| word.text.as_os_str()))
+            .chain(self.linker_values(&names))
             .map(PathBuf::from)
-            .collect()
     }
 }

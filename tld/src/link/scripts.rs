@@ -1,6 +1,6 @@
 //! Keeps linker scripts pointing at the files that they name, once those are replaced by copies.
 
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use super::arguments::Arguments;
 use super::redirect::Copy;
@@ -14,26 +14,64 @@ pub fn follow_copies(copies: &[Copy], arguments: &mut Arguments, scratch: &Scrat
         .iter()
         .filter_map(|copy| Some((copy.original.to_str()?, copy.path.to_str()?)))
         .collect();
-    for script in arguments.scripts().iter().filter(|_| !names.is_empty()) {
-        // One that is not found here is found along the search path, and so is a library's own.
-        let file = ObjectFile::open(script).ok();
-        let Some(file) = file.filter(|file| !file.bytes().contains(&0)) else {
-            continue;
-        };
-        let text = String::from_utf8_lossy(file.bytes());
-        let changed = rename(&text, &names);
-        if changed != text {
-            let copy = scratch.unique(script.file_name().unwrap_or_default())?;
-            scratch::write(&copy, changed)?;
+    let scripts = Scripts {
+        names,
+        folders: arguments.search_path(),
+        scratch,
+    };
+    for script in arguments.scripts().iter().filter(|_| !copies.is_empty()) {
+        if let Some(copy) = scripts.adjusted(script, &[])? {
             arguments.replace_file(script, &copy);
         }
     }
     Ok(())
 }
 
+struct Scripts<'a> {
+    names: Vec<(&'a str, &'a str)>,
+    folders: Vec<PathBuf>,
+    scratch: &'a Scratch,
+}
+
+impl Scripts<'_> {
+    /// A copy of the script, if it or one that it includes has to change. `outer` include this one.
+    fn adjusted(&self, name: &Path, outer: &[&Path]) -> Result<Option<PathBuf>> {
+        let elsewhere = self.folders.iter().map(|folder| folder.join(name));
+        let mut places = [name.to_owned()].into_iter().chain(elsewhere);
+        let file = places.find_map(|path| ObjectFile::open(&path).ok());
+        let Some(file) = file.filter(|file| !outer.contains(&name) && !file.bytes().contains(&0))
+        else {
+            return Ok(None);
+        };
+        let text = String::from_utf8_lossy(file.bytes());
+        let mut words = text.split(ends_word).filter(|word| !word.is_empty());
+        let mut included = Vec::new();
+        while let Some(inner) = words
+            .find(|&word| word == "INCLUDE")
+            .and_then(|_| words.next())
+        {
+            let copy = self.adjusted(inner.as_ref(), &[outer, &[name]].concat())?;
+            included.extend(copy.map(|copy| (inner, copy)));
+        }
+        let included = (included.iter()).filter_map(|(inner, copy)| Some((*inner, copy.to_str()?)));
+        let changed = rename(
+            &text,
+            &Vec::from_iter(self.names.iter().copied().chain(included)),
+        );
+        if changed == text {
+            return Ok(None);
+        }
+        let copy = self.scratch.unique(name.file_name().unwrap_or_default())?;
+        scratch::write(&copy, changed).map(|()| Some(copy))
+    }
+}
+
+fn ends_word(letter: char) -> bool {
+    letter.is_whitespace() || "(){},:;\"".contains(letter)
+}
+
 /// `names` pairs each original's path with its copy's, which ends in the same way.
 fn rename(script: &str, names: &[(&str, &str)]) -> String {
-    let ends_word = |letter: char| letter.is_whitespace() || "(){},:;\"".contains(letter);
     let mut result = String::new();
     for piece in script.split_inclusive(ends_word) {
         let word = piece.strip_suffix(ends_word).unwrap_or(piece);
