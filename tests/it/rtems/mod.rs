@@ -8,6 +8,7 @@
 mod examples;
 mod fileio;
 mod library;
+mod other_cpus;
 mod port;
 mod providers;
 mod script;

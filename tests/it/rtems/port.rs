@@ -164,6 +164,26 @@ fn an_smp_build_has_a_ring_for_each_cpu() {
     assert_ne!(cpus("INIT"), cpus("INTEGER_TASK"));
 }
 
+/// Checks a trace of `contexts.c`.
+pub fn assert_contexts_are_as_claimed(events: &[Value]) {
+    let mut contexts = HashSet::new();
+    assert_eq!(events.len(), 40 * 12 * 4);
+    for call in events.chunks(2) {
+        let (uptime, claimed) = call[0]["args"].as_array().unwrap().split_last().unwrap();
+        for event in call {
+            let parts = ["task", "priority", "real_priority", "state", "irq"];
+            assert_eq!(parts.map(|part| event[part].clone()), claimed, "{event}");
+            let time = event["time_ns"].as_u64().unwrap();
+            assert!(
+                time.abs_diff(uptime.as_u64().unwrap()) < TOLERANCE_NS,
+                "{event}"
+            );
+        }
+        contexts.insert(claimed);
+    }
+    assert_eq!(contexts.len(), 6, "{contexts:?}");
+}
+
 #[test]
 fn a_change_in_any_one_part_of_the_context_is_recorded() {
     let Some(rtems) = Rtems::uniprocessor() else {
@@ -174,22 +194,7 @@ fn a_change_in_any_one_part_of_the_context_is_recorded() {
         let flags = ["--trace=claim", "--buffer-size=256K", "--optimize", goal];
         rtems.link(&flags, &["contexts.o"]).succeeds();
         rtems.run().succeeds();
-        let (events, mut contexts) = (events(&rtems.path("app.tld")), HashSet::new());
-        assert_eq!(events.len(), 40 * 12 * 4);
-        for call in events.chunks(2) {
-            let (uptime, claimed) = call[0]["args"].as_array().unwrap().split_last().unwrap();
-            for event in call {
-                let parts = ["task", "priority", "real_priority", "state", "irq"];
-                assert_eq!(parts.map(|part| event[part].clone()), claimed, "{event}");
-                let time = event["time_ns"].as_u64().unwrap();
-                assert!(
-                    time.abs_diff(uptime.as_u64().unwrap()) < TOLERANCE_NS,
-                    "{event}"
-                );
-            }
-            contexts.insert(claimed);
-        }
-        assert_eq!(contexts.len(), 6, "{contexts:?}");
+        assert_contexts_are_as_claimed(&events(&rtems.path("app.tld")));
     }
 }
 

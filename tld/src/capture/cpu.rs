@@ -14,6 +14,8 @@ type Stub = Gdb<UnixStream>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cpu {
     CortexM,
+    /// The A and R profiles, whose faults are not looked for.
+    Arm,
     /// `bytes` is the size of a register, and `csrs` the stub's number for CSR 0.
     Riscv {
         bytes: usize,
@@ -42,6 +44,7 @@ impl Cpu {
             Architecture::Arm if stub.description("target.xml")?.contains("m-profile") => {
                 Self::CortexM
             }
+            Architecture::Arm => Self::Arm,
             Architecture::Riscv32 | Architecture::Riscv64 => {
                 stub.description("target.xml")?;
                 let description = stub.description("riscv-csr.xml")?;
@@ -90,7 +93,7 @@ impl Cpu {
         let (instructions, offset): (&[u8], usize) = match self {
             Self::CortexM => (&[0xAB, 0xBE], 0),
             Self::Riscv { .. } => (&[0x13, 0x10, 0xF0, 0x01, 0x73, 0x00, 0x10, 0x00], 4),
-            Self::Sparc | Self::Other => return Vec::new(),
+            Self::Arm | Self::Sparc | Self::Other => return Vec::new(),
         };
         let mut calls = Vec::new();
         for (address, code) in image.executable() {
@@ -106,7 +109,7 @@ impl Cpu {
 impl Registers {
     pub fn pc(&self) -> Option<u64> {
         match self.cpu {
-            Cpu::CortexM => Some(self.get(15)),
+            Cpu::CortexM | Cpu::Arm => Some(self.get(15)),
             Cpu::Riscv { .. } => Some(self.get(32)),
             Cpu::Sparc => Some(self.get(68)),
             Cpu::Other => None,
@@ -120,7 +123,7 @@ impl Registers {
                 + match self.cpu {
                     Cpu::Riscv { .. } => 10,
                     Cpu::Sparc => 8,
-                    Cpu::CortexM | Cpu::Other => 0,
+                    Cpu::CortexM | Cpu::Arm | Cpu::Other => 0,
                 },
         )
     }

@@ -171,6 +171,6 @@ impl Board {
     }
 
     pub fn is_linux(&self) -> bool {
-        self.clock.is_none()
+        self.clock.is_none() && self.simulator.is_none()
     }
 }

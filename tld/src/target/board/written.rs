@@ -52,7 +52,8 @@ pub fn parse(source: Arc<Source>) -> Result<Board> {
         .map_err(|error| explain(&error, &source))?;
     let stem = Path::new(&source.name).file_stem().unwrap_or_default();
     let name = written.name.unwrap_or(stem.to_string_lossy().into());
-    if written.clock.is_none() && name != LINUX {
+    // RTEMS has its own clock, so its board may be only a simulator.
+    if written.clock.is_none() && written.simulator.is_none() && name != LINUX {
         return Err(Error::new(format!("`{}` has no clock", source.name))
             .help("add a `[clock]` table with `address`, `rate`, `width` and `direction`"));
     }
