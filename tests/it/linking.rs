@@ -345,9 +345,10 @@ fn a_missing_core_or_rustc_is_named_with_its_remedy() {
 }
 
 #[test]
-fn a_script_that_discards_unknown_sections_keeps_the_schema() {
+fn a_script_that_refuses_unknown_sections_sees_no_schema() {
     let script = fs::read_to_string(Target::Mps2.directory().join("link.ld")).unwrap();
-    let script = format!("{script}\nSECTIONS {{ /DISCARD/ : {{ *(.tld.*) }} }}");
+    let refusal = "ASSERT(SIZEOF(.rest) == 0, \"unknown\")";
+    let script = format!("{script}\nSECTIONS {{ .rest : {{ *(.tld.*) }} }} {refusal}");
     let startup = Target::Mps2.startup();
     let startup: Vec<_> = startup.iter().map(|path| path.to_str().unwrap()).collect();
     let program = program(Target::Mps2).own_startup().file("link.ld", &script);

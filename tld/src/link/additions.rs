@@ -1,7 +1,7 @@
 //! From a program to all that tracing adds to its link. A link and a build script both come here.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::elf_edit::Elf;
 use super::objects::{self, CCompiler};
@@ -11,7 +11,8 @@ use crate::error::{Result, Warning};
 use crate::plan::Plan;
 use crate::program::users_c::Compiler;
 use crate::program::{Arch, Program};
-use crate::target::board::Board;
+use crate::schema;
+use crate::target::board::{self, Board};
 use crate::target::toolchain::Toolchain;
 use crate::target::{Target, flags};
 
@@ -20,7 +21,7 @@ pub struct Additions {
     /// The shims, the runtime and the thunks.
     pub objects: Vec<PathBuf>,
     /// The unloaded sections that the image must end up with.
-    pub sections: Vec<(&'static str, String)>,
+    sections: Vec<(&'static str, String)>,
 }
 
 impl Additions {
@@ -49,16 +50,20 @@ impl Additions {
             folder: scratch.folder(),
         };
         let plan = Plan::new(tracer, program, &target, for_users_c)?;
-        let (mut objects, sections) = match tracer.custom_generator() {
-            Some(generator) => (
-                objects::build_custom(&plan, (tracer, generator), &target, for_users_c, scratch)?,
-                Vec::new(),
-            ),
-            None => (
-                objects::build(&plan, program, &target, &compiler, options, scratch)?,
-                objects::sections(&plan, &target),
-            ),
+        let generator = tracer.custom_generator();
+        let mut objects = match generator {
+            Some(generator) => {
+                objects::build_custom(&plan, (tracer, generator), for_users_c, scratch)?
+            }
+            None => objects::build(&plan, program, &target, &compiler, options, scratch)?,
         };
+        let schema = generator.is_none().then(|| plan.schema_text());
+        let board = target.board.as_ref().map(|board| board.text().to_owned());
+        let sections = [(schema::SECTION, schema), (board::SECTION, board)];
+        let sections = sections
+            .into_iter()
+            .filter_map(|(name, text)| Some((name, text?)))
+            .collect();
         objects::check_float_abi(&objects[0], &target.cpu)?;
         objects.extend(objects::build_thunks(
             &plan, program, &target, &compiler, options, scratch,
@@ -70,13 +75,14 @@ impl Additions {
         })
     }
 
-    /// Takes [`Self::sections`] out of the shims, for a link that objects to what its script does
-    /// not place.
-    pub fn withhold_sections(&self) -> Result<()> {
-        let path = &self.objects[0];
-        let mut shims = Elf::parse(scratch::read(path)?, "the shim")?;
-        shims.empty_sections(|name| self.sections.iter().any(|(known, _)| name == *known));
-        scratch::write(path, shims.finish())
+    /// Adds [`Self::sections`] to an ELF file. An image gets them after its link, since a linker
+    /// script may discard or refuse what it does not know.
+    pub fn add_sections_to(&self, path: &Path) -> Result<()> {
+        let mut elf = Elf::parse(scratch::read(path)?, &path.display().to_string())?;
+        for (name, text) in &self.sections {
+            elf.add_section(name, text.as_bytes());
+        }
+        scratch::write(path, elf.finish())
     }
 
     /// The symbols that the linker is given `--wrap` for.

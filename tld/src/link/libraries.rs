@@ -39,6 +39,8 @@ pub fn prepare(
     let cflags = Arguments::parse(cflags, "cc".as_ref())?.compiler_flags();
     let mut added = Additions::new(tracer, program, board, toolchain, cflags, &scratch)?;
     leave_weak_functions(&mut added.plan, program);
+    // The link is cargo's, so there is no after.
+    added.add_sections_to(&added.objects[0])?;
     let mut objects = Vec::new();
     for (number, object) in added.objects.iter().enumerate() {
         let kept = folder.join(format!("{OBJECT_PREFIX}{number}.o"));

@@ -28,7 +28,6 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 use self::additions::Additions;
 pub use self::arguments::Arguments;
 use self::dependencies::LinkersList;
-use self::elf_edit::Elf;
 pub use self::libraries::{OBJECT_PREFIX, Prepared, prepare};
 use self::redirect::Copy;
 use self::scratch::{Scratch, say};
@@ -78,9 +77,6 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         // Even where nothing can be traced, `tld run` needs rings to find empty.
         let keep = link.arguments.for_linker("--undefined=__tld_config");
         link.arguments.append(vec![keep]);
-    }
-    if link.arguments.tells_linker(&["--orphan-handling"]) {
-        added.withhold_sections()?;
     }
     let status = link.finish(&copies, &mut added)?;
     if !status.success() {
@@ -230,8 +226,8 @@ impl Link<'_> {
         let result = self
             .with_copies(copies, &mut added.plan.account)
             .and_then(|status| {
-                if status.success() {
-                    restore_sections(&output, &added.sections)?;
+                if status.success() && output.is_file() {
+                    added.add_sections_to(&output)?;
                     noinit::check(&output, &added.plan)?;
                 }
                 Ok(status)
@@ -242,24 +238,4 @@ impl Link<'_> {
         }
         result
     }
-}
-
-/// Puts back the sections that a linker script has discarded, or had no place for.
-fn restore_sections(path: &Path, sections: &[(&str, String)]) -> Result<()> {
-    if sections.is_empty() || !path.is_file() {
-        return Ok(());
-    }
-    let mut elf = Elf::parse(scratch::read(path)?, &path.display().to_string())?;
-    let names = elf.section_names();
-    let missing: Vec<_> = sections
-        .iter()
-        .filter(|(name, _)| !names.iter().any(|known| known == name))
-        .collect();
-    if missing.is_empty() {
-        return Ok(());
-    }
-    for (name, text) in missing {
-        elf.add_section(name, text.as_bytes());
-    }
-    scratch::write(path, elf.finish())
 }

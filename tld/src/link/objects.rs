@@ -15,10 +15,9 @@ use crate::generate;
 use crate::plan::{Plan, ShellUse, UNWRAPPED};
 use crate::program::users_c::Compiler;
 use crate::program::{Cpu, ObjectFile, Program, written};
-use crate::schema;
 use crate::target::rust::RustTarget;
 use crate::target::toolchain::Tool;
-use crate::target::{System, Target, board};
+use crate::target::{System, Target};
 
 /// What generated C needs, whatever the program's own flags say.
 const SHIM_FLAGS: &[&str] = &[
@@ -139,9 +138,6 @@ pub fn build(
     runtime::lend_memory_routines(&mut shim);
     name_recorders(&mut shim, plan);
     bypass_shims(&mut shim, plan);
-    for (name, text) in sections(plan, target) {
-        shim.add_section(name, text.as_bytes());
-    }
     let companions = Companions {
         soft_float: &rust,
         hard_float: rust.with_floats(&target.cpu, &compiler.flags),
@@ -184,7 +180,6 @@ fn build_shell(
 pub fn build_custom(
     plan: &Plan,
     (tracer, generator): (&Tracer, &CustomGenerator),
-    target: &Target,
     compiler: Compiler<'_>,
     scratch: &Scratch,
 ) -> Result<Vec<PathBuf>> {
@@ -197,9 +192,6 @@ pub fn build_custom(
     let mut shim = Elf::parse(scratch::read(&object)?, "the shim")?;
     bypass_shims(&mut shim, plan);
     use_plain_section_names(&mut shim, plan);
-    if let Some(board) = &target.board {
-        shim.add_section(board::SECTION, board.text().as_bytes());
-    }
     let path = wrapper_path(&tracer.options, "o", scratch);
     scratch::write(&path, shim.finish()).map(|()| vec![path])
 }
@@ -283,16 +275,4 @@ pub fn bypass_shims(shim: &mut Elf, plan: &Plan) {
             shim.rename(symbol.index, plain);
         }
     }
-}
-
-/// What a traced ELF remembers, in sections that are never loaded.
-pub fn sections(plan: &Plan, target: &Target) -> Vec<(&'static str, String)> {
-    let board = target
-        .board
-        .as_ref()
-        .map(|board| (board::SECTION, board.text().to_owned()));
-    [(schema::SECTION, plan.schema_text())]
-        .into_iter()
-        .chain(board)
-        .collect()
 }

@@ -75,15 +75,22 @@ enum tld_level {
 #define TLD_ASM __asm__
 #endif
 
+/* RTEMS's linker scripts, but for SPARC's, may refuse a section that they do not know. */
+#if defined(__rtems__) && !defined(__sparc__)
+#define TLD_PUSH_SECTION ".pushsection .tld.probes, \"e\"\n"
+#else
+#define TLD_PUSH_SECTION ".pushsection .tld.probes, \"\"\n"
+#endif
+
 /* Two entries of five strings each. The user's text is in a statement without operands, where a
  * percent sign means nothing. %n prints a number negated, and on every CPU without a prefix. */
 #define TLD_DESCRIBE(provider, name, line, written, ...) \
-  TLD_ASM __volatile__(".pushsection .tld.probes, \"\"\n" \
+  TLD_ASM __volatile__(TLD_PUSH_SECTION \
                        ".asciz \"names\", \"" provider "\", \"" name "\"\n" \
                        ".ascii " TLD_QUOTE(__FILE__) "\n" \
                        ".asciz \":" line "\", " TLD_QUOTE(written) "\n" \
                        ".popsection"); \
-  TLD_ASM __volatile__(".pushsection .tld.probes, \"\"\n" \
+  TLD_ASM __volatile__(TLD_PUSH_SECTION \
                        ".asciz \"types\", \"" provider "\", \"" name "\", \"" line "\", \"%n0" \
                        TLD_EACH(TLD_CODE_TEXT, TLD_NOTHING, , __VA_ARGS__) "\"\n" \
                        ".popsection" \
