@@ -1,7 +1,7 @@
-//! Real RTEMS 6 on sparc/leon3, under QEMU. Each test says that it is skipped if it lacks one of:
+//! Real RTEMS 6 under QEMU, mostly on sparc/leon3. Each test says that it is skipped if it lacks one of:
 //!
-//! - `TLD_RTEMS_PREFIX`: the tools, and the BSP built for one processor.
-//! - `TLD_RTEMS_SMP_PREFIX`: the BSP built with `RTEMS_SMP`.
+//! - `TLD_RTEMS_PREFIX`: the tools, and the BSPs built for one processor.
+//! - `TLD_RTEMS_SMP_PREFIX`: the BSPs built with `RTEMS_SMP`.
 //! - `TLD_RTEMS_SOURCE`: RTEMS's source, for its fileio sample and its `waf`.
 //! - `TLD_RTEMS_EXAMPLES`: rtems-examples, with its `rtems_waf`.
 

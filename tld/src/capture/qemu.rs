@@ -36,7 +36,13 @@ impl Invocation {
         };
         this.ram = this.main_memory(simulator);
         this.default("-kernel", elf);
-        this.default("-icount", "shift=0");
+        // QEMU cannot count instructions while CPUs run side by side.
+        if !this
+            .values("-accel")
+            .any(|value| value.contains("thread=multi"))
+        {
+            this.default("-icount", "shift=0");
+        }
         this.default("-display", "none");
         this.default("-monitor", "none");
         this.default("-nic", "none");
