@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::port::assert_contexts_are_as_claimed;
 use super::{folder_from, skip};
-use crate::support::{Running, events, repository, tld};
+use crate::support::{Running, calls, events, repository, tld};
 
 struct Bsp {
     /// The variable that names its installation.
@@ -92,14 +92,8 @@ fn each_context_is_recorded() {
 
 #[test]
 fn a_linker_script_that_refuses_unknown_sections_takes_static_probes() {
-    if let Some(events) = RV64.trace(&["probe.c"], "app:*") {
-        let [event] = &events[..] else {
-            panic!("{events:?}")
-        };
-        assert_eq!(
-            (&event["name"], &event["args"][0]),
-            (&"started".into(), &7.into())
-        );
+    if let Some(events) = RV64.trace(&["probe.c", "semaphore.c"], "app:*") {
+        assert_eq!(calls(&events), ["* started(7)", "* guarded(8)"]);
     }
 }
 

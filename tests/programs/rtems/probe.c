@@ -1,9 +1,14 @@
+#define _SDT_HAS_SEMAPHORES 1
 #include <rtems.h>
 #include <stdlib.h>
+#include <sys/sdt.h>
 #include <tld.h>
+
+extern unsigned short app_guarded_semaphore;
 
 static void Init(rtems_task_argument unused) {
   TLD_PROBE(app, started, INFO, 7);
+  if (app_guarded_semaphore) DTRACE_PROBE1(app, guarded, 8);
   exit(0);
 }
 

@@ -13,7 +13,7 @@
 #if defined(_SDT_HAS_SEMAPHORES) && defined(__ELF__)
 #define TLD_SEMAPHORE(provider, name) #provider "_" #name "_semaphore"
 #define TLD_DESCRIBE_SEMAPHORE(symbol) \
-  TLD_ASM __volatile__(".pushsection .tld.probes, \"\"\n" \
+  TLD_ASM __volatile__(TLD_PUSH_SECTION \
                        ".asciz \"semaphore\", \"\", \"\", \"\", \"" symbol "\"\n" \
                        ".popsection")
 #else

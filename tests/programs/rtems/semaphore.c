@@ -1,0 +1,1 @@
+unsigned short app_guarded_semaphore;
