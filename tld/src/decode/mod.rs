@@ -156,7 +156,7 @@ impl Trace {
     }
 
     /// Reads the events without adding to the findings of a reading that is under way.
-    fn read_aside<T>(&self, read: impl FnOnce(&mut Events<'_>) -> T) -> T {
+    pub fn read_aside<T>(&self, read: impl FnOnce(&mut Events<'_>) -> T) -> T {
         let malformed = self.malformed.get();
         let result = read(&mut Events::new(self));
         self.malformed.set(malformed);

@@ -11,7 +11,7 @@ const LISTED_BYTES: usize = 4 << 20;
 /// Gathers the notes while the events go by.
 pub struct Notes<'t> {
     trace: &'t Trace,
-    /// Only where the run did not end well or a reset may come, since pairing takes time.
+    /// Only where the run did not end well, since pairing takes time.
     calls: Option<Calls<'t>>,
     /// What each note starts with.
     heading: String,
@@ -20,22 +20,18 @@ pub struct Notes<'t> {
     first_pause: Option<u64>,
     resets: u64,
     latest_reset: u64,
-    /// The notes on the calls that the latest reset cut short.
-    open_at_reset: Vec<String>,
 }
 
 impl<'t> Notes<'t> {
     pub fn new(trace: &'t Trace) -> Self {
-        let is_board = trace.schema.rings.cpus > 0;
         Self {
             trace,
-            calls: (trace.ending != Ending::Normal || is_board).then(|| Calls::new(trace)),
+            calls: (trace.ending != Ending::Normal).then(|| Calls::new(trace)),
             heading: "note:".into(),
             lost: 0,
             first_pause: None,
             resets: 0,
             latest_reset: 0,
-            open_at_reset: Vec::new(),
         }
     }
 
@@ -51,10 +47,7 @@ impl<'t> Notes<'t> {
     pub fn event(&mut self, event: &Event<'_>) {
         match event.kind {
             EventKind::Lost(count) => self.lost = self.lost.saturating_add(count),
-            EventKind::Reset => {
-                (self.resets, self.latest_reset) = (self.resets + 1, event.number);
-                self.open_at_reset = self.open_calls("open at that reset");
-            }
+            EventKind::Reset => (self.resets, self.latest_reset) = (self.resets + 1, event.number),
             EventKind::Pause => _ = self.first_pause.get_or_insert(event.number),
             EventKind::Record(_) => {}
         }
@@ -90,21 +83,35 @@ impl<'t> Notes<'t> {
                 counted(self.resets, "reset"),
                 self.latest_reset
             ));
+            notes.extend(self.open_calls(&self.before_latest_reset(), "open at that reset"));
         }
-        notes.extend_from_slice(&self.open_at_reset);
         if let Ending::Told(how) = &self.trace.ending {
             notes.push(format!("{note} {}", printable(how.trim_end())));
         }
-        if read_all && self.trace.ending != Ending::Normal {
-            notes.extend(self.open_calls("still open"));
+        if let (Some(calls), true) = (&self.calls, read_all) {
+            notes.extend(self.open_calls(calls, "still open"));
         }
         notes.into_iter().map(|note| note + "\n").collect()
     }
 
-    #[cold]
-    fn open_calls(&self, when: &str) -> Vec<String> {
+    /// Reads the trace again, so that one without a reset need not be paired at all.
+    fn before_latest_reset(&self) -> Calls<'t> {
+        let (mut calls, mut resets) = (Calls::new(self.trace), 0);
+        self.trace.read_aside(|events| {
+            while let Ok(Some(event)) = events.next_event() {
+                resets += u64::from(matches!(event.kind, EventKind::Reset));
+                if resets == self.resets {
+                    break;
+                }
+                calls.pair(&event);
+            }
+        });
+        calls
+    }
+
+    fn open_calls(&self, calls: &Calls<'_>, when: &str) -> Vec<String> {
         let (mut notes, mut bytes) = (Vec::new(), 0);
-        for (lane, open) in self.calls.iter().flat_map(Calls::open) {
+        for (lane, open) in calls.open() {
             let (note, lane) = (&self.heading, self.trace.lane_name(lane));
             notes.push(format!(
                 "{note} calls {when} in {lane}, the innermost first:"

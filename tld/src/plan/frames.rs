@@ -4,7 +4,7 @@ use object::{Object, ObjectSymbol};
 
 use crate::config::Tracer;
 use crate::error::{Result, Warning};
-use crate::program::{Code, Hazard, Program, Routine};
+use crate::program::{Code, Hazard, Program, Routine, Startup};
 use crate::target::{System, Target};
 
 /// With one of these in the program, a call may end without returning.
@@ -25,12 +25,17 @@ const UNWINDERS: [&str; 3] = ["longjmp", "restore_core_regs", "_Unwind_"];
 const LIBRARY_STARTUP: [&str; 3] = ["_start", "_mainCRTStartup", "_stack_init"];
 
 /// Also warns if the firmware has tasks that its board cannot tell apart.
-pub fn need_tags(tracer: &Tracer, program: &Program, target: &Target) -> Result<bool> {
+pub fn need_tags(
+    tracer: &Tracer,
+    program: &Program,
+    target: &Target,
+    startup: &Startup,
+) -> Result<bool> {
     let switcher = match (target.system, &target.board) {
         // A shared library may do the jump.
         (System::Linux, _) => return Ok(true),
         (System::Bare, Some(board)) if tracer.custom_generator().is_none() => {
-            let switcher = stack_switcher(program)?;
+            let switcher = stack_switcher(program, startup)?;
             if let (Some(name), None) = (&switcher, &board.context.task) {
                 Warning::new(format!(
                     "`{name}` switches stacks, but the board `{}` cannot tell tasks apart",
@@ -49,18 +54,12 @@ pub fn need_tags(tracer: &Tracer, program: &Program, target: &Target) -> Result<
 }
 
 /// The first routine that can switch stacks once start-up is over.
-fn stack_switcher(program: &Program) -> Result<Option<String>> {
+fn stack_switcher(program: &Program, startup: &Startup) -> Result<Option<String>> {
     let Some(image) = program.image_code()? else {
         return Ok(None);
     };
-    let switchers: Vec<_> = (image.routines.iter())
-        .filter(|routine| image.switches_stacks(routine))
-        .collect();
-    if switchers.is_empty() {
-        return Ok(None);
-    }
-    let startup = program.startup()?;
-    for routine in switchers {
+    let routines = image.routines.iter();
+    for routine in routines.filter(|routine| image.switches_stacks(routine)) {
         let aliases = image.starting_at(routine.section, routine.range.start);
         let mut names = aliases.iter().map(|alias| alias.name);
         let unwinds = (names.clone()).any(|name| UNWINDERS.iter().any(|part| name.contains(part)));

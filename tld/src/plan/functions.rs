@@ -15,7 +15,7 @@ use super::ways::{Examiner, Way};
 use crate::config::{Claims, Generator, Selector, Tracer};
 use crate::error::{Error, Result};
 use crate::program::{
-    Binding, Function, Parameter, Passing, Program, Signature, Signatures, TypeTable,
+    Binding, Function, Parameter, Passing, Program, Signature, Signatures, Startup, TypeTable,
 };
 use crate::query::spellings;
 use crate::schema::{DEFAULT_PROVIDER, Probe, ProbeKind};
@@ -53,6 +53,7 @@ pub struct Chosen {
     pub routes: Routes,
     pub thunks: Vec<Thunk>,
     pub account: Account,
+    pub startup: Startup,
 }
 
 /// A function that the patterns match.
@@ -206,6 +207,7 @@ pub fn choose(
     };
     chosen.routes = router.routes()?;
     chosen.thunks = thunks.finish();
+    chosen.startup = examiner.startup;
     Ok(chosen)
 }
 

@@ -157,7 +157,7 @@ impl Plan {
             settings,
             stop_after: options.stop_after.unwrap_or(0),
             noinit: rings::noinit_section(options, target)?,
-            tags_frames: frames::need_tags(tracer, program, target)?,
+            tags_frames: frames::need_tags(tracer, program, target, &chosen.startup)?,
             port,
             rust_shims,
             routes: chosen.routes,
