@@ -157,6 +157,11 @@ impl Error {
     }
 }
 
+/// Tells the user something that is neither a warning nor an error.
+pub(crate) fn say(text: &str) {
+    let _ = writeln!(io::stderr(), "tld: {text}");
+}
+
 /// The one of `known` that `typed` may be a misspelling of.
 pub(crate) fn closest<'a>(
     typed: &str,

@@ -1,6 +1,5 @@
 //! Running a Linux program, which writes its own trace.
 
-use std::io::{self, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path;
 use std::process::{Command, ExitStatus};
@@ -12,7 +11,7 @@ use object::{Architecture, Object};
 
 use super::file::TraceFile;
 use super::{Ending, Image, Output, Request, interrupt};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, say};
 
 /// How often to look for Ctrl-C.
 const POLL: Duration = Duration::from_millis(20);
@@ -138,10 +137,6 @@ impl Children<'_> {
         }
         ending
     }
-}
-
-fn say(text: &str) {
-    let _ = writeln!(io::stderr(), "tld: {text}");
 }
 
 fn ending_of(status: ExitStatus) -> Ending {

@@ -1,13 +1,12 @@
 //! `tld run`
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use crate::capture::{Ending, Image, Output, Request, process, simulate};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, say};
 use crate::target::board::Board;
 
 /// Run a traced program, or its firmware under QEMU, and save the trace
@@ -77,7 +76,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         let saved = arguments
             .output
             .map(|path| format!("; the trace is in `{}`", path.display()));
-        let _ = writeln!(io::stderr(), "tld: {ending}{}", saved.unwrap_or_default());
+        say(&format!("{ending}{}", saved.unwrap_or_default()));
     }
     Ok(ending.exit_code().into())
 }

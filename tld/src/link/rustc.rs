@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::cache;
-use super::scratch::{self, Scratch, say};
-use crate::error::{Error, Result};
+use super::scratch::{self, Scratch};
+use crate::error::{Error, Result, say};
 use crate::target::rust::RustTarget;
 
 /// Every crate is linked with one of this name. Ours needs nothing from it.

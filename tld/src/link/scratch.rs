@@ -3,14 +3,14 @@
 use std::cell::Cell;
 use std::ffi::OsStr;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 
 use tempfile::TempDir;
 
 use crate::config::Options;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, say};
 
 pub struct Scratch {
     folder: TempDir,
@@ -84,11 +84,6 @@ impl Scratch {
 fn cannot_run(command: &Command, error: io::Error) -> Error {
     Error::io("run", command.get_program().as_ref(), error)
         .help("install it, or add its folder to PATH")
-}
-
-/// Tells the user something that is neither a warning nor an error.
-pub fn say(text: &str) {
-    let _ = writeln!(io::stderr(), "tld: {text}");
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {

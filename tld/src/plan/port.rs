@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::program::{Arch, Program};
 use crate::schema::{Clock, Rings};
 use crate::target::board::{self, Board, Direction};
-use crate::target::{RTEMS_LEON3_SYMBOL, System, Target, flags};
+use crate::target::{RTEMS_LEON3_SYMBOL, System, Target};
 
 /// The program's own functions, and else those with which `trace-buffer` enters a critical section.
 const OWN_MASKS: [&str; 2] = ["tld_port_", "tld_port_critical_"];
@@ -23,6 +23,8 @@ pub struct Port {
     pub cpu: &'static str,
     /// Whether shims write short records by themselves.
     pub inlines: bool,
+    /// Whether shims write by themselves to a single ring that starts out zeroed.
+    pub is_plain: bool,
     /// The fast path that is written in assembly, if the port is plain enough for one.
     pub by_hand: Option<&'static str>,
     /// Whether the port calls functions of the program, which may be traced.
@@ -108,6 +110,7 @@ impl Port {
                 Some(goal) => goal == Optimize::Speed,
                 None => target.system != System::Linux || probes <= MANY_PROBES,
             },
+            is_plain: false,
             by_hand: None,
             calls_out: false,
             guarded: false,
@@ -131,8 +134,8 @@ impl Port {
         }
         // A port that calls functions gains little from being repeated in each shim.
         port.inlines &= !(port.guarded && port.calls_out);
-        let is_plain = port.inlines && !port.many_cpus && options.noinit.is_none();
-        port.by_hand = port.by_hand.filter(|_| is_plain);
+        port.is_plain = port.inlines && !port.many_cpus && options.noinit.is_none();
+        port.by_hand = port.by_hand.filter(|_| port.is_plain);
         Ok(port)
     }
 
@@ -166,7 +169,7 @@ impl Port {
             false => OWN_MASKS.into_iter().find(has_pair),
         };
         self.cpu = match cpu.arch {
-            Arch::Arm if flags::is_cortex_m(cpu) => "cortex-m",
+            Arch::Arm if cpu.is_cortex_m() => "cortex-m",
             Arch::RiscV => "riscv",
             Arch::Sparc => "sparc",
             _ if self.own_mask.is_some() => "other-cpu",

@@ -75,7 +75,7 @@ fn clang_triple(cpu: &Cpu) -> Option<&'static str> {
 
 fn from_attributes(cpu: &Cpu) -> Option<Vec<String>> {
     match cpu.arch {
-        Arch::Arm if is_cortex_m(cpu) => {
+        Arch::Arm if cpu.is_cortex_m() => {
             let arch = match cpu.numbers.get(&ARM_CPU_ARCH)? {
                 10 => "armv7-m",
                 13 => "armv7e-m",
@@ -101,10 +101,6 @@ fn from_attributes(cpu: &Cpu) -> Option<Vec<String>> {
         }
         _ => None,
     }
-}
-
-pub fn is_cortex_m(cpu: &Cpu) -> bool {
-    cpu.arch == Arch::Arm && cpu.numbers.get(&ARM_CPU_PROFILE) == Some(&u64::from(b'M'))
 }
 
 /// The single-letter extensions, such as `imac`, in their usual order.

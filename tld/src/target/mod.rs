@@ -64,7 +64,7 @@ impl Target {
             .as_ref()
             .filter(|name| match name.value.as_str() {
                 "leon3" => cpu.arch != Arch::Sparc,
-                "mps2-an385" => !flags::is_cortex_m(&cpu),
+                "mps2-an385" => !cpu.is_cortex_m(),
                 "riscv32-virt" => cpu.arch != Arch::RiscV || cpu.is_64,
                 _ => system == System::Bare && cpu.arch == Arch::X86_64,
             });

@@ -140,29 +140,29 @@ pub fn describe(plan: &PlannedScript, big_endian: bool) -> Value {
         }
     });
     context! {
-           name => &linked.name,
-           big_endian,
-           words => plan.words,
-           is_shown => plan.is_shown,
-    is_drained => plan.is_drained,
-           longest_text => linked.longest_text,
-           null_text => c_string(NULL_TEXT.as_bytes()),
-           observes => script.clauses.iter().any(observes),
-           reads_time => script.clauses.iter().any(|clause| clause.uses(Builtin::Time)),
-           tables => tables.collect::<Vec<_>>(),
-           clauses => functions,
-           begin,
-           state => context! {
-               flags => state::FLAGS,
-               missed => state::MISSED,
-               begun => state::BEGUN,
-               busy => state::BUSY,
-               exited => state::EXITED,
-               cut => state::CUT,
-               part_words => state::PART_WORDS,
-               part_header_words => chunk::HEADER_WORDS,
-           },
-       }
+        name => &linked.name,
+        big_endian,
+        words => plan.words,
+        is_shown => plan.is_shown,
+        is_drained => plan.is_drained,
+        longest_text => linked.longest_text,
+        null_text => c_string(NULL_TEXT.as_bytes()),
+        observes => script.clauses.iter().any(observes),
+        reads_time => script.clauses.iter().any(|clause| clause.uses(Builtin::Time)),
+        tables => tables.collect::<Vec<_>>(),
+        clauses => functions,
+        begin,
+        state => context! {
+            flags => state::FLAGS,
+            missed => state::MISSED,
+            begun => state::BEGUN,
+            busy => state::BUSY,
+            exited => state::EXITED,
+            cut => state::CUT,
+            part_words => state::PART_WORDS,
+            part_header_words => chunk::HEADER_WORDS,
+        },
+    }
 }
 
 fn function(plan: &PlannedScript, clause: &Clause, name: String, is_begin: bool) -> Value {
