@@ -321,17 +321,12 @@ fn lto_changes_nothing_and_is_accounted_for() {
 #[test]
 fn an_exception_passes_shims_and_thunks_on_a_board() {
     for target in [Target::Mps2, Target::Riscv] {
-        let script = std::fs::read_to_string(target.directory().join("link.ld")).unwrap();
         let tables = "__eh_frame_start = .; KEEP(*(.eh_frame)) LONG(0)";
-        let startup = target.startup();
-        let startup: Vec<_> = startup.iter().map(|path| path.to_str().unwrap()).collect();
         let program = Program::new(target)
-            .own_startup()
-            .file("link.ld", &script.replace("*(.eh_frame)", tables))
             .cflags(&["-fexceptions", "-ffunction-sections"])
             .source("functions/unwinding.c")
-            .ldflags(&["-nostartfiles", "-T", "link.ld", "-Wl,--gc-sections"])
-            .ldflags(&startup);
+            .with_script(|script| script.replace("*(.eh_frame)", tables))
+            .ldflags(&["-Wl,--gc-sections"]);
         for shim in ["c", "rust"] {
             let run = program.trace(&["--trace", "deep_*", "--shim", shim]).run();
             assert_eq!(

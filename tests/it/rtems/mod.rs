@@ -61,7 +61,7 @@ impl Rtems {
                 .tempdir()
                 .unwrap(),
         };
-        rtems.compile(&repository("tests/programs/rtems/loader.c"), &[]);
+        rtems.compile_programs(&["rtems/loader.c"]);
         Some(rtems)
     }
 
@@ -87,6 +87,13 @@ impl Rtems {
             .arg(self.lib().join("include"))
             .args(flags);
         command.arg("-c").arg(source).succeeds();
+    }
+
+    /// Compiles files of `tests/programs/`.
+    fn compile_programs(&self, paths: &[&str]) {
+        for path in paths {
+            self.compile(&repository("tests/programs").join(path), &[]);
+        }
     }
 
     /// Makes `tasks.o` and `stamp.o`.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Rtems, skip};
 use crate::shell::listing;
 use crate::support::cost::{Reading, assert_recorded};
-use crate::support::{Running, events, repository, tld};
+use crate::support::{Running, events, tld};
 
 /// Reading the uptime and making the record are this close, at one instruction a nanosecond.
 const TOLERANCE_NS: u64 = 5_000;
@@ -189,7 +189,7 @@ fn a_change_in_any_one_part_of_the_context_is_recorded() {
     let Some(rtems) = Rtems::uniprocessor() else {
         return;
     };
-    rtems.compile(&repository("tests/programs/rtems/contexts.c"), &[]);
+    rtems.compile_programs(&["rtems/contexts.c"]);
     for goal in ["speed", "size"] {
         let flags = ["--trace=claim", "--buffer-size=256K", "--optimize", goal];
         rtems.link(&flags, &["contexts.o"]).succeeds();
@@ -203,9 +203,7 @@ fn a_call_adds_few_instructions() {
     let Some(rtems) = Rtems::uniprocessor() else {
         return;
     };
-    for name in ["loop.c", "callee.c"] {
-        rtems.compile(&repository("tests/programs/cost").join(name), &[]);
-    }
+    rtems.compile_programs(&["cost/loop.c", "cost/callee.c"]);
     let reading = |flags: &[&str]| {
         rtems.link(flags, &["loop.o", "callee.o"]).succeeds();
         Reading::parse(&rtems.run().succeeds().stdout)
@@ -221,9 +219,7 @@ fn an_application_without_a_clock_driver_is_timed_by_the_cpu_counter() {
     let Some(rtems) = Rtems::uniprocessor() else {
         return;
     };
-    for name in ["clockless.c", "stamp.c"] {
-        rtems.compile(&repository("tests/programs/rtems").join(name), &[]);
-    }
+    rtems.compile_programs(&["rtems/clockless.c", "rtems/stamp.c"]);
     let objects = ["clockless.o", "stamp.o"];
     rtems.link(&["--trace", "stamp"], &objects).succeeds();
     rtems.run().succeeds();

@@ -62,6 +62,17 @@ impl Program {
         self
     }
 
+    /// Keeps the board's start-up code, with its linker script as `edit` changes it.
+    pub fn with_script(mut self, edit: impl FnOnce(String) -> String) -> Self {
+        let script = fs::read_to_string(self.target.directory().join("link.ld")).unwrap();
+        let startup = self.target.startup().into_iter();
+        self.inputs.extend(startup.map(OsString::from));
+        let flags = ["-nostartfiles", "-T", "link.ld"];
+        self.own_startup()
+            .file("link.ld", &edit(script))
+            .ldflags(&flags)
+    }
+
     /// Compiles a file of `tests/programs/`, and adds it to the link.
     #[track_caller]
     pub fn source(self, path: &str) -> Self {
