@@ -63,6 +63,34 @@ fn compilers_linkers_and_lto_agree() {
 }
 
 #[test]
+fn a_probe_whose_description_is_discarded_is_not_missed_in_silence() {
+    const CODE: &str =
+        "#include <tld.h>\nint main(void) { TLD_PROBE(app, hit, INFO); return 0; }\n";
+    let discard = |script: String| script + "SECTIONS { /DISCARD/ : { *(.tld.probes) } }\n";
+    for target in [Target::Mps2, Target::Riscv] {
+        let build = |lto| {
+            let program = program(target).cflags(&[lto]).code("main.c", CODE);
+            let include = format!("-I{}", repository("targets").display());
+            program.with_script(discard).ldflags(&[lto, &include])
+        };
+        let run = build("-fno-lto").trace(&["--trace", "hit"]).run();
+        assert_eq!(run.calls(), ["* hit()"]);
+
+        let optimised = build("-flto");
+        let error = optimised.trace_command(&[], "app").fails();
+        assert!(
+            error.contains("`app:hit`") && error.contains("-fno-lto"),
+            "{error}"
+        );
+        optimised.trace(&["--exclude", "app:hit"]);
+        let object = optimised.directory().join("main.o");
+        let flags = [object.to_str().unwrap(), "--match", "app:"];
+        let listed = list(&optimised.plain().path, &flags);
+        assert!(listed[0].starts_with("no app:hit"), "{listed:?}");
+    }
+}
+
+#[test]
 fn probes_work_in_templates_lambdas_and_inline_functions() {
     for (compiler, level) in [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O2")] {
         let include = format!(

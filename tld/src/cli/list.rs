@@ -184,7 +184,7 @@ fn static_probes(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
                 probe: format!("{}:{}", probe.provider, probe.name),
                 level: site.level.name(),
                 signature: probe.declaration(site),
-                notes: [format!("{kind}, in {}", site.place)]
+                notes: [format!("{kind}, in {}", site.place())]
                     .into_iter()
                     .chain(fault.map(|fault| fault.message().into()))
                     .collect(),

@@ -161,7 +161,7 @@ pub fn sched_probes(program: &Program) -> Vec<StaticProbe> {
     let declare = |&(name, level, arguments): &(&str, &str, &[&str])| {
         let site = ProbeSite {
             symbol: String::new(),
-            place: "RTEMS".into(),
+            place: Some("RTEMS".into()),
             level: Level::parse(level.as_bytes())?,
             types: vec![argument_type(kind::UNSIGNED + 4, &program.cpu)?; arguments.len()],
             names: arguments.iter().map(|&name| Some(name.into())).collect(),
@@ -207,11 +207,19 @@ pub fn check_probe(probe: &StaticProbe) -> Result<()> {
     let named = config::check_provider_name(&probe.provider.clone().into());
     named
         .and_then(|()| config::check_name(&probe.name.clone().into()))
-        .map_err(|error| error.note(format!("{} has the probe `{name}`", first.place)))?;
+        .map_err(|error| error.note(format!("{} has the probe `{name}`", first.place())))?;
+    if first.place.is_none() {
+        return Err(Error::new(format!(
+            "the link discards the section `.tld.probes`, which describes the probe `{name}`"
+        ))
+        .help(format!(
+            "compile its file with -fno-lto, so that its object has that section, {way_out}"
+        )));
+    }
     let describe = |site: &ProbeSite| {
         format!(
             "{} has {} at {}",
-            site.place,
+            site.place(),
             probe.declaration(site),
             site.level.name()
         )

@@ -83,13 +83,15 @@ enum tld_level {
 #endif
 
 /* Two entries of five strings each. The user's text is in a statement without operands, where a
- * percent sign means nothing. %n prints a number negated, and on every CPU without a prefix. */
+ * percent sign means nothing. %n prints a number negated, and on every CPU without a prefix.
+ * The symbol betrays a probe whose entries were made by LTO and then discarded. */
 #define TLD_DESCRIBE(provider, name, line, written, ...) \
   TLD_ASM __volatile__(TLD_PUSH_SECTION \
                        ".asciz \"names\", \"" provider "\", \"" name "\"\n" \
                        ".ascii " TLD_QUOTE(__FILE__) "\n" \
                        ".asciz \":" line "\", " TLD_QUOTE(written) "\n" \
-                       ".popsection"); \
+                       ".popsection\n" \
+                       ".set \"__tld_site." provider "." name "\", 0"); \
   TLD_ASM __volatile__(TLD_PUSH_SECTION \
                        ".asciz \"types\", \"" provider "\", \"" name "\", \"" line "\", \"%n0" \
                        TLD_EACH(TLD_CODE_TEXT, TLD_NOTHING, , __VA_ARGS__) "\"\n" \

@@ -10,6 +10,7 @@ use object::{Object, ObjectSection};
 use trace_buffer::probe::kind;
 
 pub use self::usdt::Usdt;
+use super::symbols::named;
 use super::{Arch, Cpu, ObjectFile, Program};
 use crate::error::{Error, Result};
 use crate::schema::{Type, TypeKind};
@@ -17,13 +18,16 @@ use crate::select::Level;
 
 /// Entries of five strings: a tag, the provider, the name, the place and the contents.
 const SECTION: &str = ".tld.probes";
+/// A site in C also defines this, followed by `PROVIDER.NAME`.
+const MARK: &str = "__tld_site.";
 
 /// One use of a probe macro.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ProbeSite {
     /// The weak symbol that the site calls.
     pub symbol: String,
-    pub place: String,
+    /// `None` if only the site's mark has reached the image, which tells nothing but the name.
+    pub place: Option<String>,
     pub level: Level,
     pub types: Vec<Type>,
     /// A name for each argument that has one.
@@ -38,6 +42,12 @@ pub struct StaticProbe {
     pub sites: Vec<ProbeSite>,
     /// The symbol of the USDT semaphore that the program may test before it.
     pub semaphore: Option<String>,
+}
+
+impl ProbeSite {
+    pub fn place(&self) -> &str {
+        self.place.as_deref().unwrap_or("the image")
+    }
 }
 
 impl StaticProbe {
@@ -98,6 +108,18 @@ impl Program {
                 }
             }
         }
+        if let Some(image) = self.image.as_ref().filter(|_| self.has_lto) {
+            for (provider, name) in marks(&image.parse()?) {
+                let site = ProbeSite {
+                    symbol: String::new(),
+                    place: None,
+                    level: Level::DEFAULT,
+                    types: Vec::new(),
+                    names: Vec::new(),
+                };
+                found.entry(name_of(provider, name)).or_insert(vec![site]);
+            }
+        }
         let probe = |((provider, name), sites): (Name, _)| StaticProbe {
             semaphore: guarded.take(&format!("{provider}_{name}_semaphore")),
             provider,
@@ -124,6 +146,16 @@ impl ObjectFile {
 
 /// A provider, and a probe's name in it.
 type Name = (String, String);
+
+fn name_of(provider: &str, name: &str) -> Name {
+    // A formatter turns `http-client` into `http - client`.
+    let plain = |word: &str| word.replace(' ', "").replace("r#", "");
+    (plain(provider), plain(name))
+}
+
+fn marks<'data>(image: &object::File<'data>) -> impl Iterator<Item = (&'data str, &'data str)> {
+    named(image.symbols()).filter_map(|(symbol, _)| symbol.strip_prefix(MARK)?.split_once('.'))
+}
 
 /// The sites in one section. The symbols of their semaphores go into `semaphores`.
 fn sites(
@@ -155,14 +187,12 @@ fn sites(
         let (place, text) = written.get(&key).copied().unwrap_or((place, ""));
         let site = ProbeSite {
             symbol: format!("__tld_probe.{provider}.{name}"),
-            place: place.into(),
+            place: Some(place.into()),
             level,
             names: names::of_arguments(text, types.len()),
             types,
         };
-        // A formatter turns `http-client` into `http - client`.
-        let plain = |word: &str| word.replace(' ', "").replace("r#", "");
-        sites.push(((plain(provider), plain(name)), site));
+        sites.push((name_of(provider, name), site));
     }
     Some(sites)
 }
