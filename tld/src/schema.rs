@@ -82,6 +82,9 @@ pub struct Rings {
     /// Blocks in each ring.
     pub blocks: u32,
     pub block_words: u32,
+    /// Whether they survive a warm reset.
+    #[serde(default)]
+    pub noinit: bool,
 }
 
 /// What a full ring does.

@@ -33,11 +33,29 @@ fn a_ring_in_noinit_ram_survives_a_warm_reset() {
 
 #[test]
 fn without_noinit_ram_two_boots_are_not_taken_for_one() {
-    let run = program(Target::Mps2, "resets.c", &["-DDRAIN"])
-        .trace(&NOINIT[..2])
+    for (target, flags) in [
+        (Target::Leon3, &["-DDRAIN"][..]),
+        (Target::Mps2, &["-DDRAIN"]),
+        (Target::Mps2, &[]),
+        (Target::Riscv, &[]),
+    ] {
+        let run = program(target, "resets.c", flags).trace(&NOINIT[..2]).run();
+        assert_eq!(run.calls(), LAST_BOOT, "{target}");
+        for said in [&run.stderr, &run.read("report").succeeds().stderr] {
+            assert_eq!(said.matches("started 2 times").count(), 1, "{said}");
+        }
+    }
+}
+
+#[test]
+fn tables_that_a_reset_emptied_are_not_taken_for_the_whole_run() {
+    let run = program(Target::Mps2, "resets.c", &[])
+        .file("boots.d", ":boot:entry { @boots = count() }")
+        .trace(&[&NOINIT[..], &["--script", "boots.d"]].concat())
         .run();
-    assert_eq!(run.calls(), LAST_BOOT);
-    assert!(run.stderr.contains("started 2 times"), "{}", run.stderr);
+    for said in [&run.stderr, &run.read("query").succeeds().stderr] {
+        assert!(said.contains("only what followed the last reset"), "{said}");
+    }
 }
 
 #[test]

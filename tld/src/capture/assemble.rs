@@ -90,19 +90,27 @@ impl<'a> Assembler<'a> {
         self.tables = bytes.to_owned();
     }
 
+    /// For runs that may have left no piece behind.
+    pub fn know_of_earlier_runs(&mut self, runs: u64) {
+        self.earlier_runs = self.earlier_runs.max(runs);
+    }
+
     /// Whether every stream has said how many records it made.
     pub fn is_caught_up(&self) -> bool {
         self.streams.values().all(|stream| stream.caught_up)
     }
 
     pub fn finish(mut self, note: &str) -> Result<()> {
+        let mut note = note.to_owned();
         if self.earlier_runs > 0 {
-            Warning::new(format!(
-                "the firmware started {} times, and the trace is of its last run",
-                self.earlier_runs + 1
-            ))
-            .help("for an earlier run, give `tld dump --log` only that part of the console's log")
-            .warn();
+            let starts = self.earlier_runs + 1;
+            let doubt =
+                format!("the firmware started {starts} times, and the trace is of its last run");
+            Warning::new(&doubt)
+                .help("link with `--noinit SECTION`, or give `tld dump --log` the log of one run")
+                .warn();
+            note += if note.is_empty() { "" } else { "; " };
+            note += &doubt;
         }
         // Before the blocks too, so that neither damage nor a cut takes away the count of the lost.
         self.write_tails()?;
@@ -115,7 +123,7 @@ impl<'a> Assembler<'a> {
         if !self.tables.is_empty() {
             self.file.chunks(frame::TABLES, 0, &self.tables)?;
         }
-        self.file.finish(note)
+        self.file.finish(&note)
     }
 
     fn write_tails(&mut self) -> Result<()> {

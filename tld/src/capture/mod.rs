@@ -3,6 +3,7 @@
 //! ```text
 //! process  -> until                     a Linux program writes its own frames
 //! simulate -> qemu, console, session    -> rings, log
+//! qemu     -> resets
 //! session  -> cpu, gdb, remains
 //! remote   -> gdb                       -> rings
 //! memory                                -> rings
@@ -28,6 +29,7 @@ mod ptrace;
 mod qemu;
 mod remains;
 pub mod remote;
+mod resets;
 mod rings;
 mod session;
 pub mod simulate;

@@ -12,6 +12,7 @@ use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitSta
 use std::thread::{self, JoinHandle};
 
 use super::remains::Remains;
+use super::resets::Resets;
 use super::{Ending, gdb, interrupt};
 use crate::error::{Error, Result, Warning};
 use crate::target::board::{Board, Ram, Simulator};
@@ -83,16 +84,14 @@ impl Invocation {
         })
     }
 
-    /// Both the socket and the memory file are inherited, so nothing has a name to leave behind.
+    /// The sockets and the memory file are inherited, so nothing has a name to leave behind.
     fn spawn(mut self, program: &OsStr) -> io::Result<(Qemu, UnixStream)> {
-        let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(gdb::POLL))?;
-        let mut inherited = vec![theirs.as_raw_fd()];
-        self.add([
-            "-chardev",
-            &format!("socket,id=tld-gdb,fd={}", theirs.as_raw_fd()),
-        ]);
+        let (stub, their_stub) = self.socket("tld-gdb")?;
+        stub.set_read_timeout(Some(gdb::POLL))?;
         self.add(["-gdb", "chardev:tld-gdb", "-S"]);
+        let (monitor, their_monitor) = self.socket("tld-qmp")?;
+        self.add(["-mon", "chardev=tld-qmp,mode=control"]);
+        let mut inherited = vec![their_stub.as_raw_fd(), their_monitor.as_raw_fd()];
         let ram = self
             .ram
             .map(|ram| tempfile::tempfile().map(|file| (ram, file)))
@@ -144,11 +143,20 @@ impl Invocation {
                 child,
                 ram,
                 messages,
+                monitor: Some(monitor),
                 watcher: None,
                 remains: None,
             },
-            ours,
+            stub,
         ))
+    }
+
+    /// Our end of a new character device, and the end that QEMU must inherit.
+    fn socket(&mut self, id: &str) -> io::Result<(UnixStream, UnixStream)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let device = format!("socket,id={id},fd={}", theirs.as_raw_fd());
+        self.add(["-chardev", &device]);
+        Ok((ours, theirs))
     }
 
     fn has(&self, option: &str) -> bool {
@@ -224,6 +232,7 @@ pub struct Qemu {
     child: Child,
     ram: Option<(Ram, File)>,
     messages: Option<JoinHandle<Option<Ending>>>,
+    monitor: Option<UnixStream>,
     /// The thread of [`Remains::watch`], and then what it read.
     pub watcher: Option<JoinHandle<Option<Remains>>>,
     pub remains: Option<Remains>,
@@ -240,6 +249,10 @@ impl Qemu {
             .take()
             .zip(self.child.stdout.take())
             .expect("the console is taken once")
+    }
+
+    pub fn watch_resets(&mut self) -> io::Result<Resets> {
+        Resets::watch(self.monitor.take().expect("the monitor is taken once"))
     }
 
     /// Reads main memory, even after QEMU has ended.

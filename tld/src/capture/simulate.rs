@@ -61,15 +61,18 @@ pub fn run(
     let (input, printed) = qemu.console();
     let (_keyboard, awake) = Keyboard::connect(input);
 
-    let mut doubt = None;
-    let (ending, copy) = thread::scope(|scope| {
+    let mut doubts = Vec::new();
+    let (ending, copy, resets) = thread::scope(|scope| {
         let console = scope.spawn(|| console::show(printed, awake, log.as_mut()));
-        let outcome = match Session::start(socket, image, request, to_copy) {
-            Ok(session) => {
-                doubt = layout
-                    .as_ref()
-                    .and_then(|_| shared_ring(cpus, session.cpus()));
-                session.run(&mut qemu, until.unwrap_or_default(), semihosting)
+        let started = Session::start(socket, image, request, to_copy)
+            .and_then(|session| Ok((session, qemu.watch_resets()?)));
+        let outcome = match started {
+            Ok((session, resets)) => {
+                if layout.is_some() {
+                    doubts.extend(shared_ring(cpus, session.cpus()));
+                }
+                let outcome = session.run(&mut qemu, until.unwrap_or_default(), semihosting);
+                outcome.map(|(ending, copy)| (ending, copy, resets))
             }
             Err(_) => Err(Error::new(format!(
                 "`{}` did not start the firmware",
@@ -93,22 +96,31 @@ pub fn run(
             ),
             Some(_) => copy,
         };
-        save(log, snapshot, &ending, doubt)?;
+        let (schema, resets) = (layout.schema, resets.count());
+        if schema.rings.noinit && resets > 0 && schema.script.is_some() {
+            let doubt = "the script's tables and variables hold only what followed the last reset";
+            doubts.push(cast_doubt(doubt.into(), "query the records instead"));
+        }
+        let earlier_runs = if schema.rings.noinit { 0 } else { resets };
+        save(log, snapshot, &ending, earlier_runs, doubts)?;
     }
     Ok(ending)
 }
 
-/// Warns if CPUs may write to one ring, and gives the same for the trace to say.
+/// Warns, and gives the same for the trace to say.
+fn cast_doubt(doubt: String, remedy: &str) -> String {
+    Warning::new(&doubt).help(remedy).warn();
+    doubt
+}
+
+/// The doubt, if CPUs may write to one ring.
 fn shared_ring(rings: u32, cpus: usize) -> Option<String> {
     // With several rings a shim asks which CPU it is on, and counts the records of one that has none.
     (rings == 1 && cpus > 1).then(|| {
         let doubt = format!(
             "{cpus} CPUs share one ring, so the trace holds only if just one made traced calls"
         );
-        Warning::new(&doubt)
-            .help(format!("link with `--cpus {cpus}`"))
-            .warn();
-        doubt
+        cast_doubt(doubt, &format!("link with `--cpus {cpus}`"))
     })
 }
 
@@ -117,25 +129,25 @@ fn save(
     log: Log<'_>,
     snapshot: Option<Snapshot<'_>>,
     ending: &Ending,
-    doubt: Option<String>,
+    earlier_runs: u64,
+    mut doubts: Vec<String>,
 ) -> Result<()> {
     let has_drained = log.has_lines();
     let mut assembler = log.finish();
-    let with_doubt = |note: String| match doubt {
-        Some(doubt) => format!("{ending}; {doubt}"),
-        None => note,
-    };
     match snapshot {
-        Some(snapshot) => {
-            snapshot.save(&mut assembler)?;
-            assembler.finish(&with_doubt(ending.note()))
+        Some(snapshot) => snapshot.save(&mut assembler)?,
+        None if has_drained => doubts.push("what was not drained is missing".into()),
+        None => {
+            return Err(Error::new("QEMU ended before the trace could be taken")
+                .note(ending.to_string())
+                .help(
+                    "stop the run earlier with `--until`, or give the board's simulator its `ram`",
+                ));
         }
-        None if has_drained => {
-            let note = with_doubt(ending.to_string());
-            assembler.finish(&format!("{note}; what was not drained is missing"))
-        }
-        None => Err(Error::new("QEMU ended before the trace could be taken")
-            .note(ending.to_string())
-            .help("stop the run earlier with `--until`, or give the board's simulator its `ram`")),
     }
+    assembler.know_of_earlier_runs(earlier_runs);
+    assembler.finish(&match &doubts[..] {
+        [] => ending.note(),
+        doubts => format!("{ending}; {}", doubts.join("; ")),
+    })
 }

@@ -76,6 +76,7 @@ impl Builder {
                 cpus: 1,
                 blocks: 4,
                 block_words: 64,
+                noinit: false,
             },
             types: Types(vec![
                 ty("int", 4, TypeKind::Integer { signed: true }),

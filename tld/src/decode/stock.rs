@@ -105,6 +105,7 @@ impl Tables<'_> {
                 cpus: 1,
                 blocks: 0,
                 block_words: 0,
+                noinit: false,
             },
             types: Types(std::mem::take(&mut self.types)),
             probes,

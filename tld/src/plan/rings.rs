@@ -66,6 +66,7 @@ pub fn shape(
         cpus,
         blocks: (bytes / block_bytes) as u32,
         block_words: (block_bytes / 4) as u32,
+        noinit: options.noinit.is_some(),
     })
 }
 
