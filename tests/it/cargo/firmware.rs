@@ -56,9 +56,9 @@ fn risc_v_firmware_is_traced_with_shims_in_either_language() {
 fn the_littlefs_example_takes_interrupts() {
     let package = Package::example("boot-counter", "cargo-firmware");
     let run = "run --example boot-counter";
-    // Unlike `--release`, this shares the build of littlefs's bindings with the first run.
-    let optimised =
-        "--config profile.dev.package.boot-counter.opt-level=3 --config profile.dev.lto=true";
+    // Unlike a profile, these flags leave the build of bindgen as it is.
+    let flags = r#"["-Copt-level=3","-Clto","-Cembed-bitcode=yes"]"#;
+    let optimised = format!("--config target.{CORTEX_M}.rustflags={flags}");
     for arguments in [run.into(), format!("{run} {optimised}")] {
         let console = cargo(&package, &arguments).succeeds().stdout;
         let ticks = console.strip_prefix("boot 1\nboot 2\nboot 3\n").unwrap();

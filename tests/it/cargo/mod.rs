@@ -76,6 +76,8 @@ impl Package {
             .env("PATH", env::join_paths(path).unwrap())
             .env("CARGO_TARGET_DIR", target_folder())
             .env("CARGO_INCREMENTAL", "0")
+            // Or cargo builds the build-dependencies again for each kind of target.
+            .env("CARGO_PROFILE_DEV_BUILD_OVERRIDE_DEBUG", "false")
             .env("CARGO_TERM_COLOR", "never")
             .env_remove("RUSTFLAGS");
         command
