@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::{LINKERS, Program, Running, Target, tld};
+use crate::support::{LINKERS, Program, Running, Target, calls, events, tld};
 
 const LEAF_CALLS: [&str; 4] = ["> leaf(1)", "< leaf = 2", "> leaf(2)", "< leaf = 3"];
 
@@ -108,6 +108,21 @@ fn an_object_is_redirected_however_it_is_named() {
         run_in(&program, "mkdir sub");
         assert_leaf_is_traced(&program);
     }
+}
+
+#[test]
+fn a_copy_may_lie_in_a_folder_with_a_comma() {
+    let program = loose_objects().ldflags(&["-Wl,--whole-archive,libapp.a,--no-whole-archive"]);
+    run_in(&program, "ar rcs libapp.a same_file.o same_file_other.o");
+    run_in(&program, "mkdir a,b");
+    let mut link = program.trace_command(&["--trace", "leaf"], "app");
+    link.env("TMPDIR", program.directory().join("a,b"))
+        .succeeds();
+    let mut run = tld();
+    run.current_dir(program.directory());
+    run.args(["run", "app", "-o", "app.tld"]).succeeds();
+    let trace = program.directory().join("app.tld");
+    assert_eq!(calls(&events(&trace)), LEAF_CALLS);
 }
 
 #[test]

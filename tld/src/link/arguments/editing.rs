@@ -57,15 +57,16 @@ impl Arguments {
 
     /// Puts `new` wherever the file or script `old` is named.
     pub fn replace_file(&mut self, old: &Path, new: &Path) {
-        for index in 0..self.words.len() {
-            if let Some(text) = self.with_file_replaced(index, old, new) {
-                self.words[index].text = text;
+        for index in (0..self.words.len()).rev() {
+            if let Some(words) = self.with_file_replaced(index, old, new) {
                 self.edited[self.words[index].given] = true;
+                self.words.splice(index..=index, words);
             }
         }
     }
 
-    fn with_file_replaced(&self, index: usize, old: &Path, new: &Path) -> Option<OsString> {
+    /// What takes the place of the word at `index`, if it names `old`.
+    fn with_file_replaced(&self, index: usize, old: &Path, new: &Path) -> Option<Vec<Word>> {
         let replaced = |text: &[u8]| {
             let names_it = |start: &&str| {
                 text.strip_prefix(start.as_bytes())
@@ -74,25 +75,38 @@ impl Arguments {
             let start = ["", "-T", "--script="].into_iter().find(names_it)?;
             Some([start.as_bytes(), new.as_os_str().as_bytes()].concat())
         };
-        let Word { text, role, .. } = &self.words[index];
+        let Word { text, role, given } = &self.words[index];
+        let word = |role, text| Word {
+            text: OsString::from_vec(text),
+            role,
+            given: *given,
+        };
         let takes_file = || {
             ["-T", "--script", "-Xlinker"]
                 .iter()
                 .any(|name| index > 0 && self.words[index - 1].text == *name)
         };
         let parts = text.as_bytes().split(|&byte| byte == b',');
-        let text = match role {
+        Some(match role {
             Role::Value if !takes_file() => return None,
             Role::Option if text.as_bytes().starts_with(b"-Wl,") => {
                 parts.clone().find_map(replaced)?;
-                parts
-                    .map(|part| replaced(part).unwrap_or(part.into()))
-                    .collect::<Vec<_>>()
-                    .join(&b',')
+                let parts = parts.map(|part| replaced(part).unwrap_or(part.into()));
+                if new.as_os_str().as_bytes().contains(&b',') {
+                    // The driver would split the path there.
+                    let pass = |part| {
+                        [
+                            word(Role::Option, "-Xlinker".into()),
+                            word(Role::Value, part),
+                        ]
+                    };
+                    parts.skip(1).flat_map(pass).collect()
+                } else {
+                    vec![word(*role, parts.collect::<Vec<_>>().join(&b','))]
+                }
             }
-            _ => replaced(text.as_bytes())?,
-        };
-        Some(OsString::from_vec(text))
+            _ => vec![word(*role, replaced(text.as_bytes())?)],
+        })
     }
 
     /// Puts `new` in the place of any `-lNAME` that stands for the archive `old`.
