@@ -16,12 +16,7 @@ fn unseen() -> Program {
 }
 
 fn list(program: &Program, arguments: &[&str]) -> String {
-    tld()
-        .current_dir(program.directory())
-        .arg("list")
-        .args(arguments)
-        .succeeds()
-        .stdout
+    program.tld(&["list"]).args(arguments).succeeds().stdout
 }
 
 #[track_caller]

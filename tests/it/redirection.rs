@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::{LINKERS, Program, Running, Target, calls, events, tld};
+use crate::support::{LINKERS, Program, Running, Target, calls, events};
 
 const LEAF_CALLS: [&str; 4] = ["> leaf(1)", "< leaf = 2", "> leaf(2)", "< leaf = 3"];
 
@@ -118,11 +118,7 @@ fn a_copy_may_lie_in_a_folder_with_a_comma() {
     let mut link = program.trace_command(&["--trace", "leaf"], "app");
     link.env("TMPDIR", program.directory().join("a,b"))
         .succeeds();
-    let mut run = tld();
-    run.current_dir(program.directory());
-    run.args(["run", "app", "-o", "app.tld"]).succeeds();
-    let trace = program.directory().join("app.tld");
-    assert_eq!(calls(&events(&trace)), LEAF_CALLS);
+    assert_eq!(program.calls_of("app"), LEAF_CALLS);
 }
 
 #[test]
@@ -250,9 +246,8 @@ fn a_direct_linker_and_a_script_that_names_an_object() {
         .arg("-print-file-name=libc.a")
         .succeeds();
     for linker in ["arm-none-eabi-ld", "ld.lld"] {
-        tld()
-            .current_dir(program.directory())
-            .args([
+        program
+            .tld(&[
                 "--board",
                 target.name(),
                 "--trace",
@@ -271,13 +266,11 @@ fn a_direct_linker_and_a_script_that_names_an_object() {
                 library.stdout.trim(),
             ])
             .succeeds();
-        let run = tld()
-            .current_dir(program.directory())
-            .args(["run", "direct.elf", "-o", "t.tld", "--timeout", "60"])
+        let run = program
+            .tld(&["run", "direct.elf", "-o", "t.tld", "--timeout", "60"])
             .outcome();
         assert_eq!(run.code, 45, "{linker}: {run:?}");
-        let calls =
-            crate::support::calls(&crate::support::events(&program.directory().join("t.tld")));
+        let calls = calls(&events(&program.directory().join("t.tld")));
         assert_eq!(
             calls,
             ["> count(1)", "< count = 1", "> count(1)", "< count = 2"],

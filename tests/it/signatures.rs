@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::{Program, RandomProgram, Running, Target, tld};
+use crate::support::{Program, RandomProgram, Running, Target};
 
 const FUNCTIONS: usize = 30;
 
@@ -320,9 +320,7 @@ fn split_dwarf_says_what_whole_dwarf_does() {
                 .cflags(&[flag, splitting])
                 .source("functions/classes.cc");
             let program = program.cflags(&["-xc"]).source("functions/table_other.c");
-            let mut list = tld();
-            list.current_dir(program.directory())
-                .args(["list", "classes.o"]);
+            let mut list = program.tld(&["list", "classes.o"]);
             (list.succeeds().stdout, list, program)
         });
         assert!(whole.0.contains("shop::size(int side)"), "{}", whole.0);

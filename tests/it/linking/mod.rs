@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Program, Running, Target, calls, events, tld};
+use crate::support::{Program, Running, Target};
 
 const MAIN: &str = "int add(int, int);\nint main(void) { return add(1, 2) - 3; }\n";
 const ADD: &str = "int add(int a, int b) { return a + b; }\n";
@@ -16,21 +16,6 @@ const CALLS: [&str; 2] = ["> add(1, 2)", "< add = 3"];
 
 fn program(target: Target) -> Program {
     Program::new(target).code("main.c", MAIN).code("add.c", ADD)
-}
-
-fn tld_in(program: &Program, arguments: &[&str]) -> Command {
-    let mut command = tld();
-    command.current_dir(program.directory()).args(arguments);
-    command
-}
-
-fn calls_of(program: &Program, image: &str) -> Vec<String> {
-    tld_in(
-        program,
-        &["run", image, "-o", "saved.tld", "--timeout", "60"],
-    )
-    .succeeds();
-    calls(&events(&program.directory().join("saved.tld")))
 }
 
 fn script(path: &Path, text: &str) {
@@ -57,9 +42,8 @@ fn arguments_reach_the_linker_as_they_were_given() {
         &program.directory().join("spy"),
         "printf '%s\\n' \"$@\" >seen; exec cc \"$@\"",
     );
-    tld_in(
-        &program,
-        &[
+    program
+        .tld(&[
             "--trace",
             "add",
             "-l",
@@ -69,10 +53,9 @@ fn arguments_reach_the_linker_as_they_were_given() {
             "-o",
             "my app",
             "@inputs",
-        ],
-    )
-    .succeeds();
-    assert_eq!(calls_of(&program, "./my app"), CALLS);
+        ])
+        .succeeds();
+    assert_eq!(program.calls_of("./my app"), CALLS);
     let seen = fs::read_to_string(program.directory().join("seen")).unwrap();
     assert!(seen.starts_with("@more flags\n-o\nmy app\n@"), "{seen}");
 }
@@ -86,9 +69,9 @@ fn sources_on_the_link_line_are_compiled_once_and_traced() {
         "-x c main.c add.txt",
         "-xc add.txt -xnone main.o",
     ] {
-        let mut link = tld_in(&program, &["--trace", "add", "--", "-g"]);
+        let mut link = program.tld(&["--trace", "add", "--", "-g"]);
         link.args(sources.split(' ')).succeeds();
-        assert_eq!(calls_of(&program, "./a.out"), CALLS, "{sources}");
+        assert_eq!(program.calls_of("./a.out"), CALLS, "{sources}");
     }
 }
 
@@ -102,7 +85,8 @@ fn a_failed_link_leaves_no_output_and_no_temporary_files() {
         "case \"$*\" in *--wrap*) echo half >app; exit 7;; esac; exec cc \"$@\"",
     );
     let link = |arguments: &[&str]| {
-        tld_in(&program, arguments)
+        program
+            .tld(arguments)
             .env("TMPDIR", temporary.path())
             .outcome()
     };
@@ -162,10 +146,10 @@ fn commands_that_make_no_program_are_passed_on() {
         "-l ld -- -r part.o main.o -o both.o",
         "-- both.o -Wl,-o,app",
     ] {
-        let mut command = tld_in(&program, &["--trace", "add"]);
+        let mut command = program.tld(&["--trace", "add"]);
         assert_eq!(command.args(arguments.split(' ')).succeeds().stderr, "");
     }
-    assert_eq!(calls_of(&program, "./app"), CALLS);
+    assert_eq!(program.calls_of("./app"), CALLS);
 }
 
 #[test]
@@ -190,7 +174,9 @@ fn ordinary_mistakes_are_named_with_their_remedies() {
         wrong_board.contains("the board `leon3` has another CPU"),
         "{wrong_board}"
     );
-    let no_board = tld_in(&arm, &["--trace", "add", "--", "main.o", "add.o"]).fails();
+    let no_board = arm
+        .tld(&["--trace", "add", "--", "main.o", "add.o"])
+        .fails();
     assert!(no_board.contains("check --board and -c"), "{no_board}");
     let too_large = arm
         .trace_command(&["--trace", "add", "--buffer-size", "8M"], "app")

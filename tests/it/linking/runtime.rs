@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::{ADD, CALLS, MAIN, calls_of, program, script, tld_in};
+use super::{ADD, CALLS, MAIN, program, script};
 use crate::support::{Program, Running, Target};
 
 #[test]
@@ -43,10 +43,7 @@ fn the_runtime_exports_only_its_own_symbols_and_needs_none() {
             "link.ld",
             "SECTIONS { .text : { *(.text) *(.rodata) } .bss : { *(.bss) } }",
         );
-        let mut link = tld_in(
-            &program,
-            &["--trace", "add", "--board", target.name(), "--"],
-        );
+        let mut link = program.tld(&["--trace", "add", "--board", target.name(), "--"]);
         link.args(program.link_arguments("traced")).succeeds();
 
         let globals = |path: &Path| {
@@ -152,7 +149,7 @@ fn parallel_links_build_the_runtime_once_and_later_ones_need_no_rustc() {
             .unwrap()
             .success()
     );
-    assert_eq!(calls_of(&program, "./e"), CALLS);
+    assert_eq!(program.calls_of("./e"), CALLS);
 }
 
 #[test]

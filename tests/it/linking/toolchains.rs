@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::{ADD, CALLS, MAIN, program, tld_in};
+use super::{ADD, CALLS, MAIN, program};
 use crate::support::{Program, Running, Target, calls, events, repository};
 
 #[test]
@@ -73,7 +73,7 @@ fn shims_get_the_float_abi_that_lld_leaves_out_of_an_image() {
             .succeeds();
     }
     let link = |flags: &[&str]| {
-        let mut command = tld_in(&program, flags);
+        let mut command = program.tld(flags);
         command.args("--board m4.toml --trace scale -l ld.lld -- -x -O 1".split(' '));
         command.args("vectors.o main.o scale.o -o app -T".split(' '));
         command.arg(Target::Mps2.directory().join("link.ld"));
@@ -81,7 +81,9 @@ fn shims_get_the_float_abi_that_lld_leaves_out_of_an_image() {
     };
     for compiler in ["arm-none-eabi-gcc", "clang"] {
         link(&["-c", compiler]).succeeds();
-        let run = tld_in(&program, &["run", "app", "-o", "t.tld", "--timeout", "60"]).outcome();
+        let run = program
+            .tld(&["run", "app", "-o", "t.tld", "--timeout", "60"])
+            .outcome();
         let calls = calls(&events(&program.directory().join("t.tld")));
         assert_eq!(run.code, 7, "{compiler}: {run:?}");
         assert_eq!(calls, ["> scale(3.5, 2)", "< scale = 7.0"], "{compiler}");
@@ -121,5 +123,5 @@ fn objects_for_a_linker_that_cannot_relax_get_shims_like_them() {
         "main.o",
         "add.o",
     ];
-    tld_in(&program, &link).succeeds();
+    program.tld(&link).succeeds();
 }

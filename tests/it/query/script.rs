@@ -331,12 +331,7 @@ fn the_drain_sends_the_tables_after_each_stop() {
         let console = tld().arg("run").arg(&image.path).succeeds().stdout;
         let read = |log: &str| {
             std::fs::write(program.directory().join("log"), log).unwrap();
-            let run = |words: &[&str]| {
-                tld()
-                    .current_dir(program.directory())
-                    .args(words)
-                    .succeeds()
-            };
+            let run = |words: &[&str]| program.tld(words).succeeds();
             run(&[
                 "dump",
                 image.path.to_str().unwrap(),
@@ -391,9 +386,7 @@ fn a_script_needs_no_library_and_no_floating_point_register() {
     ] {
         let program = Program::new(target).file("f.c", source).file("f.d", script);
         for goal in ["speed", "size"] {
-            let mut link = tld();
-            link.current_dir(program.directory());
-            link.args([
+            let mut link = program.tld(&[
                 "-c",
                 &target.compiler(),
                 "--board",

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use tempfile::TempDir;
 
-use super::{Image, Running, Target, repository, tld};
+use super::{Image, Running, Target, calls, events, repository, tld};
 
 /// Objects and flags, ready to link. Every command runs in [`Self::directory`].
 pub struct Program {
@@ -151,6 +151,21 @@ impl Program {
         command.args(["-c", &self.compiler]).args(flags);
         command.arg("--").args(self.link_arguments(output));
         command
+    }
+
+    /// `tld ARGUMENTS`, with nothing added.
+    pub fn tld(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(tld());
+        command.args(arguments);
+        command
+    }
+
+    /// The calls in a successful run of `image`, for one that [`Self::trace`] did not link.
+    #[track_caller]
+    pub fn calls_of(&self, image: &str) -> Vec<String> {
+        self.tld(&["run", image, "-o", "saved.tld", "--timeout", "60"])
+            .succeeds();
+        calls(&events(&self.directory().join("saved.tld")))
     }
 
     /// What the compiler needs to link this.
