@@ -35,6 +35,12 @@ struct Stream {
     caught_up: bool,
 }
 
+/// Warns, and gives the same for the trace to say.
+pub fn cast_doubt(doubt: String, remedy: &str) -> String {
+    Warning::new(&doubt).help(remedy).warn();
+    doubt
+}
+
 impl<'a> Assembler<'a> {
     pub fn new(file: TraceFile<'a>) -> Self {
         Self {
@@ -106,11 +112,10 @@ impl<'a> Assembler<'a> {
             let starts = self.earlier_runs + 1;
             let doubt =
                 format!("the firmware started {starts} times, and the trace is of its last run");
-            Warning::new(&doubt)
-                .help("link with `--noinit SECTION`, or give `tld dump --log` the log of one run")
-                .warn();
+            let remedy =
+                "link with `--noinit SECTION`, or give `tld dump --log` the log of one run";
             note += if note.is_empty() { "" } else { "; " };
-            note += &doubt;
+            note += &cast_doubt(doubt, remedy);
         }
         // Before the blocks too, so that neither damage nor a cut takes away the count of the lost.
         self.write_tails()?;

@@ -8,6 +8,7 @@ use std::thread;
 
 use object::{Architecture, Object};
 
+use super::assemble::cast_doubt;
 use super::console::{self, Keyboard};
 use super::file::TraceFile;
 use super::log::Log;
@@ -15,7 +16,7 @@ use super::qemu::Invocation;
 use super::rings::{Layout, Snapshot};
 use super::session::{Session, lost_contact};
 use super::{Ending, Image, Output, Request, interrupt};
-use crate::error::{Error, Result, Warning};
+use crate::error::{Error, Result};
 use crate::target::board::Board;
 
 pub fn run(
@@ -105,12 +106,6 @@ pub fn run(
         save(log, snapshot, &ending, earlier_runs, doubts)?;
     }
     Ok(ending)
-}
-
-/// Warns, and gives the same for the trace to say.
-fn cast_doubt(doubt: String, remedy: &str) -> String {
-    Warning::new(&doubt).help(remedy).warn();
-    doubt
 }
 
 /// The doubt, if CPUs may write to one ring.
