@@ -81,20 +81,37 @@ impl Cpu {
         if self.is_64 { 8 } else { 4 }
     }
 
+    /// `Tag_CPU_arch`, if it is an ARM.
+    pub fn arm_version(&self) -> Option<u64> {
+        const TAG_CPU_ARCH: u64 = 6;
+        self.arm_attribute(TAG_CPU_ARCH)
+    }
+
+    /// `A`, `R` or `M`, if it is an ARM.
+    pub fn arm_profile(&self) -> Option<u8> {
+        self.arm_attribute(TAG_CPU_ARCH_PROFILE)?.try_into().ok()
+    }
+
+    fn arm_attribute(&self, tag: u64) -> Option<u64> {
+        self.numbers
+            .get(&tag)
+            .copied()
+            .filter(|_| self.arch == Arch::Arm)
+    }
+
     pub fn is_cortex_m(&self) -> bool {
-        self.arch == Arch::Arm && self.numbers.get(&TAG_CPU_ARCH_PROFILE) == Some(&b'M'.into())
+        self.arm_profile() == Some(b'M')
     }
 
     /// Whether it is a Cortex-M without Thumb-2: ARMv6-M, ARMv6S-M or ARMv8-M Baseline.
     pub fn is_thumb1(&self) -> bool {
-        const TAG_CPU_ARCH: u64 = 6;
-        self.arch == Arch::Arm && matches!(self.numbers.get(&TAG_CPU_ARCH), Some(11 | 12 | 16))
+        matches!(self.arm_version(), Some(11 | 12 | 16))
     }
 
     /// Whether it is an ARM that passes floats in registers of their own.
     pub fn is_arm_hard_float(&self) -> bool {
         const TAG_ABI_VFP_ARGS: u64 = 28;
-        self.arch == Arch::Arm && self.numbers.get(&TAG_ABI_VFP_ARGS) == Some(&1)
+        self.arm_attribute(TAG_ABI_VFP_ARGS) == Some(1)
     }
 
     /// How many of an ARM's `d` registers a call may change.

@@ -6,8 +6,6 @@ use super::toolchain::Tool;
 use super::{System, Target};
 use crate::program::{Arch, Cpu};
 
-pub(super) const ARM_CPU_ARCH: u64 = 6;
-pub(super) const ARM_CPU_PROFILE: u64 = 7;
 const ARM_FP_ARCH: u64 = 10;
 const RISCV_ARCH: u64 = 5;
 
@@ -76,7 +74,7 @@ fn clang_triple(cpu: &Cpu) -> Option<&'static str> {
 fn from_attributes(cpu: &Cpu) -> Option<Vec<String>> {
     match cpu.arch {
         Arch::Arm if cpu.is_cortex_m() => {
-            let arch = match cpu.numbers.get(&ARM_CPU_ARCH)? {
+            let arch = match cpu.arm_version()? {
                 10 => "armv7-m",
                 13 => "armv7e-m",
                 16 => "armv8-m.base",

@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 
-use super::flags::{self, ARM_CPU_ARCH, ARM_CPU_PROFILE};
+use super::flags;
 use super::{System, Target};
 use crate::error::{Error, Result};
 use crate::program::{Arch, Cpu};
@@ -94,12 +94,7 @@ fn unsupported(what: &str) -> Error {
 }
 
 fn arm(cpu: &Cpu) -> Vec<&'static str> {
-    let version = cpu.numbers.get(&ARM_CPU_ARCH).copied().unwrap_or(0);
-    let profile = cpu
-        .numbers
-        .get(&ARM_CPU_PROFILE)
-        .and_then(|&letter| u8::try_from(letter).ok());
-    match (profile, version) {
+    match (cpu.arm_profile(), cpu.arm_version().unwrap_or(0)) {
         (Some(b'M'), 10) => vec!["thumbv7m-none-eabi"],
         (Some(b'M'), 13) => vec![
             "thumbv7m-none-eabi",
