@@ -1,55 +1,12 @@
 //! The templates of `generators/`. Users' text reaches them only as values.
 
+use include_dir::{Dir, include_dir};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
 use crate::error::{Error, Result};
 
-macro_rules! templates {
-    ($($name:literal,)*) => {
-        &[$(($name, include_str!(concat!("../../../generators/", $name))),)*]
-    };
-}
-
-const TEMPLATES: &[(&str, &str)] = templates![
-    "board.c.j2",
-    "custom.c.j2",
-    "function.c.j2",
-    "function.rs.j2",
-    "ports/bare.c.j2",
-    "ports/cortex-m-fast.c.j2",
-    "ports/cortex-m.c.j2",
-    "ports/linux.c.j2",
-    "ports/other-cpu.c.j2",
-    "ports/riscv-fast.c.j2",
-    "ports/riscv.c.j2",
-    "ports/rtems-fast.c.j2",
-    "ports/rtems.c.j2",
-    "ports/sample.c.j2",
-    "ports/sparc.c.j2",
-    "probe.c.j2",
-    "record.c.j2",
-    "recorder.c.j2",
-    "rtems-calls.c.j2",
-    "rtems-command.c.j2",
-    "sched.c.j2",
-    "semaphores.c.j2",
-    "shell.c.j2",
-    "thunks/arm.s.j2",
-    "thunks/riscv.s.j2",
-    "thunks/sparc.s.j2",
-    "thunks/thunks.s.j2",
-    "thunks/x86-64.s.j2",
-    "script/arithmetic.c.j2",
-    "script/function.c.j2",
-    "script/port.c.j2",
-    "script/reading.c.j2",
-    "script/script.c.j2",
-    "script/tables.c.j2",
-    "wrapper.c.j2",
-    "wrapper.rs.j2",
-    "write.c.j2",
-];
+static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/generators");
 
 pub fn render(name: &str, context: Value) -> Result<String> {
     let rendered =
@@ -75,8 +32,8 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.add_filter("hex", |number: u64| format!("{number:#x}"));
     environment.add_filter("comment", |text: &str| comment(text));
     environment.set_loader(|name| {
-        let found = TEMPLATES.iter().find(|(known, _)| *known == name);
-        Ok(found.map(|(_, text)| (*text).to_owned()))
+        let file = TEMPLATES.get_file(name);
+        Ok(file.and_then(|file| file.contents_utf8().map(str::to_owned)))
     });
     Ok(environment)
 }

@@ -36,5 +36,5 @@ pub fn thunks(plan: &Plan, program: &Program, target: &Target) -> Result<String>
         float_bytes => cpu.riscv_float_bytes(),
         argument_registers => cpu.riscv_argument_registers(),
     };
-    render("thunks/thunks.s.j2", context)
+    render("thunks.s.j2", context)
 }

@@ -15,7 +15,7 @@ const OWN_MASKS: [&str; 2] = ["tld_port_", "tld_port_critical_"];
 /// On Linux the shared routine is nearly as fast, so beyond this many the quicker link wins.
 const MANY_PROBES: usize = 500;
 
-/// What the templates in `generators/ports/` are told.
+/// What the templates in `generators/` are told.
 #[derive(Clone, Debug, Serialize)]
 pub struct Port {
     pub system: System,
@@ -148,7 +148,7 @@ impl Port {
         self.many_cpus |= program.defines("_SMP_Processor_maximum");
         self.rtems_counter = has_uptime && has_plain_counter;
         self.rtems_uptime = has_uptime && !has_plain_counter;
-        self.by_hand = self.rtems_counter.then_some("rtems");
+        self.by_hand = self.rtems_counter.then_some("sparc");
         // A LEON3's GPTIMER counts down.
         self.counter = Counter::new(if has_uptime { 64 } else { 32 }, self.rtems_counter, None);
     }
@@ -169,7 +169,7 @@ impl Port {
             false => OWN_MASKS.into_iter().find(has_pair),
         };
         self.cpu = match cpu.arch {
-            Arch::Arm if cpu.is_cortex_m() => "cortex-m",
+            Arch::Arm if cpu.is_cortex_m() => "arm",
             Arch::RiscV => "riscv",
             Arch::Sparc => "sparc",
             _ if self.own_mask.is_some() => "other-cpu",
@@ -212,7 +212,7 @@ impl Port {
         self.guarded =
             self.calls_out || self.own_mask.is_some() || context.nmi || cpu.arch == Arch::Sparc;
         let knows_counter = match clock.counter {
-            board::Counter::Address(_) => self.cpu == "cortex-m" && clock.width == 32,
+            board::Counter::Address(_) => self.cpu == "arm" && clock.width == 32,
             board::Counter::Csr(_) => !cpu.is_64 && clock.width > 32,
             board::Counter::Function(_) => false,
         };
