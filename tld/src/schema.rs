@@ -118,6 +118,52 @@ pub struct Probe {
     pub variadic: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ret: Option<Field>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub definition: Definition,
+}
+
+/// What the image says of a function's code. A static probe has the default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Definition {
+    /// The source file, which tells statics of one name apart.
+    #[serde(skip_serializing_if = "is_default")]
+    pub file: Option<String>,
+    /// What the compiler added to the name of this copy of the function, such as `constprop.0`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clone: Option<String>,
+    /// The other functions that have this address. A record may be of a call to any of them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub also: Vec<String>,
+    /// Nothing says what it takes and returns, so empty `args` and `ret` do not mean none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown_signature: bool,
+    /// A patch and a shim see the stack at different depths, so their frame tags do not compare.
+    #[serde(skip_serializing_if = "is_default")]
+    pub patched: bool,
+    /// Where callers enter it or its shim, which is what a tail call's record names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub address: Option<Address>,
+}
+
+/// The low 32 bits of an address as the ELF has it. Its JSON always has the same length, so that
+/// it can be filled in after the link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Address(pub u32);
+
+impl From<Address> for String {
+    fn from(address: Address) -> Self {
+        format!("{:08x}", address.0)
+    }
+}
+
+impl TryFrom<String> for Address {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(digits: String) -> Result<Self, Self::Error> {
+        u32::from_str_radix(&digits, 16).map(Self)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -156,11 +202,26 @@ pub struct Field {
     /// How many of its bytes are recorded. Fewer than the type has means that it is cut.
     pub kept: u32,
     /// The most bytes that are captured of the string that it points to. Zero for none.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub text: u32,
+    /// The value cannot be known, and takes no room: `kept` and `text` are zero.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unknown: bool,
 }
 
 impl Field {
+    /// A value that the function has, but that cannot be found.
+    #[allow(dead_code, reason = "only patches make them")]
+    pub fn unknown(name: &str, ty: TypeId) -> Self {
+        Self {
+            name: name.into(),
+            ty,
+            kept: 0,
+            text: 0,
+            unknown: true,
+        }
+    }
+
     /// The words that the value takes in a record, captured text aside.
     pub fn words(&self) -> usize {
         self.kept.div_ceil(4) as usize
@@ -170,9 +231,9 @@ impl Field {
 impl Probe {
     /// Whether the first two parts of `pattern` match this probe by any of its names.
     pub fn matches(&self, pattern: &Pattern<'_>) -> bool {
-        let mut names = [Some(&self.name), self.symbol.as_ref()]
-            .into_iter()
-            .flatten();
+        let mut names = std::iter::once(&self.name)
+            .chain(&self.symbol)
+            .chain(&self.definition.also);
         names.any(|name| pattern.matches(self.provider.as_bytes(), name.as_bytes()))
             || self.matches_alias(pattern)
     }
@@ -315,8 +376,8 @@ impl Type {
     }
 }
 
-fn is_zero(number: &u32) -> bool {
-    *number == 0
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 mod level_number {

@@ -1,10 +1,10 @@
-//! Version 1 of the wire format, as `docs/format.md` specifies it.
+//! Version 2 of the wire format, as `docs/format.md` specifies it.
 //!
 //! Everything is counted in 32-bit words of the target's byte order. A block in a ring is laid out
 //! as it is in a trace file, so saving one only fills in its length and checksum.
 
 /// The version of the wire format and the trace file.
-pub const VERSION: u16 = 1;
+pub const VERSION: u16 = 2;
 
 /// The first bytes of a trace file.
 pub const FILE_MAGIC: [u8; 8] = *b"\x89TLD\r\n\x1a\n";
@@ -149,6 +149,9 @@ pub mod record {
     pub const PAUSE: u16 = 5;
     /// Marker: the target was reset here. How long that took is not known.
     pub const RESET: u16 = 6;
+    /// A record in place of an exit, where a function leaves by a jump. Its values are the index
+    /// of the function's probe, and the low 32 bits of the jump's target as the ELF has it.
+    pub const TAIL_CALL: u16 = 15;
     /// The code of probe 0's entry. Its exit is one more, and probe 1 follows.
     pub const FIRST_PROBE: u16 = 16;
 
@@ -156,6 +159,8 @@ pub mod record {
     pub const MAX_PROBES: usize = (0x1_0000 - FIRST_PROBE as usize) / 2;
     /// The words of a record before its values: the code and the raw counter.
     pub const HEADER_WORDS: usize = 2;
+    /// The length of a [`TAIL_CALL`] record.
+    pub const TAIL_CALL_WORDS: usize = HEADER_WORDS + 2;
     /// The length of a [`TIME`] marker.
     pub const TIME_WORDS: usize = 6;
     /// The length of a [`CONTEXT`] marker.
@@ -183,12 +188,17 @@ pub mod record {
         entry(probe) + 1
     }
 
-    /// The probe behind a code that is not a marker's.
+    /// Whether a code is a record's, which is counted, and not a marker's.
+    pub const fn is_record(code: u16) -> bool {
+        code >= TAIL_CALL
+    }
+
+    /// The probe behind the code of an entry or an exit.
     pub const fn probe(code: u16) -> usize {
         ((code - FIRST_PROBE) / 2) as usize
     }
 
-    /// Whether a code that is not a marker's stands for an exit.
+    /// Whether a code that is not a marker's stands for an exit or a tail call.
     pub const fn is_exit(code: u16) -> bool {
         code % 2 == 1
     }

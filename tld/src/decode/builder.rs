@@ -114,6 +114,7 @@ impl Builder {
             ty,
             kept: self.schema.types[ty].size,
             text: 0,
+            unknown: false,
         };
         let probe = Probe {
             kind: ProbeKind::Function,
@@ -124,6 +125,7 @@ impl Builder {
             level: Level::FUNCTION,
             args: args.iter().copied().map(field).collect(),
             variadic: false,
+            definition: Default::default(),
             ret: ret.map(|ty| field(("", ty))),
         };
         self.schema.probes.push(probe);

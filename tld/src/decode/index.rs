@@ -13,6 +13,9 @@ use super::{Body, Ending, Trace, counted, validate};
 use crate::error::{Error, Result, Warning};
 use crate::schema::Schema;
 
+/// Where the file header has the format's version.
+const VERSION_BYTES: Range<usize> = 8..10;
+
 /// The most streams in one trace. Linux needs one for each thread that runs at the same time.
 const MAX_STREAMS: usize = 1 << 18;
 
@@ -64,13 +67,14 @@ pub struct Tail {
 pub fn open(input: Input) -> Result<Trace> {
     let header = Window::new(&input, 0).get(0, FILE_HEADER_BYTES)?.to_vec();
     let has_magic = header.starts_with(&FILE_MAGIC);
-    if let (true, Some(&[low, high])) = (has_magic, header.get(8..10)) {
+    if let (true, Some(&[low, high])) = (has_magic, header.get(VERSION_BYTES)) {
         validate::version(u16::from_le_bytes([low, high]).into(), input.name())?;
     }
     let schema = find_schema(&input, has_magic)?;
 
     let mut index = Index::default();
-    if header == format::file_header(schema.big_endian, schema.pointer_size) {
+    let expected = format::file_header(schema.big_endian, schema.pointer_size);
+    if has_magic && header.get(VERSION_BYTES.end..) == expected.get(VERSION_BYTES.end..) {
         index.checked_to = FILE_HEADER_BYTES as u64;
     }
     let mut scanner = Scanner::new(&input);

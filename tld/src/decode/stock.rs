@@ -127,6 +127,7 @@ impl Tables<'_> {
             ret: fields.next().filter(is_not_void),
             args: fields.filter(is_not_void).collect(),
             variadic: false,
+            definition: Default::default(),
         })
     }
 
@@ -145,6 +146,7 @@ impl Tables<'_> {
             name: String::new(),
             ty,
             kept: size,
+            unknown: false,
             text: 0,
         })
     }

@@ -18,6 +18,7 @@ pub fn field(name: &str, ty: TypeId, types: &TypeTable) -> Field {
         name: name.to_owned(),
         ty,
         kept: types[ty].size,
+        unknown: false,
         text: 0,
     }
 }
@@ -84,6 +85,7 @@ mod tests {
             name: String::new(),
             ty: TypeId(0),
             kept,
+            unknown: false,
             text: 0,
         };
         let mut fields: Vec<_> = sizes.iter().map(field).collect();

@@ -436,6 +436,7 @@ fn probe(
             .map(|parameter| field(&parameter.name, parameter.ty, types))
             .collect(),
         variadic: signature.is_some_and(|signature| signature.variadic),
+        definition: Default::default(),
         ret: signature
             .and_then(|signature| signature.returns)
             .filter(|_| records_exit)

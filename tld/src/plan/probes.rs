@@ -193,6 +193,7 @@ fn static_probe(declared: &StaticProbe, types: &mut TypeTable) -> Probe {
             .map(|(name, ty)| field(&name, types.intern(ty.clone()), types))
             .collect(),
         variadic: false,
+        definition: Default::default(),
         ret: None,
     }
 }

@@ -319,6 +319,7 @@ fn print_probe(print: &Print, types: &mut TypeTable) -> Probe {
             name: name.into(),
             ty: types.intern(ty),
             kept: size,
+            unknown: false,
             text,
         }
     };
@@ -336,6 +337,7 @@ fn print_probe(print: &Print, types: &mut TypeTable) -> Probe {
         level: Level::FUNCTION,
         args: args.collect(),
         variadic: false,
+        definition: Default::default(),
         ret: None,
     }
 }

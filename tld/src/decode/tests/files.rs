@@ -14,10 +14,10 @@ fn refusal(bytes: Vec<u8>) -> String {
 #[test]
 fn a_newer_version_is_refused_by_name() {
     let mut bytes = Builder::new().bytes();
-    bytes[8] = 2;
+    bytes[8] = 3;
     let error = refusal(bytes);
     assert!(
-        error.contains("format version 2") && error.contains("up to version 1"),
+        error.contains("format version 3") && error.contains("up to version 2"),
         "{error}"
     );
 
