@@ -24,6 +24,7 @@ mod error;
 mod generate;
 mod link;
 mod mangling;
+mod patch;
 mod plan;
 mod program;
 mod query;
