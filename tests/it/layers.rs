@@ -10,20 +10,35 @@ const SHARED: &[&str] = &["error", "mangling", "schema", "select"];
 /// A folder of `tld/src`, and what it may use besides itself and [`SHARED`].
 const LAYERS: &[(&str, &[&str])] = &[
     ("config", &["query"]),
-    ("program", &["config"]),
-    ("target", &["config", "program"]),
-    ("plan", &["config", "program", "target", "query"]),
+    ("abi", &[]),
+    ("arch", &["abi", "patch"]),
+    ("program", &["abi", "arch"]),
+    ("users_c", &["abi", "config", "program"]),
+    ("target", &["arch", "config", "program"]),
+    (
+        "plan",
+        &[
+            "abi", "arch", "config", "program", "users_c", "target", "query", "patch",
+        ],
+    ),
     (
         "generate",
-        &["config", "program", "target", "plan", "query"],
+        &[
+            "abi", "arch", "config", "program", "users_c", "target", "plan", "query", "patch",
+        ],
     ),
-    ("link", &["config", "program", "target", "plan", "generate"]),
-    ("cargo", &["config", "program", "target", "link"]),
+    (
+        "link",
+        &[
+            "arch", "config", "program", "users_c", "target", "plan", "generate", "patch",
+        ],
+    ),
+    ("cargo", &["arch", "config", "program", "target", "link"]),
     ("decode", &[]),
     ("export", &["decode"]),
     ("query/host", &["query", "decode", "export"]),
     ("query", &[]),
-    ("capture", &["decode", "target"]),
+    ("capture", &["arch", "decode", "target"]),
 ];
 
 fn files(folder: &Path) -> Vec<PathBuf> {
@@ -55,7 +70,7 @@ fn modules_use_only_the_layers_below_them() {
         let text = fs::read_to_string(&path).unwrap();
         for rest in text.split("crate::").skip(1) {
             let module = rest
-                .split(|letter: char| !letter.is_ascii_lowercase())
+                .split(|letter: char| !letter.is_ascii_lowercase() && letter != '_')
                 .next()
                 .unwrap();
             let is_allowed =

@@ -7,9 +7,9 @@
 //! the syntax tree in `query`:
 //!
 //! ```text
-//! link -> generate -> plan -> config, program, target -> schema      the linking half
-//! export, query -> decode -> schema                                  the reading half
-//! capture -> target, schema
+//! link -> generate -> plan -> users_c, target -> program -> arch -> abi   the linking half
+//! export, query -> decode                                                 the reading half
+//! capture -> target, arch
 //! cargo -> link
 //! ```
 
@@ -18,6 +18,8 @@
     allow(dead_code, unused_imports, reason = "the command uses the rest")
 )]
 
+mod abi;
+mod arch;
 mod cargo;
 mod config;
 mod error;
@@ -31,6 +33,7 @@ mod query;
 mod schema;
 mod select;
 mod target;
+mod users_c;
 
 #[cfg(feature = "cli")]
 mod capture;

@@ -8,15 +8,14 @@ use std::sync::Arc;
 
 use object::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE};
 use object::{
-    Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, SectionKind,
-    SymbolKind,
+    Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, SectionKind, SymbolKind,
 };
 use trace_buffer::format::VERSION;
 
+use crate::arch::Cpu;
 use crate::error::{Error, Result, Source};
 use crate::mangling::demangle;
 use crate::schema::{self, Schema, TypeKind};
-use crate::target::RTEMS_LEON3_SYMBOL;
 use crate::target::board::{self, Board};
 
 /// The most read-only data that a trace carries. Strings beyond it show as addresses.
@@ -55,6 +54,10 @@ impl Image {
         object::File::parse(&*self.bytes).expect("`open` has parsed it")
     }
 
+    pub fn cpu(&self) -> Cpu {
+        Cpu::of(&self.elf())
+    }
+
     pub fn schema(&self) -> Result<&Schema> {
         self.schema.as_ref().ok_or_else(|| {
             Error::new(format!("`{}` is not traced", self.path.display()))
@@ -75,12 +78,8 @@ impl Image {
                 text: String::from_utf8_lossy(text).into(),
             }))
         };
-        let of_rtems = || {
-            self.variable(RTEMS_LEON3_SYMBOL)
-                .map(|_| Board::load(&"leon3".to_owned().into()))
-        };
-        let named = self.section(board::SECTION).map(parse);
-        named.or_else(of_rtems).transpose()
+        let named = self.section(board::SECTION).map(parse).transpose()?;
+        Ok(named.or_else(|| Board::of_rtems(|symbol| self.variable(symbol).is_some())))
     }
 
     /// The addresses that a variable takes.
@@ -227,8 +226,7 @@ impl Image {
 
     fn labels(&self) -> Vec<Label<'_>> {
         let elf = self.elf();
-        // The low bit of an Arm function's address says that it is Thumb code.
-        let mask = !u64::from(elf.architecture() == Architecture::Arm);
+        let cpu = self.cpu();
         let in_code = |symbol: &object::Symbol<'_, '_>| {
             let section = symbol
                 .section_index()
@@ -238,7 +236,7 @@ impl Image {
             })
         };
         let labels = elf.symbols().filter(in_code).filter_map(|symbol| {
-            let start = symbol.address() & mask;
+            let start = cpu.code_address(symbol.address());
             Some(Label {
                 name: symbol.name().ok()?,
                 range: start..start.checked_add(symbol.size())?,

@@ -4,7 +4,7 @@
 //! process  -> until                     a Linux program writes its own frames
 //! simulate -> qemu, console, session    -> rings, log
 //! qemu     -> resets
-//! session  -> cpu, gdb, remains
+//! session  -> halted, gdb, remains
 //! remote   -> gdb                       -> rings
 //! memory                                -> rings
 //! log      -> lines
@@ -15,10 +15,10 @@
 
 mod assemble;
 mod console;
-mod cpu;
 mod ending;
 mod file;
 mod gdb;
+mod halted;
 mod image;
 mod interrupt;
 mod lines;

@@ -7,8 +7,6 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use object::{Architecture, Object};
-
 use super::file::TraceFile;
 use super::{Ending, Image, Output, Request, interrupt};
 use crate::error::{Error, Result, say};
@@ -24,23 +22,14 @@ const MENTION_AFTER: Duration = Duration::from_millis(200);
 const LEFT_RUNNING: &str =
     "the program's children are left running, and their later records may be lost";
 
-fn is_native(architecture: Architecture) -> bool {
-    match architecture {
-        Architecture::X86_64 | Architecture::I386 => cfg!(target_arch = "x86_64"),
-        Architecture::Aarch64 => cfg!(target_arch = "aarch64"),
-        Architecture::Riscv64 => cfg!(target_arch = "riscv64"),
-        _ => false,
-    }
-}
-
 pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<Ending> {
     // The C library would hand a foreign image to the shell, as a script.
-    if !is_native(image.elf().architecture()) {
+    if image.cpu().debugging().process_trap.is_none() {
         let path = image.path.display();
         return Err(Error::new(format!(
             "`{path}` is not for this machine, and names no board"
         ))
-        .help("give --board leon3, mps2-an385, riscv32-virt, or a TOML file for your own"));
+        .help(crate::target::board::Board::advice()));
     }
     let cannot_run = |reason| Error::io("run", &image.path, reason);
     // A bare name would be looked for in PATH.

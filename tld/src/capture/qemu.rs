@@ -80,7 +80,7 @@ impl Invocation {
         let program = self.words.remove(0);
         self.spawn(&program).map_err(|reason| {
             let error = Error::io("start", Path::new(&program), reason);
-            error.help("install QEMU; Debian has qemu-system-arm, qemu-system-sparc and, for RISC-V, qemu-system-misc")
+            error.help("install QEMU; Debian has it in a package of the program's name, or else in qemu-system-misc")
         })
     }
 

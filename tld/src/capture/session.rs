@@ -6,12 +6,13 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::time::Instant;
 
-use super::cpu::{Cpu, Registers};
 use super::gdb::{self, Gdb, Stop};
+use super::halted::Inspector;
 use super::qemu::Qemu;
 use super::remains::Remains;
 use super::rings::{Layout, Snapshot};
 use super::{Ending, Image, Request, interrupt};
+use crate::arch::Registers;
 use crate::error::{Error, Result};
 
 /// After a fault or `_exit`, a CPU whose registers stay the same for this many polls has halted.
@@ -36,7 +37,7 @@ enum Breakpoint {
 
 pub struct Session<'a> {
     stub: Gdb<UnixStream>,
-    cpu: Cpu,
+    cpu: Inspector<'a>,
     threads: Vec<String>,
     image: &'a Image,
     request: &'a Request,
@@ -66,7 +67,7 @@ impl<'a> Session<'a> {
         to_copy: Option<&'a Layout<'a>>,
     ) -> io::Result<Self> {
         let mut stub = Gdb::connect(socket)?;
-        let cpu = Cpu::of(image, &mut stub)?;
+        let cpu = Inspector::new(image);
         let (mut threads, mut answer) = (Vec::new(), stub.request("qfThreadInfo")?);
         while let Some(list) = answer.strip_prefix('m') {
             threads.extend(list.split(',').map(str::to_owned));
@@ -133,16 +134,13 @@ impl<'a> Session<'a> {
             self.breakpoints
                 .extend(addresses.into_iter().map(|address| (address, breakpoint)));
         };
-        if self.cpu != Cpu::Other {
+        if self.cpu.knows_registers() {
             if self.to_copy.is_some() && semihosting {
-                set(
-                    self.cpu.semihosting_calls(self.image),
-                    Breakpoint::Semihosting,
-                );
+                set(self.cpu.semihosting_calls(), Breakpoint::Semihosting);
             }
             set(
                 self.cpu
-                    .hard_fault_handler(&mut self.stub)
+                    .fault_handler(&mut self.stub)?
                     .into_iter()
                     .collect(),
                 Breakpoint::HardFault,
@@ -233,7 +231,7 @@ impl<'a> Session<'a> {
             Breakpoint::Semihosting if SEMIHOSTING_EXITS.contains(&first) => {}
             Breakpoint::Semihosting => return Ok(None),
             // Other exceptions may share the handler.
-            Breakpoint::HardFault => match registers.fault(&mut self.stub, self.image)? {
+            Breakpoint::HardFault => match self.cpu.fault(registers, &mut self.stub)? {
                 None => return Ok(None),
                 fault => self.hard_fault = fault,
             },
@@ -277,7 +275,7 @@ impl<'a> Session<'a> {
     fn find_fault(&mut self) -> io::Result<Option<(Ending, Registers)>> {
         for thread in &self.threads {
             let registers = self.cpu.registers(&mut self.stub, thread)?;
-            if let Some(fault) = registers.fault(&mut self.stub, self.image)? {
+            if let Some(fault) = self.cpu.fault(&registers, &mut self.stub)? {
                 let fault = self.hard_fault.clone().unwrap_or(fault);
                 return Ok(Some((Ending::Faulted(fault), registers)));
             }

@@ -6,8 +6,6 @@
 
 use std::thread;
 
-use object::{Architecture, Object};
-
 use super::assemble::cast_doubt;
 use super::console::{self, Keyboard};
 use super::file::TraceFile;
@@ -48,13 +46,7 @@ pub fn run(
     let shared = |layout: &&Layout| invocation.ram.is_some_and(|ram| layout.lies_in(ram));
     let to_copy = layout.as_ref().filter(|layout| !shared(layout));
     let semihosting = invocation.has_semihosting();
-    // A RISC-V test device gives QEMU its exit code, which staying would lose.
-    if to_copy.is_some()
-        || !matches!(
-            image.elf().architecture(),
-            Architecture::Riscv32 | Architecture::Riscv64
-        )
-    {
+    if to_copy.is_some() || !image.cpu().debugging().exits_through_device {
         invocation.add(["-no-shutdown"]);
     }
     interrupt::catch();

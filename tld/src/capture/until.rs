@@ -7,10 +7,9 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
-use object::{Architecture, Object};
-
 use super::Image;
 use super::ptrace::{Request, ptrace, wait_for};
+use crate::arch::ProcessTrap;
 use crate::error::{Error, Result};
 
 pub struct Tracee {
@@ -24,17 +23,13 @@ pub struct Tracee {
 impl Tracee {
     pub fn start(command: &mut Command, image: &Image, symbol: &str) -> Result<Self> {
         let addresses = image.require_code(symbol)?;
-        let (instruction, advance): (&[u8], u64) = match image.elf().architecture() {
-            Architecture::X86_64 | Architecture::I386 => (&[0xCC], 1),
-            Architecture::Aarch64 => (&[0x00, 0x00, 0x20, 0xD4], 0),
-            Architecture::Riscv64 => (&[0x02, 0x90], 0),
-            other => {
-                return Err(
-                    Error::new(format!("`--until` cannot stop a process on {other:?}"))
-                        .help("link with a stop trigger at that function"),
-                );
-            }
-        };
+        let ProcessTrap {
+            instruction,
+            advance,
+        } = (image.cpu().debugging().process_trap).ok_or_else(|| {
+            Error::new("`--until` cannot stop a process on this CPU")
+                .help("link with a stop trigger at that function")
+        })?;
         // SAFETY: one system call, which is safe between fork and exec.
         unsafe { command.pre_exec(|| ptrace(Request::TraceMe, 0, 0)) };
         let mut start = || {

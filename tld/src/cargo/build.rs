@@ -53,7 +53,7 @@ impl Build {
         self.option("exclude", pattern)
     }
 
-    /// Names the board, which firmware needs: a built-in one such as `mps2-an385`, or a TOML file.
+    /// Names the board, which firmware needs: a built-in one, or a TOML file.
     pub fn board(&mut self, board: impl Display) -> &mut Self {
         self.option("board", board)
     }
@@ -205,7 +205,7 @@ fn links_through_compiler() -> bool {
         Some("ld" | "lld") => false,
         _ => {
             variable("CARGO_CFG_TARGET_OS") != "none"
-                || variable("CARGO_CFG_TARGET_ARCH") == "sparc"
+                || crate::arch::rustc_links_with_gcc(&variable("CARGO_CFG_TARGET_ARCH"))
         }
     }
 }

@@ -13,6 +13,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use crate::config::{self, Options, Tracer};
 use crate::error::{Error, Result};
 use crate::link;
+use crate::target::board::Board;
 
 /// A flag that sets the configuration key of the same name.
 struct Flag {
@@ -55,7 +56,7 @@ const FLAGS: &[(&str, &[Flag])] = &[
         long("strings", "BYTES", "Record this much behind each `const char *`"),
     ]),
     ("The recorder", &[
-        long("board", "BOARD", "linux, mps2-an385, riscv32-virt, leon3 or FILE.toml"),
+        long("board", "BOARD", ""),
         long("buffer-size", "BYTES", "The size of each ring, such as 64K"),
         long("mode", "MODE", "What a full ring does: stop, overwrite or stream"),
         long("cpus", "N", "How many CPUs record"),
@@ -119,6 +120,8 @@ impl clap::Args for Arguments {
                     .help_heading(heading)
             }));
         }
+        let boards = Board::names().join(", ");
+        let command = command.mut_arg("board", |arg| arg.help(format!("{boards} or FILE.toml")));
         Fixed::augment_args(command).next_help_heading(None::<&str>)
     }
 
@@ -190,7 +193,7 @@ pub fn run(Arguments { fixed, mut keys }: Arguments) -> Result<ExitCode> {
     trace_link(&config::load(options)?, link)
 }
 
-/// Whether this is a name such as `cc`, `/usr/bin/arm-none-eabi-g++` or `clang-14`.
+/// Whether this is a name such as `cc`, `/usr/bin/TRIPLE-g++` or `clang-14`.
 fn is_compiler(word: &OsStr) -> bool {
     let name = Path::new(word)
         .file_name()

@@ -7,12 +7,14 @@ use std::process::ExitCode;
 use object::{Object, ObjectKind};
 
 use super::reading::check_written;
+use crate::abi::TypeTable;
 use crate::config::{self, Options, Selector, Tracer};
 use crate::error::{Error, Result};
 use crate::export::line::printable;
 use crate::plan::{self, Extent, Gap};
-use crate::program::{Arch, Input, ObjectFile, Program, TypeTable, Usdt, written};
+use crate::program::{Input, ObjectFile, Program, Usdt};
 use crate::select::{Level, Pattern, Point};
+use crate::users_c;
 
 /// Show each function and static probe with its signature, and whether it can be traced
 #[derive(clap::Args)]
@@ -95,7 +97,7 @@ fn is_image(path: &Path) -> Result<bool> {
 
 fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
     let mut types = TypeTable::default();
-    let is_hosted = program.cpu.arch == Arch::X86_64;
+    let is_hosted = program.cpu.runs_linux();
     let chosen = plan::choose(tracer, program, &[], is_hosted, |_, _| Ok(()), &mut types)?;
     let symbols = chosen
         .matched
@@ -103,7 +105,7 @@ fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
         .map(|probe| probe.symbol.as_deref().unwrap_or(&probe.name));
     let mut signatures = program.signatures(symbols.clone(), &mut types)?;
     program.add_standard_signatures(&mut signatures, &mut types);
-    let shipped = written::written_signatures(tracer);
+    let shipped = users_c::written_signatures(tracer);
     let is_ours = program.recorders_own()?;
     let matched = chosen.matched.iter().zip(symbols);
     let rows = matched

@@ -30,7 +30,7 @@ use crate::error::Result;
     args_conflicts_with_subcommands = true,
     arg_required_else_help = true,
     after_help = "Examples:
-  tld --trace 'lfs_*' --board mps2-an385 -- -o app.elf -T link.ld main.o liblfs.a
+  tld --trace 'lfs_*' --board BOARD -- -o app.elf -T link.ld main.o liblfs.a
   tld -C fileio-trace.ini -W wrapper -- -qrtems -o fileio.exe init.o"
 )]
 struct Command {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::program::{Slot, TypeTable};
+use crate::abi::{Slot, TypeTable};
 use crate::schema::{Aggregate, TypeId, TypeKind};
 
 /// The type's name in a shim. It is valid after [`declarations`] and `<stdint.h>`.

@@ -10,9 +10,9 @@ use super::templates::{c_string, render};
 use crate::config::{CustomGenerator, FunctionSet, Generate, LockModel, Tracer, WrittenSignature};
 use crate::error::{Placed, Result};
 use crate::plan::{Plan, Traced};
-use crate::program::users_c::Origins;
-use crate::program::written::{self, BUFFER_SIZE, as_specifier};
 use crate::schema::{ProbeKind, TypeId};
+use crate::users_c::Origins;
+use crate::users_c::{self, BUFFER_SIZE, as_specifier};
 
 /// For a generator that wants `RTLD_TRACE_BUFFER_SIZE`, where nothing gives a size.
 const DEFAULT_BUFFER_BYTES: u64 = 16 << 10;
@@ -60,7 +60,7 @@ struct Slot {
 
 /// The sets that have a signature for a traced function. The generator may rely on their headers.
 pub fn used_sets<'a>(plan: &Plan, tracer: &'a Tracer) -> Vec<&'a FunctionSet> {
-    let written = written::written_signatures(tracer);
+    let written = users_c::written_signatures(tracer);
     let functions = plan.functions.iter();
     functions
         .filter_map(|function| Some(written.get(function.symbol.as_str())?.0))
@@ -75,7 +75,7 @@ pub fn custom(
     origins: &mut Origins,
 ) -> Result<String> {
     let options = &tracer.options;
-    let written = written::written_signatures(tracer);
+    let written = users_c::written_signatures(tracer);
     let functions = plan.functions.iter().enumerate().map(|(index, function)| {
         let own = written
             .get(function.symbol.as_str())

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::templates::render;
 use super::wrapper::{Shim, rust_word_counts, shim};
+use crate::abi::TypeTable;
 use crate::error::Result;
 use crate::plan::{Plan, Traced, inexpressible};
-use crate::program::TypeTable;
 use crate::schema::{TypeId, TypeKind};
 
 /// What `function.rs.j2` is told, beyond what a C shim is.

@@ -9,12 +9,12 @@ use super::scratch::{self, Scratch};
 use crate::config::Tracer;
 use crate::error::{Result, Warning};
 use crate::plan::Plan;
-use crate::program::users_c::Compiler;
-use crate::program::{Arch, Program};
+use crate::program::Program;
 use crate::schema;
 use crate::target::board::{self, Board};
 use crate::target::toolchain::Toolchain;
 use crate::target::{Target, flags};
+use crate::users_c::Compiler;
 
 pub struct Additions {
     pub plan: Plan,
@@ -36,13 +36,10 @@ impl Additions {
     ) -> Result<Self> {
         let options = &tracer.options;
         let target = Target::of(program, board, tracer)?;
-        let mut given = [given, toolchain.cflags.clone()].concat();
-        if target.cpu.arch == Arch::RiscV && !program.allows_relaxation() {
-            given.push("-mno-relax".into());
-        }
+        let given = [given, toolchain.cflags.clone()].concat();
         let compiler = CCompiler {
             tool: &toolchain.compiler,
-            flags: flags::for_program(&target, &toolchain.compiler, given),
+            flags: flags::for_program(program, &target, &toolchain.compiler, given),
             system: target.system,
         };
         let for_users_c = Compiler {

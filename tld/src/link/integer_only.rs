@@ -1,21 +1,21 @@
 //! Keeps shims out of the floating-point registers, through which compilers like to move 64-bit
 //! integers. An interrupt handler or a task may not have saved them, or may have the unit off.
 
+use crate::arch::Reserving;
 use crate::plan::Plan;
-use crate::program::Arch;
 use crate::target::toolchain::Tool;
 use crate::target::{System, Target};
 
-/// The flags for the shims. GCC for Arm ignores these, so `wrapper.c.j2` has a pragma for it.
+/// The flags for the shims.
 pub fn flags(plan: &Plan, target: &Target, compiler: &Tool) -> Vec<String> {
     if target.system == System::Linux {
         return Vec::new();
     }
     let reserved = || (0..32).map(|number| format!("-ffixed-f{number}")).collect();
-    match target.cpu.arch {
+    match target.cpu.c_flags().reserves_floats {
         _ if compiler.is_clang() => vec!["-mno-implicit-float".into()],
-        Arch::RiscV => reserved(),
-        Arch::Sparc if !plan.passes_floats() => reserved(),
-        _ => Vec::new(),
+        Reserving::Always => reserved(),
+        Reserving::WithoutFloats if !plan.passes_floats() => reserved(),
+        Reserving::WithoutFloats | Reserving::Never => Vec::new(),
     }
 }

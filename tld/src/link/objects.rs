@@ -9,15 +9,16 @@ use super::elf_edit::Elf;
 use super::runtime;
 use super::rust_shims::{self, Companions};
 use super::scratch::{self, Scratch};
+use crate::arch::Cpu;
 use crate::config::{CustomGenerator, Options, Tracer};
 use crate::error::{Error, Result};
 use crate::generate;
 use crate::plan::{Plan, ShellUse, UNWRAPPED};
-use crate::program::users_c::Compiler;
-use crate::program::{Cpu, ObjectFile, Program, written};
-use crate::target::rust::RustTarget;
+use crate::program::{ObjectFile, Program};
 use crate::target::toolchain::Tool;
 use crate::target::{System, Target};
+use crate::users_c;
+use crate::users_c::Compiler;
 
 /// What generated C needs, whatever the program's own flags say.
 const SHIM_FLAGS: &[&str] = &[
@@ -91,14 +92,15 @@ impl CCompiler<'_> {
 
 /// lld takes objects that disagree on where floats are passed, so the link cannot be relied on to fail.
 pub fn check_float_abi(shims: &Path, program: &Cpu) -> Result<()> {
-    let shims = Cpu::of_file(&ObjectFile::open(shims)?.parse()?);
-    if shims.is_none_or(|shims| shims.is_arm_hard_float() == program.is_arm_hard_float()) {
+    let shims = Cpu::of(&ObjectFile::open(shims)?.parse()?)
+        .objects()
+        .float_abi;
+    let Some(abi) = program
+        .objects()
+        .float_abi
+        .filter(|&abi| shims != Some(abi))
+    else {
         return Ok(());
-    }
-    let abi = if program.is_arm_hard_float() {
-        "hard"
-    } else {
-        "soft"
     };
     Err(Error::new(format!(
         "the program has the {abi}-float ABI, but the flags for its shims choose the other"
@@ -115,7 +117,7 @@ pub fn build(
     options: &Options,
     scratch: &Scratch,
 ) -> Result<Vec<PathBuf>> {
-    let rust = RustTarget::of(target, &compiler.flags)?;
+    let rust = target.for_rust(&compiler.flags)?;
     let shell = ShellUse::of(program, target.system)?;
     let script = plan
         .script
@@ -140,7 +142,7 @@ pub fn build(
     bypass_shims(&mut shim, plan);
     let companions = Companions {
         soft_float: &rust,
-        hard_float: rust.with_floats(&target.cpu, &compiler.flags),
+        floats: target.cpu.rust_floats(&compiler.flags),
         c_object: &shim,
     };
     let in_rust = rust_shims::build(plan, target, &companions, options, scratch)?;
@@ -188,7 +190,7 @@ pub fn build_custom(
     let flags = [SHIM_FLAGS, &["-O2", &remap]].concat();
     let body = |origins: &mut _| generate::custom(plan, tracer, generator, origins);
     let sets = generate::used_sets(plan, tracer);
-    let object = written::compile_after_headers(tracer, compiler, &sets, &source, &flags, body)?;
+    let object = users_c::compile_after_headers(tracer, compiler, &sets, &source, &flags, body)?;
     let mut shim = Elf::parse(scratch::read(&object)?, "the shim")?;
     bypass_shims(&mut shim, plan);
     use_plain_section_names(&mut shim, plan);

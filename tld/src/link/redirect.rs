@@ -11,8 +11,9 @@ use super::inputs::is_same_file;
 use super::scratch::{self, Scratch};
 use super::{archive, scripts};
 use crate::error::{Error, Result};
+use crate::mangling::demangle;
 use crate::plan::{Account, EarlyShim, Gap, Retarget, Routes};
-use crate::program::{Input, ObjectFile, Program, demangle};
+use crate::program::{Input, ObjectFile, Program};
 
 /// How many folders deep a compiler driver's multilib can be.
 const MULTILIB_DEPTH: usize = 5;

@@ -7,9 +7,8 @@ use super::cache;
 use super::elf_edit::Elf;
 use super::rustc::Rustc;
 use super::scratch::{self, Scratch};
+use crate::arch::RustTarget;
 use crate::error::{Error, Result};
-use crate::program::Arch;
-use crate::target::rust::RustTarget;
 use crate::target::{System, Target};
 
 const OBJECT: &str = "trace-buffer.o";
@@ -108,9 +107,11 @@ pub fn lend_memory_routines(shim: &mut Elf) {
 /// object from the program's own compiler.
 pub fn fit_in(elf: &mut Elf, model: &Elf, target: &Target) {
     // An older linker does not know a newer compiler's attributes, and ours say "soft float".
-    let mut unwanted = vec![".debug_", ".ARM.attributes", ".riscv.attributes"];
+    let objects = target.cpu.objects();
+    let mut unwanted = vec![".debug_"];
+    unwanted.extend(objects.attributes);
     if target.system != System::Linux {
-        unwanted.extend([".ARM.exidx", ".eh_frame"]);
+        unwanted.extend(objects.unwind_tables.iter().chain(&[".eh_frame"]));
     }
     // GNU ld warns if only some objects have this.
     const STACK_NOTE: &str = ".note.GNU-stack";
@@ -118,8 +119,5 @@ pub fn fit_in(elf: &mut Elf, model: &Elf, target: &Target) {
         unwanted.push(STACK_NOTE);
     }
     elf.empty_sections(|name| unwanted.iter().any(|start| name.starts_with(start)));
-    if target.cpu.arch == Arch::RiscV {
-        const FLOAT_ABI: u32 = 0b110;
-        elf.edit_flags(|flags| flags & !FLOAT_ABI | target.cpu.flags & FLOAT_ABI);
-    }
+    elf.edit_flags(|flags| flags & !objects.float_flags | target.cpu.flags & objects.float_flags);
 }

@@ -8,19 +8,17 @@ use super::objects::{bypass_shims, use_plain_section_names, wrapper_path};
 use super::runtime;
 use super::rustc::Rustc;
 use super::scratch::{self, Scratch};
+use crate::arch::{RustFloats, RustTarget};
 use crate::config::Options;
 use crate::error::Result;
 use crate::generate;
 use crate::plan::{Plan, Traced};
-use crate::program::Arch;
-use crate::target::rust::RustTarget;
 use crate::target::{System, Target};
 
 /// What the runtime and the C part were built as.
 pub struct Companions<'a> {
     pub soft_float: &'a RustTarget,
-    /// The target for shims that pass floats, if the runtime's will not do.
-    pub hard_float: Option<RustTarget>,
+    pub floats: RustFloats,
     pub c_object: &'a Elf,
 }
 
@@ -32,7 +30,11 @@ pub fn build(
     options: &Options,
     scratch: &Scratch,
 ) -> Result<Vec<PathBuf>> {
-    let hard_float = companions.hard_float.as_ref();
+    let (hard_float, float_flag) = match &companions.floats {
+        RustFloats::Target(target) => (Some(target), None),
+        RustFloats::WithFlag(flag) => (Some(companions.soft_float), Some(*flag)),
+        RustFloats::AsRecorder | RustFloats::Unavailable => (None, None),
+    };
     let functions = plan.functions.iter();
     let (hard, soft): (Vec<&Traced>, _) = functions
         .filter(|function| plan.rust_shims.has(function))
@@ -57,9 +59,7 @@ pub fn build(
         };
         // An exception can pass through a shim only if there are tables to unwind it with.
         let tables = (target.system == System::Linux).then_some("-Cforce-unwind-tables=yes");
-        // SPARC has one Rust target, and the shims need no second `core` to use its FPU.
-        let fpu = cfg.filter(|_| target.cpu.arch == Arch::Sparc);
-        let flags = [cfg, tables, fpu.and(Some("-Ctarget-feature=-soft-float"))];
+        let flags = [cfg, tables, cfg.and(float_flag)];
         let flags: Vec<_> = flags.into_iter().flatten().map(str::to_owned).collect();
         let path = scratch.folder().join(name).with_extension("o");
         Rustc::new(rust, scratch)?.compile(name, &source, &flags, &path, "the shims")?;

@@ -8,8 +8,8 @@ use std::process::Command;
 
 use super::cache;
 use super::scratch::{self, Scratch};
+use crate::arch::RustTarget;
 use crate::error::{Error, Result, say};
-use crate::target::rust::RustTarget;
 
 /// Every crate is linked with one of this name. Ours needs nothing from it.
 const NO_BUILTINS: &str =
@@ -50,12 +50,9 @@ impl<'a> Rustc<'a> {
         let key = (query(self.scratch, "-vV")?, triple, &self.target.codegen);
         cache::entry(&format!("core-{triple}"), &key, self.scratch, |folder| {
             if !source.is_file() {
-                // The Rust project ships no `core` for these.
-                let is_source_only = triple.starts_with("sparc") || triple.starts_with("riscv32e");
-                let alternative = if is_source_only {
-                    String::new()
-                } else {
-                    format!(", or `rustup target add {triple}`")
+                let alternative = match self.target.is_prebuilt {
+                    true => format!(", or `rustup target add {triple}`"),
+                    false => String::new(),
                 };
                 return Err(Error::new(format!(
                     "Rust's `core` library is not installed for `{triple}`"

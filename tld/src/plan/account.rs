@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use crate::error::Warning;
-use crate::program::{Refusal, demangle, method_behind};
+use crate::mangling::demangle;
+use crate::program::{Refusal, method_behind};
 
 /// The most callers or clones that one message names.
 const NAMED: usize = 4;

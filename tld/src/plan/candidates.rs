@@ -4,7 +4,8 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::account::Gap;
-use crate::program::{Binding, Function, Program, Refusal, demangle, is_rust_mangled};
+use crate::mangling::{demangle, is_rust_mangled};
+use crate::program::{Binding, Function, Program, Refusal};
 
 /// How the symbols start that belong to tracing and wrapping themselves.
 const OURS: &[&str] = &["__tld_", "tld_port_", "__wrap_", "__real_"];

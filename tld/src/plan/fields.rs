@@ -3,8 +3,8 @@
 use trace_buffer::format::record;
 use trace_buffer::ring::longest_record;
 
+use crate::abi::TypeTable;
 use crate::error::{Error, Placed, Result};
-use crate::program::TypeTable;
 use crate::schema::{Field, Probe, Rings, TypeId, TypeKind};
 
 /// Values beyond this are cut, since a shim copies them to its stack and holds off interrupts.

@@ -12,11 +12,10 @@ use super::selection::{Names, advice};
 use super::thunks::{Thunk, Thunks};
 use super::variadics::{Rest, Variadics};
 use super::ways::{Examiner, Way};
+use crate::abi::{Parameter, Passing, Signature, TypeTable};
 use crate::config::{Claims, Generator, Selector, Tracer};
 use crate::error::{Error, Result};
-use crate::program::{
-    Binding, Function, Parameter, Passing, Program, Signature, Signatures, Startup, TypeTable,
-};
+use crate::program::{Binding, Function, Program, Signatures, Startup};
 use crate::query::spellings;
 use crate::schema::{DEFAULT_PROVIDER, Probe, ProbeKind};
 use crate::select::{Level, Pattern};
@@ -334,9 +333,9 @@ fn shim_for(
         .parameters
         .extend((0..rest.words()).map(|_| Parameter {
             name: String::new(),
-            ty: types.pointer("void*".into(), &program.cpu),
+            ty: types.pointer("void*".into(), program.cpu.pointer_size()),
         }));
-    let mut passing = Passing::of(&passed, types, &program.cpu);
+    let mut passing = program.cpu.passing(&passed, types);
     if let Way::Jump(_) = way {
         // The address of a large result moves the arguments along, so that type must stay.
         signature.returns = signature.returns.filter(|_| passing.result_address_first);

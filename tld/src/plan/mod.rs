@@ -39,12 +39,14 @@ pub use self::semaphores::WANTED;
 pub use self::shell::ShellUse;
 use self::thunks::Thunk;
 pub use self::variadics::Rest;
+use crate::abi::TypeTable;
 use crate::config::{Generate, Options, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
-use crate::program::users_c::Compiler;
-use crate::program::{Program, TypeTable, written};
+use crate::program::Program;
 use crate::schema::{Probe, Schema, TypeKind};
 use crate::target::{System, Target};
+use crate::users_c;
+use crate::users_c::Compiler;
 
 /// Everything that the shims are made from.
 pub struct Plan {
@@ -80,7 +82,7 @@ impl Plan {
         let options = &tracer.options;
         let mut types = TypeTable::default();
         let complete = |found: &mut _, types: &mut _| {
-            written::complete_signatures(found, tracer, compiler, types)
+            users_c::complete_signatures(found, tracer, compiler, types)
         };
         let mut statics = Statics::gather(tracer, program, target.system, &mut types)?;
         let chosen = choose(
@@ -119,7 +121,7 @@ impl Plan {
             // Such a generator keeps its own buffer, if it has one.
             _ if tracer.custom_generator().is_some() => None,
             Some(size) => Some(size.clone()),
-            None => written::defined_buffer_size(tracer, compiler)?,
+            None => users_c::defined_buffer_size(tracer, compiler)?,
         };
         let waits = starts_armed(&settings, &script);
         let rings = rings::shape(options, size, waits, program, target)?;

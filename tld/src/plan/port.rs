@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use crate::config::{Optimize, Options};
 use crate::error::{Error, Result};
-use crate::program::{Arch, Program};
+use crate::program::Program;
 use crate::schema::{Clock, Rings};
 use crate::target::board::{self, Board, Direction};
-use crate::target::{RTEMS_LEON3_SYMBOL, System, Target};
+use crate::target::{System, Target};
 
 /// The program's own functions, and else those with which `trace-buffer` enters a critical section.
 const OWN_MASKS: [&str; 2] = ["tld_port_", "tld_port_critical_"];
@@ -141,7 +141,7 @@ impl Port {
 
     fn fit_rtems(&mut self, program: &Program) {
         // This BSP's counter calls nothing that could be traced, so only the slow path needs a guard.
-        let has_plain_counter = program.defines(RTEMS_LEON3_SYMBOL);
+        let has_plain_counter = program.defines("LEON3_Cpu_Index");
         let has_uptime = program.defines("_Timecounter_Install");
         self.calls_out = true;
         self.guarded = !has_plain_counter;
@@ -168,10 +168,10 @@ impl Port {
             true => Some(OWN_MASKS[0]),
             false => OWN_MASKS.into_iter().find(has_pair),
         };
-        self.cpu = match cpu.arch {
-            Arch::Arm if cpu.is_cortex_m() => "arm",
-            Arch::RiscV => "riscv",
-            Arch::Sparc => "sparc",
+        self.cpu = match cpu.name() {
+            "cortex-m" => "arm",
+            "riscv32" | "riscv64" => "riscv",
+            "sparc" => "sparc",
             _ if self.own_mask.is_some() => "other-cpu",
             _ => {
                 let help = "define tld_port_mask and tld_port_unmask in the firmware";
@@ -181,7 +181,7 @@ impl Port {
                 );
             }
         };
-        if matches!(clock.counter, board::Counter::Csr(_)) && cpu.arch != Arch::RiscV {
+        if matches!(clock.counter, board::Counter::Csr(_)) && self.cpu != "riscv" {
             return unfit(
                 "reads its clock from a RISC-V CSR, but the program is for another CPU",
                 "name the right board with --board",
@@ -195,8 +195,7 @@ impl Port {
             let what = format!("has a register at {address:#x}, beyond this 32-bit CPU's reach");
             return unfit(&what, "check the addresses in its [clock] table");
         }
-        if self.many_cpus && context.cpu.is_none() && !matches!(cpu.arch, Arch::RiscV | Arch::Sparc)
-        {
+        if self.many_cpus && context.cpu.is_none() && !matches!(self.cpu, "riscv" | "sparc") {
             return unfit(
                 "does not say which CPU is running",
                 "give it `cpu` in its [context] table, or leave --cpus out",
@@ -210,7 +209,7 @@ impl Port {
             || may_call(&context.interrupt);
         // SPARC cannot mask level 15, and nothing tells a handler that it has interrupted a record.
         self.guarded =
-            self.calls_out || self.own_mask.is_some() || context.nmi || cpu.arch == Arch::Sparc;
+            self.calls_out || self.own_mask.is_some() || context.nmi || self.cpu == "sparc";
         let knows_counter = match clock.counter {
             board::Counter::Address(_) => self.cpu == "arm" && clock.width == 32,
             board::Counter::Csr(_) => !cpu.is_64 && clock.width > 32,

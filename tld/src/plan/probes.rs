@@ -4,9 +4,10 @@ use trace_buffer::probe::kind;
 
 use super::fields::field;
 use super::selection::Names;
+use crate::abi::TypeTable;
 use crate::config::{self, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
-use crate::program::{ProbeSite, Program, StaticProbe, TypeTable, argument_type};
+use crate::program::{ProbeSite, Program, StaticProbe, argument_type};
 use crate::schema::{Probe, ProbeKind};
 use crate::select::{Level, Point};
 use crate::target::System;

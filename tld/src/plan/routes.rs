@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use super::account::{Account, EarlyShim, Gap};
 use super::functions::Traced;
 use super::thunks::Thunks;
+use crate::arch::{Insight, SiteKind};
 use crate::error::Result;
-use crate::program::{Arch, Code, Program, Site, SiteKind, Startup};
+use crate::program::{Code, Program, Site, Startup};
 
 /// A relocation and the symbol that it is to use instead.
 #[derive(Clone, Debug)]
@@ -170,11 +171,12 @@ impl Router<'_> {
         }
         let (section, start) = code.destination(site)?;
         let routines = code.starting_at(section, start);
-        // An address may be that of a label at the function's start, and on ARM a branch to a
-        // section keeps its distance in the instruction.
+        // An address may be that of a label at the function's start, and a branch to a section
+        // may keep its distance in the instruction.
         let is_to_function =
             routines.iter().any(|routine| routine.name == name) && site.addend == 0;
-        if !is_to_function && (site.kind == SiteKind::Address || code.arch == Arch::Arm) {
+        if !is_to_function && (site.kind == SiteKind::Address || code.cpu.encoding().hides_addends)
+        {
             return None;
         }
         self.served_among(visit, routines.iter().map(|routine| routine.name))
@@ -218,7 +220,9 @@ impl Router<'_> {
                 .is_some_and(|caller| caller.range.start == target);
         let why = match site.kind {
             _ if is_into_middle || is_loop => return Some(None),
-            _ if !code.understands_relocations() => "this CPU's relocations are not understood",
+            _ if code.cpu.encoding().insight == Insight::None => {
+                "this CPU's relocations are not understood"
+            }
             _ if self.program.wrapped_by_user.contains(name) => {
                 "your own --wrap does not cover them"
             }

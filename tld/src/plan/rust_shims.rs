@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::Traced;
+use crate::abi::{Slot, TypeTable};
+use crate::arch::RustFloats;
 use crate::config::{ShimLanguage, Tracer};
 use crate::error::Warning;
-use crate::program::{Arch, Program, Slot, TypeTable};
+use crate::program::Program;
 use crate::schema::{TypeId, TypeKind};
-use crate::target::rust::can_pass_floats;
 use crate::target::{System, Target};
 
 /// The most functions that a warning names without `-w`.
@@ -77,14 +78,14 @@ fn obstacle(function: &Traced, types: &TypeTable, target: &Target) -> Option<&'s
     if signature.variadic {
         return Some("Rust cannot define a variadic function");
     }
-    if function.passing.has_floats && !can_pass_floats(cpu) {
+    if function.passing.has_floats && cpu.rust_floats(&[]) == RustFloats::Unavailable {
         return Some("no Rust target has this floating-point ABI");
     }
     let parameters = signature.parameters.iter().map(|parameter| parameter.ty);
     parameters.chain(signature.returns).find_map(|id| {
         let is_aggregate = matches!(types[id].kind, TypeKind::Struct(_) | TypeKind::Union(_));
-        match is_aggregate && cpu.arch == Arch::Sparc {
-            true => Some("on SPARC, Rust does not pass structs and unions as C does"),
+        match is_aggregate && cpu.convention().aggregates.go_by_address() {
+            true => Some("on this CPU, Rust does not pass structs and unions as C does"),
             false => inexpressible(types, id),
         }
     })

@@ -8,9 +8,10 @@ use trace_buffer::ring::longest_record;
 
 use super::functions::Chosen;
 use super::selection::Names;
+use crate::abi::TypeTable;
 use crate::config::{Generator, Options, Selector, Tracer};
 use crate::error::{Error, Result};
-use crate::program::{Program, TypeTable};
+use crate::program::Program;
 use crate::query::arithmetic::Integer;
 use crate::query::layout::{MAX_TEXT, lay_out};
 use crate::query::script::{Builtin, Clause, Item, Print, Script, Type};

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::functions::Traced;
-use crate::program::{Arch, Assumptions, Cpu, Passing};
+use crate::abi::Passing;
+use crate::arch::Cpu;
+use crate::program::Assumptions;
 
 /// What `generators/thunks/` is told of one thunk.
 #[derive(Clone, Debug, Serialize)]
@@ -36,12 +38,7 @@ impl Thunks {
     pub fn new(cpu: &Cpu, shims_use_floats: bool) -> Self {
         Self {
             by_symbol: BTreeMap::new(),
-            largest_copy: match cpu.arch {
-                Arch::X86_64 => Some(1 << 28),
-                Arch::Arm if cpu.is_thumb1() => Some(448),
-                Arch::Arm | Arch::RiscV | Arch::Sparc => Some(896),
-                Arch::AArch64 | Arch::Other => None,
-            },
+            largest_copy: cpu.convention().largest_thunk_copy,
             shims_use_floats,
         }
     }

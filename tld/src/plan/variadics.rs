@@ -1,7 +1,8 @@
 //! The variadic functions that a shim can call, and so see return. Of any other, nothing says how
 //! much of the stack holds its arguments.
 
-use crate::program::{Function, Program, Signature, Signatures};
+use crate::abi::Signature;
+use crate::program::{Function, Program, Signatures};
 
 /// Those that read few further arguments: the name, how many are named, and the most words that follow.
 const BOUNDED: &[(&str, usize, u32)] = &[

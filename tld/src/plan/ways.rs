@@ -6,9 +6,11 @@ use std::collections::hash_map::Entry;
 
 use super::account::Gap;
 use super::variadics::Rest;
+use crate::abi::Signature;
+use crate::arch::Insight;
 use crate::error::Result;
 use crate::program::{
-    Binding, Code, Function, Hazard, Program, Routine, Signature, Site, Startup, moves_memory,
+    Binding, Code, Function, Hazard, Program, Routine, Site, Startup, moves_memory,
 };
 
 /// A shim's frame would be gone by the second return. The names are without leading underscores.
@@ -19,24 +21,7 @@ const SWITCHES_CONTEXT: &[&str] = &["swapcontext", "setcontext", "clone"];
 
 /// How the names start of functions that keep more registers than the ABI asks, or whose calls the
 /// linker rewrites.
-const COMPILER_HELPERS: &[&str] = &[
-    "__aeabi_c",
-    "__aeabi_idiv",
-    "__aeabi_ldiv",
-    "__aeabi_read_tp",
-    "__aeabi_uidiv",
-    "__aeabi_uldiv",
-    "__aeabi_unwind_",
-    "__fentry__",
-    "__gnu_mcount",
-    "__gnu_thumb1_",
-    "__morestack",
-    "__riscv_restore_",
-    "__riscv_save_",
-    "__tls_get_addr",
-    "__x86_",
-    "_mcount",
-];
+const COMPILER_HELPERS: &[&str] = &["__fentry__", "__morestack", "__tls_get_addr", "_mcount"];
 
 /// Parts of the names of sections that start-up code copies to RAM.
 const RAM_SECTIONS: &[&str] = &["ramfunc", "ram_func", ".data", ".itcm", ".time_critical"];
@@ -118,6 +103,7 @@ impl<'a> Examiner<'a> {
             (
                 COMPILER_HELPERS
                     .iter()
+                    .chain(self.program.cpu.convention().helpers)
                     .any(|start| symbol.starts_with(start)),
                 Gap::CompilerHelper,
             ),
@@ -154,7 +140,7 @@ impl<'a> Examiner<'a> {
             has_hazard |= hazard.is_some_and(|hazard| hazard != Hazard::Alignment || !is_compiled);
             // In a file that has DWARF for its other functions, this one is top-level `asm`.
             is_opaque = !is_compiled
-                && !file.code.understands_assembly()
+                && file.code.cpu.encoding().insight < Insight::HandWrittenCode
                 && function.object.is_some()
                 && *file
                     .has_assembly

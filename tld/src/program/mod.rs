@@ -1,56 +1,21 @@
-//! What a program consists of: its symbols, its CPU, and the signatures in its DWARF.
+//! Facts about a program, from its ELF files, their DWARF and their code. It runs no tool.
 
-mod aggregates;
-mod callers;
-mod classes;
 mod code;
-mod contents;
-mod cpu;
 mod dwarf;
-mod files;
-mod inlining;
-mod instructions;
-mod layout;
-mod lto;
-mod passing;
+mod elf;
 mod probes;
-mod refusal;
-mod rust_types;
-mod signature;
-mod source;
 mod standard;
-mod startup;
-mod subprograms;
-mod symbols;
-mod table;
-mod type_names;
-mod types;
-pub mod users_c;
-pub mod written;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-pub use callers::Assumptions;
-pub use code::{Code, Routine, Site, SiteKind};
-pub use cpu::{Arch, Cpu};
-pub use files::{Input, ObjectFile};
-pub use instructions::Hazard;
-pub use layout::{Layout, Slot};
-pub use passing::Passing;
-pub use probes::{ProbeSite, StaticProbe, Usdt, argument_type};
-pub use refusal::Refusal;
-pub use signature::{Parameter, Signature};
-pub use startup::{Startup, moves_memory};
-pub use symbols::{Binding, Function, demangle, is_rust_mangled, method_behind};
-pub use table::TypeTable;
-
+pub use self::code::{Assumptions, Code, Hazard, Routine, Site, Startup, moves_memory};
+pub use self::dwarf::{Refusal, Signatures, pointed_to_signatures};
+use self::elf::Symbols;
+pub use self::elf::{Binding, Function, Input, ObjectFile, method_behind};
+pub use self::probes::{ProbeSite, StaticProbe, Usdt, argument_type};
+use crate::arch::{ABI_FLAGS, Cpu};
 use crate::error::{Error, Result};
-use subprograms::Evidence;
-use symbols::Symbols;
-
-/// For each symbol, its signature or the reason that it has none.
-pub type Signatures = BTreeMap<String, Result<Signature, Refusal>>;
 
 /// A linked image, the objects that it was made from, or both.
 pub struct Program {
@@ -75,10 +40,13 @@ impl Program {
         for input in inputs {
             objects.extend(input.objects()?);
         }
-        let cpu = Cpu::of(image.as_ref(), &objects)?.ok_or_else(|| {
+        let first = image.as_ref().or(own_first(&objects).next());
+        let first = first.ok_or_else(|| {
             Error::new("there is no ELF file to read")
                 .help("name an ELF image, an object, or an archive of objects")
         })?;
+        let linked = own_first(&objects).filter_map(|file| file.parse().ok());
+        let cpu = Cpu::of_link(&first.parse()?, linked);
         let symbols = Symbols::read(image.as_ref(), &objects)?;
         Ok(Self {
             cpu,
@@ -90,6 +58,16 @@ impl Program {
             objects,
             symbols,
         })
+    }
+
+    /// The flags that bear on the ABI, as the DWARF of the first C or C++ file has them. Clang
+    /// records none.
+    pub fn compiler_flags(&self) -> Vec<String> {
+        let mut files = own_first(&self.objects).chain(&self.image);
+        let producer = files.find_map(|file| dwarf::producers(&file.parse().ok()?, 1).pop());
+        let words = producer.iter().flat_map(|producer| producer.split(' '));
+        let flags = words.filter(|word| ABI_FLAGS.iter().any(|start| word.starts_with(start)));
+        flags.map(str::to_owned).collect()
     }
 
     /// Every function, in the order of their symbols. Several `static` ones may share a symbol.
@@ -184,97 +162,20 @@ impl Program {
     }
 
     pub fn code(&self, object: usize) -> Result<Code<'_>> {
-        Code::read(&self.objects[object], self.cpu.arch)
+        Code::read(&self.objects[object], &self.cpu)
     }
 
     pub fn image_code(&self) -> Result<Option<Code<'_>>> {
         self.image
             .as_ref()
-            .map(|image| Code::read(image, self.cpu.arch))
+            .map(|image| Code::read(image, &self.cpu))
             .transpose()
-    }
-
-    /// Finds each wanted function's signature: in its definition, or else in a caller's declaration.
-    pub fn signatures<'a>(
-        &self,
-        wanted: impl IntoIterator<Item = &'a str>,
-        types: &mut TypeTable,
-    ) -> Result<Signatures> {
-        let unknown = |symbol: &str| match symbols::is_rust_mangled(symbol) {
-            true => Refusal::RustAbi,
-            false => Refusal::NoDwarf,
-        };
-        // DWARF says little or nothing of a C++ thunk, which takes what its method takes.
-        let described = |symbol: &str| method_behind(symbol).unwrap_or_else(|| symbol.into());
-        let wanted: Vec<&str> = wanted.into_iter().collect();
-        let mut found: Signatures = (wanted.iter())
-            .map(|symbol| (described(symbol), Err(unknown(symbol))))
-            .collect();
-        // The image says best which definition won, but only an object finds a declaration fast.
-        self.search_image(Evidence::Definition, &mut found, types)?;
-        self.search_objects(Evidence::Definition, &mut found, types)?;
-        self.search_image(Evidence::Shared, &mut found, types)?;
-        self.search_objects(Evidence::Declaration, &mut found, types)?;
-        if self.objects.is_empty() || self.has_lto {
-            self.search_image(Evidence::Declaration, &mut found, types)?;
-        }
-        let answer = |symbol: &str| (symbol.to_owned(), found[&described(symbol)].clone());
-        Ok(wanted.into_iter().map(answer).collect())
-    }
-
-    fn search_image(
-        &self,
-        evidence: Evidence,
-        found: &mut Signatures,
-        types: &mut TypeTable,
-    ) -> Result<()> {
-        let is_only_in_image = |symbol: &String| {
-            (self.function(symbol)).is_some_and(|found| found.object.is_none() && !found.imported)
-        };
-        let symbols: Vec<String> = still_open(found, evidence)
-            .filter(|symbol| evidence != Evidence::Shared || is_only_in_image(symbol))
-            .cloned()
-            .collect();
-        match &self.image {
-            Some(image) if !symbols.is_empty() => {
-                subprograms::search(image, &self.cpu, evidence, &symbols, found, types)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn search_objects(
-        &self,
-        evidence: Evidence,
-        found: &mut Signatures,
-        types: &mut TypeTable,
-    ) -> Result<()> {
-        let mut by_object: BTreeMap<usize, Vec<String>> = BTreeMap::new();
-        for symbol in still_open(found, evidence) {
-            let objects = match evidence {
-                Evidence::Declaration => Some(self.users(symbol)),
-                _ => self.function(symbol).map(|found| found.object.as_slice()),
-            };
-            for &object in objects.unwrap_or_default() {
-                by_object.entry(object).or_default().push(symbol.clone());
-            }
-        }
-        by_object.into_iter().try_for_each(|(index, symbols)| {
-            subprograms::search(
-                &self.objects[index],
-                &self.cpu,
-                evidence,
-                &symbols,
-                found,
-                types,
-            )
-        })
     }
 }
 
-fn still_open(found: &Signatures, evidence: Evidence) -> impl Iterator<Item = &String> {
-    found
-        .iter()
-        .filter(move |(symbol, answer)| evidence.may_improve(symbol, answer))
-        .map(|(symbol, _)| symbol)
+/// The ELF files among `objects`, with the members of libraries last.
+fn own_first(objects: &[ObjectFile]) -> impl Iterator<Item = &ObjectFile> {
+    let elf = objects.iter().filter(|file| file.is_elf());
+    let members = elf.clone().filter(|file| file.member.is_some());
+    elf.filter(|file| file.member.is_none()).chain(members)
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use object::{NameOrOrdinal, Object};
 
-use super::{Function, Parameter, Program, Refusal, Signature, Signatures, TypeTable};
+use super::{Function, Program, Refusal, Signatures};
+use crate::abi::{Parameter, Signature, TypeTable};
 use crate::schema::{Type, TypeId, TypeKind};
 
 #[derive(Clone, Copy)]

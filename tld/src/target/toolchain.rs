@@ -179,7 +179,7 @@ fn default_compiler(
     })
 }
 
-/// The compiler for `arm-none-eabi-`, `arm-none-eabi` or, as rtems-tld has it, `sparc`.
+/// The compiler for a triple, with or without its last dash, or, as rtems-tld has it, for a CPU.
 fn with_name_prefix(prefix: &OsStr, bsp: Option<&Bsp>) -> Option<PathBuf> {
     let for_bsp = bsp.map(|bsp| format!("-rtems{}-gcc", bsp.version));
     let endings = [Some("gcc"), Some("-gcc"), for_bsp.as_deref()];

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use gimli::DwarfSections;
 use object::{Object, ObjectSection};
 
-use super::{Debug, Slice, Unit};
+use super::entries::{Debug, Slice, Unit};
 use crate::program::ObjectFile;
 
 /// The sections of one `.dwo` file, once they have been looked for.

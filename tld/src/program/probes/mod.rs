@@ -10,8 +10,9 @@ use object::{Object, ObjectSection};
 use trace_buffer::probe::kind;
 
 pub use self::usdt::Usdt;
-use super::symbols::named;
-use super::{Arch, Cpu, ObjectFile, Program};
+use super::elf::named;
+use super::{ObjectFile, Program};
+use crate::arch::Cpu;
 use crate::error::{Error, Result};
 use crate::schema::{Type, TypeKind};
 use crate::select::Level;
@@ -213,7 +214,9 @@ pub fn argument_type(code: u32, cpu: &Cpu) -> Option<Type> {
         (kind::BOOL, 1) => ("bool", TypeKind::Bool),
         (kind::FLOAT, 4) => ("float", TypeKind::Float),
         (kind::FLOAT, 8) => ("double", TypeKind::Float),
-        (kind::FLOAT, 12 | 16) if size == 12 || cpu.arch == Arch::X86_64 => {
+        (kind::FLOAT, 12 | 16)
+            if size == 12 || cpu.convention().long_double == Some(TypeKind::ExtendedFloat) =>
+        {
             ("long double", TypeKind::ExtendedFloat)
         }
         (kind::FLOAT, 16) => ("long double", TypeKind::Float),

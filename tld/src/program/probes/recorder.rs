@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use object::{Object, ObjectSymbol, SymbolKind};
 
 use crate::error::Result;
-use crate::program::{Binding, Program, is_rust_mangled};
+use crate::mangling::is_rust_mangled;
+use crate::program::{Binding, Program};
 use crate::schema;
 
 impl Program {

@@ -72,7 +72,7 @@ fn next_note(notes: &mut &[u8], is_little_endian: bool, is_64: bool) -> Option<O
     }))
 }
 
-/// Reads `SIZE@PLACE ...`. A place can hold spaces, as ARM's `[sp, #4]` does, and old notes have
+/// Reads `SIZE@PLACE ...`. A place can hold spaces, as `[sp, #4]` does, and old notes have
 /// no sizes.
 fn argument_types(arguments: &str) -> Vec<String> {
     let type_of = |argument: &str| {

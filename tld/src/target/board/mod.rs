@@ -1,10 +1,11 @@
 //! A board: its clock, how to tell who is running, and its simulator. One TOML file describes it.
 
-mod written;
+mod parse;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
 use crate::config::read_text;
@@ -16,25 +17,15 @@ pub const SECTION: &str = ".tld.board";
 /// The board of a program that runs as a process.
 pub const LINUX: &str = "linux";
 
-const BUILT_IN: [(&str, &str); 4] = [
-    (LINUX, include_str!("../../../../targets/linux/board.toml")),
-    (
-        "leon3",
-        include_str!("../../../../targets/leon3/board.toml"),
-    ),
-    (
-        "mps2-an385",
-        include_str!("../../../../targets/mps2-an385/board.toml"),
-    ),
-    (
-        "riscv32-virt",
-        include_str!("../../../../targets/riscv32-virt/board.toml"),
-    ),
-];
+static TARGETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/targets");
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Board {
     pub name: String,
+    /// The [`Arch::name`](crate::arch::Arch::name) that programs for it must have.
+    pub cpu: Option<String>,
+    /// A symbol by which RTEMS's images for it are known.
+    pub rtems_symbol: Option<String>,
     /// The usual compiler, for when nothing names another.
     pub compiler: Option<String>,
     /// The flags that go with [`Self::compiler`].
@@ -75,7 +66,7 @@ pub enum Direction {
 pub enum Counter {
     /// A 32-bit register in memory.
     Address(u64),
-    /// A RISC-V CSR. Beyond 32 bits, RV32 has the rest in the CSR of that name plus `h`.
+    /// A control and status register. Beyond 32 bits, a 32-bit CPU has the rest in the CSR of that name plus `h`.
     Csr(String),
     /// A C function of the firmware that takes nothing and returns the count.
     Function(String),
@@ -144,7 +135,7 @@ impl Board {
         }
         let path = Path::new(&name.value);
         if path.extension().is_none() && !path.is_file() {
-            let names = BUILT_IN.map(|(name, _)| name);
+            let names = Self::names();
             return Err(Error::new(format!("no board is called `{}`", name.value))
                 .at(&name.place)
                 .note(format!("the built-in boards are {}", names.join(", ")))
@@ -154,15 +145,42 @@ impl Board {
         Self::parse(read_text(path).map_err(|error| error.at(&name.place))?)
     }
 
+    /// One for each folder of `targets/`.
     pub fn built_in() -> impl Iterator<Item = Self> {
-        BUILT_IN.into_iter().map(|(name, text)| {
-            let (name, text) = (format!("{name}/board.toml"), text.to_owned());
+        let files = TARGETS
+            .dirs()
+            .filter_map(|folder| folder.get_file(folder.path().join("board.toml")));
+        files.map(|file| {
+            let name = file.path().display().to_string();
+            let text = String::from_utf8_lossy(file.contents()).into();
             Self::parse(Arc::new(Source { name, text })).expect("a built-in board is valid")
         })
     }
 
+    pub fn names() -> Vec<&'static str> {
+        TARGETS
+            .dirs()
+            .filter_map(|folder| folder.path().to_str())
+            .collect()
+    }
+
+    /// The built-in board of an RTEMS image that `defines` these symbols.
+    pub fn of_rtems(defines: impl Fn(&str) -> bool) -> Option<Self> {
+        Self::built_in().find(|board| board.rtems_symbol.as_deref().is_some_and(&defines))
+    }
+
+    /// What to tell someone whose firmware has no board.
+    pub fn advice() -> String {
+        let boards = Self::built_in().filter(|board| !board.is_linux());
+        let names: Vec<_> = boards.map(|board| board.name).collect();
+        format!(
+            "give --board {}, or a TOML file for your own",
+            names.join(", ")
+        )
+    }
+
     pub fn parse(source: Arc<Source>) -> Result<Self> {
-        written::parse(source)
+        parse::parse(source)
     }
 
     /// The TOML text, for [`SECTION`].

@@ -1,0 +1,47 @@
+//! Traps that are faults.
+
+use std::io;
+
+use super::Sparc;
+use crate::arch::{Debugging, Fault, Faults, Halted, Registers, StubLayout};
+
+impl Faults for Sparc {
+    fn debugging(&self) -> Debugging {
+        Debugging {
+            stub: Some(StubLayout {
+                pc: 68,
+                first_argument: 8,
+            }),
+            semihosting_call: None,
+            exits_through_device: false,
+            process_trap: None,
+        }
+    }
+
+    fn fault_handler(&self, _: &mut dyn Halted) -> io::Result<Option<u64>> {
+        Ok(None)
+    }
+
+    fn fault(&self, registers: &Registers, _: &mut dyn Halted) -> io::Result<Option<Fault>> {
+        let (psr, tbr, address) = (
+            registers.get(65),
+            registers.get(67),
+            Some(registers.get(17)),
+        );
+        let name = match tbr >> 4 & 0xFF {
+            0x01 | 0x21 => "instruction access fault",
+            0x02 => "illegal instruction",
+            0x03 => "privileged instruction",
+            0x04 => "floating point while it is disabled",
+            0x07 => "misaligned access",
+            0x08 => "floating-point exception",
+            0x09 | 0x29 | 0x2B => "data access fault",
+            0x0A => "tag overflow",
+            0x2A | 0x82 => "division by zero",
+            0x85 => "software trap 5",
+            _ => return Ok(None),
+        };
+        // A trap disables further ones.
+        Ok((psr & 0x20 == 0).then_some(Fault { name, address }))
+    }
+}

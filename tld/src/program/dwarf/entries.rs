@@ -1,0 +1,458 @@
+//! DWARF entries that can be followed from one to the next, in an image or an unlinked object.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use gimli::{AttributeValue, DwAt, DwTag, RunTimeEndian, SectionId, UnitOffset, UnitType};
+use object::{
+    Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, elf,
+};
+
+use super::split;
+use crate::arch::Cpu;
+use crate::program::elf::has_flag;
+
+/// How far references are followed. Only damaged DWARF, with a cycle in it, goes further.
+pub const DEEPEST: usize = 64;
+
+pub type Slice<'a> = gimli::EndianSlice<'a, RunTimeEndian>;
+pub type Unit<'a> = gimli::Unit<Slice<'a>>;
+
+/// The addresses of a file's symbols. An object's sections are laid end to end, as if linked.
+pub struct Addresses {
+    bases: Vec<u64>,
+    mode_bits: u64,
+}
+
+impl Addresses {
+    pub fn new(file: &object::File<'_>) -> Self {
+        let mut bases = Vec::new();
+        let mut next = 0x1000_u64;
+        if file.kind() == ObjectKind::Relocatable {
+            for section in file
+                .sections()
+                .filter(|section| has_flag(section, elf::SHF_EXECINSTR))
+            {
+                bases.resize(section.index().0, 0);
+                bases.push(next);
+                next = next.wrapping_add(section.size()).wrapping_add(16) & !15;
+            }
+        }
+        Self {
+            bases,
+            mode_bits: Cpu::of(file).encoding().mode_bits,
+        }
+    }
+
+    fn of(&self, symbol: &object::Symbol<'_, '_>) -> u64 {
+        let base = symbol
+            .section_index()
+            .and_then(|index| self.bases.get(index.0));
+        symbol.address().wrapping_add(base.copied().unwrap_or(0))
+    }
+
+    /// The address of a function's first instruction.
+    pub fn entry(&self, symbol: &object::Symbol<'_, '_>) -> u64 {
+        self.of(symbol) & !self.mode_bits
+    }
+}
+
+/// A file's debugging sections, uncompressed and relocated.
+pub struct DebugSections<'data> {
+    sections: gimli::DwarfSections<Cow<'data, [u8]>>,
+    endian: RunTimeEndian,
+    /// One for each unit.
+    split: OnceCell<Vec<split::Sections>>,
+}
+
+impl<'data> DebugSections<'data> {
+    /// Location lists are large and seldom needed.
+    pub fn load(file: &object::File<'data>, with_locations: bool) -> object::Result<Self> {
+        let addresses = Addresses::new(file);
+        // Type units in an object lie in grouped sections of the same names.
+        let candidates: Vec<_> = (file.sections())
+            .filter_map(|section| {
+                let name = section.name().ok()?;
+                let name = name
+                    .strip_prefix(".debug_")
+                    .or(name.strip_prefix(".zdebug_"))?;
+                (!has_flag(&section, elf::SHF_GROUP)).then_some((name, section))
+            })
+            .collect();
+        let sections = gimli::DwarfSections::load(|id| {
+            let needed = match id {
+                SectionId::DebugLoc | SectionId::DebugLocLists => with_locations,
+                SectionId::DebugMacinfo | SectionId::DebugMacro | SectionId::DebugNames => false,
+                _ => true,
+            };
+            let wanted = id.name().strip_prefix(".debug_").filter(|_| needed);
+            let Some((_, section)) = candidates.iter().find(|(name, _)| Some(*name) == wanted)
+            else {
+                return Ok(Cow::Borrowed(&[][..]));
+            };
+            let mut data = section.uncompressed_data()?;
+            if file.kind() == ObjectKind::Relocatable {
+                relocate(file, &addresses, section, &mut data);
+            }
+            Ok::<_, object::Error>(data)
+        })?;
+        let endian = match file.is_little_endian() {
+            true => RunTimeEndian::Little,
+            false => RunTimeEndian::Big,
+        };
+        Ok(Self {
+            sections,
+            endian,
+            split: OnceCell::new(),
+        })
+    }
+}
+
+/// Applies the absolute relocations. The rest only give lengths of code.
+fn relocate(
+    file: &object::File<'_>,
+    addresses: &Addresses,
+    section: &object::Section<'_, '_>,
+    data: &mut Cow<'_, [u8]>,
+) {
+    for (offset, relocation) in section.relocations() {
+        let (RelocationKind::Absolute, RelocationTarget::Symbol(target), size @ (32 | 64)) =
+            (relocation.kind(), relocation.target(), relocation.size())
+        else {
+            continue;
+        };
+        let rest = data.to_mut().get_mut(offset as usize..);
+        let place = rest.and_then(|rest| rest.get_mut(..usize::from(size / 8)));
+        let (Some(place), Ok(symbol)) = (place, file.symbol_by_index(target)) else {
+            continue;
+        };
+        if !file.is_little_endian() {
+            place.reverse();
+        }
+        let mut implicit = [0; 8];
+        if relocation.has_implicit_addend() {
+            implicit[..place.len()].copy_from_slice(place);
+        }
+        let value = (addresses.of(&symbol))
+            .wrapping_add(u64::from_le_bytes(implicit))
+            .wrapping_add_signed(relocation.addend());
+        place.copy_from_slice(&value.to_le_bytes()[..usize::from(size / 8)]);
+        if !file.is_little_endian() {
+            place.reverse();
+        }
+    }
+}
+
+/// A file's units, each parsed when it is first needed.
+pub struct Debug<'a> {
+    pub dwarf: gimli::Dwarf<Slice<'a>>,
+    /// Those of `.debug_info` in order, then those of `.debug_types`.
+    pub(super) units: Vec<LazyUnit<'a>>,
+    info_units: usize,
+    split_sections: &'a [split::Sections],
+}
+
+pub(super) struct LazyUnit<'a> {
+    header: gimli::UnitHeader<Slice<'a>>,
+    pub(super) parsed: OnceCell<gimli::Result<Unit<'a>>>,
+    /// The file and unit that a skeleton stands for.
+    split: OnceCell<Option<(Box<Debug<'a>>, usize)>>,
+}
+
+impl<'a> Debug<'a> {
+    pub fn new(sections: &'a DebugSections<'_>) -> gimli::Result<Self> {
+        let dwarf = (sections.sections).borrow(|data| Slice::new(data, sections.endian));
+        let mut debug = Self::over(dwarf)?;
+        let unread = || (0..debug.info_units).map(|_| OnceCell::new()).collect();
+        debug.split_sections = sections.split.get_or_init(unread);
+        Ok(debug)
+    }
+
+    pub(super) fn over(dwarf: gimli::Dwarf<Slice<'a>>) -> gimli::Result<Self> {
+        let lazy = |header| LazyUnit {
+            header,
+            parsed: OnceCell::new(),
+            split: OnceCell::new(),
+        };
+        let mut units = Vec::new();
+        let mut headers = dwarf.units();
+        while let Some(header) = headers.next()? {
+            units.push(lazy(header));
+        }
+        let info_units = units.len();
+        let mut headers = dwarf.type_units();
+        while let Some(header) = headers.next()? {
+            units.push(lazy(header));
+        }
+        Ok(Self {
+            dwarf,
+            units,
+            info_units,
+            split_sections: &[],
+        })
+    }
+
+    pub fn unit_count(&self) -> usize {
+        self.info_units
+    }
+
+    /// The index of the unit that holds this offset in `.debug_info`.
+    pub fn unit_at(&self, offset: gimli::DebugInfoOffset) -> Option<usize> {
+        let units = &self.units[..self.info_units];
+        units
+            .partition_point(|unit| unit.header.offset().0 <= offset.0)
+            .checked_sub(1)
+    }
+
+    pub fn unit(&self, index: usize) -> gimli::Result<&Unit<'a>> {
+        let LazyUnit { header, parsed, .. } = &self.units[index];
+        parsed
+            .get_or_init(|| self.dwarf.unit(*header))
+            .as_ref()
+            .map_err(|why| *why)
+    }
+
+    /// A unit's first entry, which for a skeleton lies in another file.
+    pub fn root(&'a self, index: usize) -> gimli::Result<Die<'a>> {
+        let unit = self.unit(index)?;
+        let split = (self.split_sections.get(index))
+            .filter(|_| unit.dwo_id.is_some())
+            .and_then(|store| {
+                self.units[index]
+                    .split
+                    .get_or_init(|| self.split_of(unit, store))
+                    .as_ref()
+            });
+        match split {
+            Some((file, index)) => file.root(*index),
+            None => self.entry(index, unit.header.root_offset()),
+        }
+    }
+
+    fn entry(&'a self, index: usize, offset: UnitOffset) -> gimli::Result<Die<'a>> {
+        let unit = self.unit(index)?;
+        Ok(Die {
+            debug: self,
+            unit_index: index,
+            unit,
+            entry: unit.entry(offset)?,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Cpp,
+    Rust,
+    /// Assembly too, whose DWARF names functions and says nothing true of their types.
+    Other,
+}
+
+impl Language {
+    pub fn is_c_family(self) -> bool {
+        matches!(self, Self::C | Self::Cpp)
+    }
+}
+
+/// A debugging information entry.
+#[derive(Clone)]
+pub struct Die<'a> {
+    pub debug: &'a Debug<'a>,
+    unit_index: usize,
+    pub unit: &'a Unit<'a>,
+    entry: gimli::DebuggingInformationEntry<Slice<'a>>,
+}
+
+impl<'a> Die<'a> {
+    /// What tells its unit from the others, and it from that unit's other entries.
+    pub fn key(&self) -> (usize, usize) {
+        (std::ptr::from_ref(self.unit).addr(), self.entry.offset().0)
+    }
+
+    /// The first entry of its unit.
+    pub fn root(&self) -> gimli::Result<Self> {
+        self.neighbour(self.unit.header.root_offset())
+    }
+
+    /// Another entry of its unit.
+    pub fn neighbour(&self, offset: UnitOffset) -> gimli::Result<Self> {
+        self.debug.entry(self.unit_index, offset)
+    }
+
+    pub fn tag(&self) -> DwTag {
+        self.entry.tag()
+    }
+
+    pub fn attributes(&self) -> impl Iterator<Item = DwAt> {
+        self.entry.attrs().iter().map(gimli::Attribute::name)
+    }
+
+    pub fn value(&self, name: DwAt) -> Option<AttributeValue<Slice<'a>>> {
+        self.entry.attr_value(name)
+    }
+
+    pub fn has(&self, name: DwAt) -> bool {
+        !matches!(self.value(name), None | Some(AttributeValue::Flag(false)))
+    }
+
+    pub fn number(&self, name: DwAt) -> Option<u64> {
+        self.entry.attr_value_raw(name)?.udata_value()
+    }
+
+    pub fn text(&self, name: DwAt) -> Option<String> {
+        let text = self
+            .debug
+            .dwarf
+            .attr_string(self.unit, self.value(name)?)
+            .ok()?;
+        Some(text.to_string_lossy().into_owned())
+    }
+
+    pub fn name(&self) -> Option<String> {
+        self.text(gimli::DW_AT_name)
+    }
+
+    pub fn language(&self) -> Language {
+        let root = self.root().ok();
+        let code = root.and_then(|root| root.number(gimli::DW_AT_language));
+        match gimli::DwLang(code.unwrap_or(0) as u16) {
+            gimli::DW_LANG_C89
+            | gimli::DW_LANG_C
+            | gimli::DW_LANG_C99
+            | gimli::DW_LANG_C11
+            | gimli::DW_LANG_C17
+            | gimli::DW_LANG_C23 => Language::C,
+            gimli::DW_LANG_C_plus_plus
+            | gimli::DW_LANG_C_plus_plus_03
+            | gimli::DW_LANG_C_plus_plus_11
+            | gimli::DW_LANG_C_plus_plus_14
+            | gimli::DW_LANG_C_plus_plus_17
+            | gimli::DW_LANG_C_plus_plus_20
+            | gimli::DW_LANG_C_plus_plus_23 => Language::Cpp,
+            gimli::DW_LANG_Rust => Language::Rust,
+            _ => Language::Other,
+        }
+    }
+
+    /// The entry that an attribute refers to.
+    pub fn follow(&self, name: DwAt) -> gimli::Result<Option<Self>> {
+        let debug = self.debug;
+        let target = match self.value(name) {
+            None => return Ok(None),
+            Some(AttributeValue::UnitRef(offset)) => Some((self.unit_index, offset)),
+            Some(AttributeValue::DebugInfoRef(offset)) => {
+                (debug.unit_at(offset)).and_then(|index| {
+                    Some((index, offset.to_unit_offset(&debug.units[index].header)?))
+                })
+            }
+            Some(AttributeValue::DebugTypesRef(wanted)) => (debug.units.iter().enumerate())
+                .find_map(|(index, unit)| match unit.header.type_() {
+                    UnitType::Type {
+                        type_signature,
+                        type_offset,
+                    } if type_signature == wanted => Some((index, type_offset)),
+                    _ => None,
+                }),
+            Some(_) => None,
+        };
+        let (index, offset) = target.ok_or(gimli::Error::UnsupportedOffset)?;
+        debug.entry(index, offset).map(Some)
+    }
+
+    /// Its type, which is `None` for `void`.
+    pub fn ty(&self) -> gimli::Result<Option<Self>> {
+        match self.follow(gimli::DW_AT_type)? {
+            Some(stub) if stub.has(gimli::DW_AT_signature) => stub.follow(gimli::DW_AT_signature),
+            ty => Ok(ty),
+        }
+    }
+
+    /// This type without typedefs and qualifiers, which is `None` for `void`.
+    pub fn stripped(&self) -> gimli::Result<Option<Self>> {
+        let mut ty = self.clone();
+        for _ in 0..DEEPEST {
+            if ty.tag() != gimli::DW_TAG_typedef && qualifier(ty.tag()).is_none() {
+                return Ok(Some(ty));
+            }
+            match ty.ty()? {
+                Some(inner) => ty = inner,
+                None => return Ok(None),
+            }
+        }
+        Err(gimli::Error::TooManyIterations)
+    }
+
+    /// Whether it is of a function that another unit defines. GCC does not mark each variant of a
+    /// constructor so, but only what they derive from.
+    pub fn only_declares(&self) -> bool {
+        let has_code = self.has(gimli::DW_AT_low_pc) || self.has(gimli::DW_AT_ranges);
+        let origin = || self.follow(gimli::DW_AT_abstract_origin).ok().flatten();
+        self.has(gimli::DW_AT_declaration)
+            || !has_code && origin().is_some_and(|origin| origin.has(gimli::DW_AT_declaration))
+    }
+
+    /// This entry, then the abstract instance and the declaration from which it inherits.
+    pub fn lineage(&self) -> gimli::Result<Vec<Self>> {
+        let mut lineage = vec![self.clone()];
+        while let Some(last) = lineage.last().filter(|_| lineage.len() < DEEPEST) {
+            let origin = last.follow(gimli::DW_AT_abstract_origin)?;
+            match origin.or(last.follow(gimli::DW_AT_specification)?) {
+                Some(next) => lineage.push(next),
+                None => return Ok(lineage),
+            }
+        }
+        Err(gimli::Error::TooManyIterations)
+    }
+
+    pub fn children(&self) -> gimli::Result<Vec<Self>> {
+        let mut tree = self.unit.entries_tree(Some(self.entry.offset()))?;
+        let mut nodes = tree.root()?.children();
+        let mut children = Vec::new();
+        while let Some(node) = nodes.next()? {
+            children.push(Self {
+                entry: node.entry().clone(),
+                ..*self
+            });
+        }
+        Ok(children)
+    }
+
+    /// Where each stretch of its code starts.
+    pub fn starts(&self) -> gimli::Result<Vec<u64>> {
+        let dwarf = &self.debug.dwarf;
+        if let Some(low) = self.value(gimli::DW_AT_low_pc) {
+            return Ok(Vec::from_iter(dwarf.attr_address(self.unit, low)?));
+        }
+        let mut ranges = dwarf.die_ranges(self.unit, &self.entry)?;
+        let mut starts = Vec::new();
+        while let Some(range) = ranges.next()? {
+            starts.push(range.begin);
+        }
+        Ok(starts)
+    }
+
+    /// Calls `visit` with the tag and offset of every entry in this one's unit.
+    pub fn scan_unit(&self, mut visit: impl FnMut(DwTag, UnitOffset)) -> gimli::Result<()> {
+        let mut entries = self.unit.entries_raw(None)?;
+        while !entries.is_empty() {
+            let offset = entries.next_offset();
+            if let Some(abbreviation) = entries.read_abbreviation()? {
+                visit(abbreviation.tag(), offset);
+                entries.skip_attributes(abbreviation.attributes())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The keyword, if `tag` is that of a qualifier.
+pub fn qualifier(tag: DwTag) -> Option<&'static str> {
+    match tag {
+        gimli::DW_TAG_const_type => Some("const"),
+        gimli::DW_TAG_volatile_type => Some("volatile"),
+        gimli::DW_TAG_restrict_type => Some("restrict"),
+        gimli::DW_TAG_atomic_type => Some("_Atomic"),
+        _ => None,
+    }
+}

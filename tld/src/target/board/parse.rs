@@ -1,0 +1,279 @@
+//! A board's file as it is written, and the checks on it.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use super::{Board, Clock, Context, Counter, Direction, LINUX, Ram, Simulator, WordWrite};
+use crate::arch::BOARD_CPUS;
+use crate::error::{Error, Place, Result, Source};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenBoard {
+    name: Option<String>,
+    cpu: Option<Spanned<String>>,
+    #[serde(rename = "rtems-symbol")]
+    rtems_symbol: Option<String>,
+    compiler: Option<String>,
+    #[serde(default)]
+    cflags: Vec<String>,
+    clock: Option<Spanned<WrittenClock>>,
+    #[serde(default)]
+    context: Context,
+    simulator: Option<WrittenSimulator>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenClock {
+    rate: Spanned<u64>,
+    width: Spanned<u64>,
+    #[serde(default)]
+    direction: Direction,
+    address: Option<Spanned<u64>>,
+    csr: Option<Spanned<String>>,
+    function: Option<Spanned<String>>,
+    #[serde(default)]
+    setup: Vec<Spanned<WordWrite>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenSimulator {
+    command: Spanned<Vec<String>>,
+    ram: Option<Ram>,
+}
+
+pub fn parse(source: Arc<Source>) -> Result<Board> {
+    let mut document = DeTable::parse(&source.text).map_err(|error| explain(&error, &source))?;
+    fold_keys(document.get_mut(), &source)?;
+    let written = WrittenBoard::deserialize(Deserializer::from(document))
+        .map_err(|error| explain(&error, &source))?;
+    let stem = Path::new(&source.name).file_stem().unwrap_or_default();
+    let name = written.name.unwrap_or(stem.to_string_lossy().into());
+    // RTEMS has its own clock, so its board may be only a simulator.
+    if written.clock.is_none() && written.simulator.is_none() && name != LINUX {
+        return Err(Error::new(format!("`{}` has no clock", source.name))
+            .help("add a `[clock]` table with `address`, `rate`, `width` and `direction`"));
+    }
+    let clock = written.clock.map(|clock| check_clock(clock, &source));
+    let simulator = written
+        .simulator
+        .map(|simulator| check_simulator(simulator, &source));
+    let clock = clock.transpose()?;
+    let mut context = written.context;
+    if (clock.as_ref()).is_some_and(|clock| clock.counter.is_of_own_port()) {
+        context.ask_own_port();
+    }
+    Ok(Board {
+        name,
+        cpu: written.cpu.map(|cpu| check_cpu(cpu, &source)).transpose()?,
+        rtems_symbol: written.rtems_symbol,
+        compiler: written.compiler,
+        cflags: written.cflags,
+        clock,
+        context,
+        simulator: simulator.transpose()?,
+        source,
+    })
+}
+
+fn check_cpu(cpu: Spanned<String>, source: &Arc<Source>) -> Result<String> {
+    let name = cpu.get_ref().to_ascii_lowercase();
+    if BOARD_CPUS.contains(&name.as_str()) {
+        return Ok(name);
+    }
+    Err(
+        error_at(source, cpu.span(), format!("no CPU is called `{name}`")).help(format!(
+            "write one of {}, or leave `cpu` out",
+            BOARD_CPUS.join(", ")
+        )),
+    )
+}
+
+fn error_at(source: &Arc<Source>, range: Range<usize>, message: impl Into<String>) -> Error {
+    let source = Arc::clone(source);
+    Error::new(message).at(&Place { source, range })
+}
+
+/// Lets keys, and the one value that is a keyword, be in any letter case.
+fn fold_keys(table: &mut DeTable<'_>, source: &Arc<Source>) -> Result<()> {
+    for (mut key, mut value) in std::mem::take(table) {
+        key.get_mut().to_mut().make_ascii_lowercase();
+        match value.get_mut() {
+            DeValue::String(word) if key.get_ref() == "direction" => {
+                word.to_mut().make_ascii_lowercase()
+            }
+            DeValue::Table(inner) => fold_keys(inner, source)?,
+            DeValue::Array(items) => {
+                for item in items.iter_mut() {
+                    if let DeValue::Table(inner) = item.get_mut() {
+                        fold_keys(inner, source)?;
+                    }
+                }
+            }
+            _ => {}
+        }
+        if table.contains_key(&key) {
+            return Err(error_at(source, key.span(), "this key is given twice").help("remove one"));
+        }
+        table.insert(key, value);
+    }
+    Ok(())
+}
+
+/// serde quotes the unknown word and then the known ones, which is all that a suggestion needs.
+fn explain(error: &toml::de::Error, source: &Arc<Source>) -> Error {
+    let message = error.message().replace(" field ", " key ");
+    let range = error.span().unwrap_or_default();
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match (message.split_once(", expected "), quoted.next()) {
+        (Some((unknown, known)), Some(typed)) if unknown.starts_with("unknown") => {
+            error_at(source, range, unknown.replace("variant", "value"))
+                .help(format!("expected {known}"))
+                .suggest(typed, quoted)
+        }
+        (Some((_, "a sequence")), _) => {
+            error_at(source, range, "expected a list").help(r#"write ["one", "two"]"#)
+        }
+        (Some((_, "u32" | "u64")), _) => error_at(source, range, &message)
+            .help("write a whole number with no quotes or unit, such as 25_000_000 or 0x4000"),
+        _ => error_at(source, range, &message),
+    }
+}
+
+fn check_clock(written: Spanned<WrittenClock>, source: &Arc<Source>) -> Result<Clock> {
+    let table = written.span();
+    let clock = written.into_inner();
+    let require = |holds: bool, range: Range<usize>, message: &str, help: &str| match holds {
+        true => Ok(()),
+        false => Err(error_at(source, range, message).help(help)),
+    };
+    let aligned = |address: u64, range| {
+        let help = "give the address of a 32-bit register";
+        require(
+            address.is_multiple_of(4),
+            range,
+            "this is not a word's address",
+            help,
+        )
+    };
+    let identifier = |name: Spanned<String>| {
+        let text = name.get_ref();
+        let valid = text.starts_with(|first: char| !first.is_ascii_digit())
+            && (text.bytes()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let help = "give the name alone";
+        require(valid, name.span(), "this is not a name", help).map(|()| name.into_inner())
+    };
+
+    let (rate, width) = (*clock.rate.get_ref(), *clock.width.get_ref());
+    let help = "give its ticks a second";
+    require(rate > 0, clock.rate.span(), "the clock has no rate", help)?;
+    require(
+        (8..=64).contains(&width),
+        clock.width.span(),
+        &format!("a counter cannot be {width} bits wide"),
+        "give a width from 8 to 64",
+    )?;
+    let counter = match (clock.address, clock.csr, clock.function) {
+        (Some(address), None, None) => {
+            aligned(*address.get_ref(), address.span())?;
+            let message = "a register at an `address` has 32 bits at most";
+            let help = "say 32, or read the counter in a `function`";
+            require(width <= 32, clock.width.span(), message, help)?;
+            Counter::Address(address.into_inner())
+        }
+        (None, Some(csr), None) => Counter::Csr(identifier(csr)?),
+        (None, None, Some(function)) => Counter::Function(identifier(function)?),
+        _ => {
+            return Err(error_at(source, table, "the clock needs one counter")
+                .help("give exactly one of `address`, `csr` and `function`"));
+        }
+    };
+    for write in &clock.setup {
+        aligned(write.get_ref().address, write.span())?;
+    }
+    Ok(Clock {
+        rate,
+        width: width as u8,
+        direction: clock.direction,
+        counter,
+        setup: clock.setup.into_iter().map(Spanned::into_inner).collect(),
+    })
+}
+
+fn check_simulator(written: WrittenSimulator, source: &Arc<Source>) -> Result<Simulator> {
+    let WrittenSimulator { command, ram } = written;
+    if command.get_ref().is_empty() {
+        return Err(error_at(source, command.span(), "the command is empty")
+            .help(r#"write it as ["qemu-system-CPU", "-M", "MACHINE"]"#));
+    }
+    let command = command.into_inner();
+    Ok(Simulator { command, ram })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLOCK: &str = "[clock]\nrate = 1000\nwidth = 16\n";
+
+    fn parse(text: &str) -> Result<Board> {
+        let (name, text) = ("mine.toml".to_owned(), text.to_owned());
+        Board::parse(Arc::new(Source { name, text }))
+    }
+
+    #[test]
+    fn built_in_boards_carry_their_names() {
+        let names: Vec<_> = Board::built_in().map(|board| board.name).collect();
+        assert_eq!(names, Board::names());
+    }
+
+    #[test]
+    fn a_clock_is_enough() {
+        let board = parse(&format!("{CLOCK}address = 0x1000")).unwrap();
+        assert_eq!(board.name, "mine");
+        assert_eq!(board.clock.unwrap().counter, Counter::Address(0x1000));
+    }
+
+    #[test]
+    fn keys_may_be_in_any_case() {
+        let text = "[Clock]\nRATE = 9\nWidth = 8\nFunction = 'Now'\nDirection = 'Down'\nSetup = [{ Address = 4, Value = 1 }]";
+        let clock = parse(text).unwrap().clock.unwrap();
+        assert_eq!(
+            (clock.rate, clock.direction, clock.setup[0].address),
+            (9, Direction::Down, 4)
+        );
+        assert_eq!(clock.counter, Counter::Function("Now".into()));
+    }
+
+    #[test]
+    fn mistakes_name_place_and_remedy() {
+        for (rest, place, remedy) in [
+            ("adress = 4", ":4:1", "did you mean `address`?"),
+            ("csr = 'a'\ndirection = 'dwon'", ":5:13", "mean `down`?"),
+            ("csr = 'a'\nCSR = 'b'", ":", "given twice"),
+            ("address = '0x10'", ":4:11", "no quotes"),
+            (
+                "csr = 'a'\n[simulator]\ncommand = 'q -M a'",
+                ":6:11",
+                "expected a list",
+            ),
+            ("address = 2", ":4:11", "32-bit register"),
+            ("function = 'now()'", ":4:12", "the name alone"),
+            ("address = 4\ncsr = 'mcycle'", ":1:1", "exactly one of"),
+            ("csr = 'a'\n[simulator]\ncommand = []", ":6:11", "qemu"),
+        ] {
+            let error = parse(&format!("{CLOCK}{rest}")).unwrap_err().to_string();
+            assert!(error.contains(&format!("mine.toml{place}")), "{error}");
+            assert!(error.contains(remedy), "{error}");
+        }
+        let error = Board::load(&"leon".to_owned().into()).unwrap_err();
+        assert!(error.to_string().contains("did you mean `leon3`?"));
+    }
+}
