@@ -1,5 +1,7 @@
 //! What the records of one traced image mean. It is stored as JSON in the ELF and in every trace.
 
+mod titles;
+
 use std::ops::Index;
 
 use serde::{Deserialize, Serialize};
@@ -262,7 +264,13 @@ impl Probe {
 
     /// `provider:function:entry` or `provider:name`, under the alias if there is one.
     pub fn full_name(&self, point: Point) -> String {
-        let name = self.alias.as_ref().map_or(&self.name, |alias| &alias.name);
+        self.full_name_in(None, point)
+    }
+
+    /// [`Self::full_name`], with one of [`Schema::distinguishing_files`].
+    pub fn full_name_in(&self, file: Option<&str>, point: Point) -> String {
+        let alias = self.alias.as_ref().map(|alias| alias.name.clone());
+        let name = alias.unwrap_or_else(|| self.name_in(file));
         match point {
             Point::Static => format!("{}:{name}", self.provider),
             _ => format!("{}:{name}:{}", self.provider, point.name()),

@@ -14,8 +14,8 @@ use trace_buffer::format::{self, chunk, frame, record};
 use super::input::Input;
 use super::{Context, Trace};
 use crate::schema::{
-    Clock, DEFAULT_PROVIDER, Field, Mode, Probe, ProbeKind, Rings, Schema, Type, TypeId, TypeKind,
-    Types,
+    Address, Clock, DEFAULT_PROVIDER, Field, Mode, Probe, ProbeKind, Rings, Schema, Type, TypeId,
+    TypeKind, Types,
 };
 use crate::select::{Level, Point};
 
@@ -173,6 +173,17 @@ impl Builder {
     pub fn exit(&mut self, probe: usize, values: &[i64]) -> &mut Self {
         let values = self.scalars(probe, Point::Return, values);
         self.record(record::exit(probe), &values)
+    }
+
+    /// Gives a function an address, as if it were patched.
+    pub fn patch(&mut self, probe: usize, address: u32) -> &mut Self {
+        let definition = &mut self.schema.probes[probe].definition;
+        (definition.patched, definition.address) = (true, Some(Address(address)));
+        self
+    }
+
+    pub fn tail_call(&mut self, probe: usize, target: u32) -> &mut Self {
+        self.record(record::TAIL_CALL, &self.words(&[probe as u32, target]))
     }
 
     /// The bytes that scalars take in a record.

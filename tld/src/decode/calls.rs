@@ -9,9 +9,10 @@ use std::mem;
 
 use trace_buffer::format::record;
 
-use super::parked::{Exposure, Parked};
-use super::unseen::Unseen;
-use super::{Context, Event, EventKind, Lane, Record, Trace, jumps};
+use super::jumps::Hindsight;
+use super::other_lanes::{Exposure, OtherLanes};
+use super::silent_cpus::SilentCpus;
+use super::{Context, Event, EventKind, Jump, Lane, Record, Trace, jumps};
 use crate::schema::{Probe, ProbeKind};
 use crate::select::Point;
 
@@ -46,12 +47,22 @@ impl<M> Call<'_, M> {
             self.trace,
             record::entry(self.probe_index),
             self.tag,
+            Jump::None,
             &self.values,
         )
     }
 
     pub fn lane(&self) -> Lane {
         Lane::of(&self.context)
+    }
+
+    /// Whether its tag and that of `entry` say which of their frames is the higher.
+    #[inline]
+    pub(super) fn compares(&self, entry: &Record<'_>) -> bool {
+        let is_patched = |probe: &Probe| probe.definition.patched;
+        entry.tag != 0
+            && entry.jump != Jump::Entered
+            && is_patched(&self.trace.schema.probes[self.probe_index]) == is_patched(entry.probe)
     }
 }
 
@@ -97,11 +108,13 @@ pub struct Calls<'t, M = ()> {
     lane: Lane,
     stack: Stack<'t, M>,
     /// Only lanes with open calls, so that tasks which have ended cost nothing.
-    others: Parked<Stack<'t, M>>,
+    others: OtherLanes<Stack<'t, M>>,
     /// For each CPU that is in a traced interrupt, the lane that waits for it.
     interrupted: BTreeMap<u16, Lane>,
-    unseen: Option<Unseen<'t>>,
-    has_hindsight: bool,
+    silent_cpus: Option<SilentCpus<'t>>,
+    may_look_ahead: bool,
+    /// There from the first jump on, since it takes a reading of the whole trace.
+    hindsight: Option<&'t Hindsight>,
     abandoned: Vec<Call<'t, M>>,
     returned: Option<Call<'t, M>>,
     spare_values: Vec<Vec<u8>>,
@@ -116,7 +129,7 @@ impl<'t> Calls<'t> {
 impl<'t, M: Default> Calls<'t, M> {
     pub fn with_marks(trace: &'t Trace) -> Self {
         Self {
-            has_hindsight: true,
+            may_look_ahead: true,
             ..Self::without_hindsight(trace)
         }
     }
@@ -124,12 +137,13 @@ impl<'t, M: Default> Calls<'t, M> {
     pub(super) fn without_hindsight(trace: &'t Trace) -> Self {
         Self {
             trace,
-            has_hindsight: false,
+            may_look_ahead: false,
+            hindsight: None,
             lane: Lane::Cpu(0),
             stack: Stack::default(),
-            others: Parked::default(),
+            others: OtherLanes::default(),
             interrupted: BTreeMap::new(),
-            unseen: Unseen::new(trace),
+            silent_cpus: SilentCpus::new(trace),
             abandoned: Vec::new(),
             returned: None,
             spare_values: Vec::new(),
@@ -146,8 +160,9 @@ impl<'t, M: Default> Calls<'t, M> {
                 self.stack.calls.split_at(depth)
             }
             EventKind::Lost(_) | EventKind::Pause | EventKind::Reset => {
-                if let (Some(unseen), EventKind::Lost(_)) = (&mut self.unseen, event.kind) {
-                    unseen.lose(event.stream);
+                if let (Some(silent_cpus), EventKind::Lost(_)) = (&mut self.silent_cpus, event.kind)
+                {
+                    silent_cpus.lose(event.stream);
                 }
                 self.break_off(event);
                 Default::default()
@@ -175,8 +190,8 @@ impl<'t, M: Default> Calls<'t, M> {
     /// Returns how many open calls are around the record.
     fn record(&mut self, event: &Event<'_>, record: &Record<'_>) -> usize {
         self.move_to(Lane::of(&event.context));
-        if let Some(unseen) = &mut self.unseen {
-            match (unseen.resumes(event), unseen.was_away(event)) {
+        if let Some(silent_cpus) = &mut self.silent_cpus {
+            match (silent_cpus.resumes(event), silent_cpus.was_away(event)) {
                 (true, _) => self.break_off(event),
                 (_, true) => self.unwind_to(0),
                 _ => {}
@@ -220,8 +235,8 @@ impl<'t, M: Default> Calls<'t, M> {
         if self.stack.calls.len() == MAX_DEPTH {
             self.unwind_to(0);
         }
-        if !jumps::passed(&self.stack.calls, record.tag).is_empty() {
-            self.follow_jump(record.tag);
+        if !jumps::passed(&self.stack.calls, record).is_empty() {
+            self.follow_jump(record);
         }
         let mut values = self.spare_values.pop().unwrap_or_default();
         values.clear();
@@ -242,22 +257,30 @@ impl<'t, M: Default> Calls<'t, M> {
         depth
     }
 
-    /// Abandons the calls that a new one with the frame `tag` shows to be over.
+    /// Abandons the calls that a new one shows to be over, or to be on another stack.
     #[cold]
-    fn follow_jump(&mut self, tag: u16) {
-        // Two live calls cannot have one stack frame. Not even a tail call shares it: a shim that
-        // awaits an exit keeps its frame.
-        let passed = jumps::passed(&self.stack.calls, tag);
-        if let Some(call) = passed.iter().rfind(|call| call.tag == tag) {
+    fn follow_jump(&mut self, entry: &Record<'_>) {
+        self.look_ahead();
+        // Two live calls on one stack cannot have one frame.
+        let passed = jumps::passed(&self.stack.calls, entry);
+        let has_the_frame = |call: &&Call<'_, M>| call.tag == entry.tag && call.compares(entry);
+        let further_out = self.stack.calls.iter().rev().take(MAX_UNWOUND);
+        let mut same_function = further_out.filter(|call| call.probe_index == entry.probe_index);
+        let displaced = passed.iter().find(has_the_frame);
+        if let Some(call) = displaced.or_else(|| same_function.find(has_the_frame)) {
             self.unwind_to(call.depth);
         }
         let is_over = |call: &&Call<'_, M>| {
-            self.has_hindsight && self.trace.ends_when_passed(call.probe_index)
+            (self.hindsight).is_some_and(|known| known.ends_when_passed[call.probe_index])
         };
-        let passed = jumps::passed(&self.stack.calls, tag);
+        let passed = jumps::passed(&self.stack.calls, entry);
         if let Some(call) = passed.iter().rev().take_while(is_over).last() {
             self.unwind_to(call.depth);
         }
+    }
+
+    fn look_ahead(&mut self) {
+        self.hindsight = self.may_look_ahead.then(|| self.trace.hindsight());
     }
 
     fn leave(&mut self, record: &Record<'_>) -> usize {
@@ -265,8 +288,16 @@ impl<'t, M: Default> Calls<'t, M> {
             |call: &Call<'_, M>| call.probe_index == record.probe_index && call.tag == record.tag;
         let mut innermost = self.stack.calls.iter().rev().take(MAX_UNWOUND);
         if let Some(&Call { depth, .. }) = innermost.find(|call| is_its_entry(call)) {
-            self.unwind_to(depth + 1);
-            self.returned = self.stack.calls.pop();
+            if depth + 1 < self.stack.calls.len() {
+                self.look_ahead();
+            }
+            let frame = (self.lane, record.probe_index, record.tag);
+            if (self.hindsight).is_some_and(|known| known.shared.contains(&frame)) {
+                self.unwind_to(depth);
+            } else {
+                self.unwind_to(depth + 1);
+                self.returned = self.stack.calls.pop();
+            }
         }
         self.stack.calls.len()
     }
@@ -338,7 +369,7 @@ impl<'t, M: Default> Calls<'t, M> {
         }
     }
 
-    /// That of the current lane. On a board a stream is a CPU, to which any task may move.
+    /// The streams whose gaps affect the current lane. On a board a task may move to any CPU.
     fn exposure(&self) -> Exposure {
         let may_move = self.trace.schema.rings.cpus > 0 && matches!(self.lane, Lane::Task(_));
         (!may_move).then_some(self.stack.stream)

@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::item::{Context, Item, ItemKind};
 use super::record::Record;
-use super::{Body, Trace, stock, stream};
+use super::tail_calls::TailCalls;
+use super::{Body, Trace, rtems_format, stream};
 use crate::error::Result;
 
 /// The memory that the streams share for reading ahead, and the least and most that one gets.
@@ -35,6 +37,32 @@ pub enum EventKind<'a> {
 }
 
 impl<'a> Event<'a> {
+    #[inline]
+    pub(super) fn new(trace: &'a Trace, (item, values): (&Item, &'a [u8]), number: u64) -> Self {
+        let mut context = Context {
+            cpu: item.context.cpu,
+            ..Context::default()
+        };
+        let kind = match item.kind {
+            ItemKind::Record {
+                code, tag, jump, ..
+            } => {
+                context = item.context;
+                EventKind::Record(Record::new(trace, code, tag, jump, values))
+            }
+            ItemKind::Lost(count) => EventKind::Lost(count),
+            ItemKind::Pause => EventKind::Pause,
+            ItemKind::Reset => EventKind::Reset,
+        };
+        Self {
+            time_ns: item.time_ns,
+            number,
+            stream: item.stream,
+            context,
+            kind,
+        }
+    }
+
     pub fn record(&self) -> Option<Record<'a>> {
         match self.kind {
             EventKind::Record(record) => Some(record),
@@ -43,63 +71,42 @@ impl<'a> Event<'a> {
     }
 }
 
-/// Where a record was made. Other events have only the CPU.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Context {
-    pub cpu: u16,
-    pub irq: bool,
-    pub task: u32,
-    pub state: Option<TaskState>,
-}
-
-/// What an RTOS adds to the context.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct TaskState {
-    pub priority: u32,
-    pub real_priority: u32,
-    pub state: u32,
-}
-
-/// An event that waits for its turn, and borrows nothing.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Item {
-    pub time_ns: u64,
-    pub stream: u32,
-    pub context: Context,
-    pub kind: ItemKind,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(super) enum ItemKind {
-    Record {
-        code: u16,
-        tag: u16,
-        /// The bytes of its values and text.
-        length: usize,
-    },
-    Lost(u64),
-    #[default]
-    Pause,
-    Reset,
-}
-
 /// The events of a trace: `while let Some(event) = events.next_event()? { ... }`.
 pub struct Events<'t> {
     trace: &'t Trace,
     source: Source<'t>,
+    tail_calls: TailCalls<'t>,
     records: u64,
     bytes_read: u64,
 }
 
 enum Source<'t> {
     Merge(Merge<'t>),
-    Stock(stock::Cursor<'t>),
+    Rtems(rtems_format::Cursor<'t>),
+}
+
+impl Source<'_> {
+    #[inline]
+    fn advance(&mut self) -> Result<bool> {
+        match self {
+            Self::Merge(merge) => merge.advance(),
+            Self::Rtems(cursor) => cursor.advance(),
+        }
+    }
+
+    #[inline]
+    fn item(&self) -> (&Item, &[u8]) {
+        match self {
+            Self::Merge(merge) => merge.cursors[merge.current.unwrap_or_default()].item(),
+            Self::Rtems(cursor) => cursor.item(),
+        }
+    }
 }
 
 impl<'t> Events<'t> {
     pub(super) fn new(trace: &'t Trace) -> Self {
         let source = match &trace.body {
-            Body::Stock(offset) => Source::Stock(stock::Cursor::new(trace, *offset)),
+            Body::Rtems(offset) => Source::Rtems(rtems_format::Cursor::new(trace, *offset)),
             Body::Streams(streams) => {
                 let share = READ_AHEAD_BYTES / streams.len().max(1);
                 let share = share.clamp(LEAST_READ_AHEAD, MOST_READ_AHEAD);
@@ -115,6 +122,7 @@ impl<'t> Events<'t> {
         Self {
             trace,
             source,
+            tail_calls: TailCalls::new(&trace.schema),
             records: 0,
             bytes_read: 0,
         }
@@ -122,36 +130,29 @@ impl<'t> Events<'t> {
 
     #[inline]
     pub fn next_event(&mut self) -> Result<Option<Event<'_>>> {
-        let next = match &mut self.source {
-            Source::Merge(merge) => merge.next_item()?,
-            Source::Stock(cursor) => cursor.next_item()?,
-        };
-        let Some((item, values)) = next else {
-            return Ok(None);
-        };
-        let number = self.records;
-        let mut context = Context {
-            cpu: item.context.cpu,
-            ..Context::default()
-        };
-        let kind = match item.kind {
-            ItemKind::Record { code, tag, length } => {
-                self.records += 1;
-                self.bytes_read += 8 + length as u64;
-                context = item.context;
-                EventKind::Record(Record::new(self.trace, code, tag, values))
+        let is_held = loop {
+            if self.tail_calls.pop() {
+                break true;
             }
-            ItemKind::Lost(count) => EventKind::Lost(count),
-            ItemKind::Pause => EventKind::Pause,
-            ItemKind::Reset => EventKind::Reset,
+            if self.source.advance()? {
+                let (item, values) = self.source.item();
+                if !self.tail_calls.take(item, values) {
+                    break false;
+                }
+            } else if !self.tail_calls.give_up() {
+                return Ok(None);
+            }
         };
-        Ok(Some(Event {
-            time_ns: item.time_ns,
-            number,
-            stream: item.stream,
-            context,
-            kind,
-        }))
+        let (item, values) = match is_held {
+            true => self.tail_calls.item(),
+            false => self.source.item(),
+        };
+        let event = Event::new(self.trace, (item, values), self.records);
+        if event.record().is_some() {
+            self.records += 1;
+            self.bytes_read += 8 + values.len() as u64;
+        }
+        Ok(Some(event))
     }
 
     /// How many records there have been so far.
@@ -175,13 +176,13 @@ struct Merge<'t> {
 
 impl Merge<'_> {
     #[inline]
-    fn next_item(&mut self) -> Result<Option<(&Item, &[u8])>> {
+    fn advance(&mut self) -> Result<bool> {
         if !self.has_started {
             self.start()?;
         }
         self.current = match self.current {
             Some(index) if self.cursors[index].advance()? => {
-                let mut first = Reverse((self.cursors[index].item.time_ns, index));
+                let mut first = Reverse((self.cursors[index].time_ns(), index));
                 if let Some(mut rival) = self.waiting.peek_mut()
                     && *rival > first
                 {
@@ -191,13 +192,7 @@ impl Merge<'_> {
             }
             _ => self.waiting.pop().map(|Reverse((_, index))| index),
         };
-        Ok(self.current.map(|index| {
-            let cursor = &self.cursors[index];
-            match cursor.item.kind {
-                ItemKind::Record { length, .. } => (&cursor.item, cursor.values(length)),
-                _ => (&cursor.item, &[][..]),
-            }
-        }))
+        Ok(self.current.is_some())
     }
 
     #[cold]
@@ -205,7 +200,7 @@ impl Merge<'_> {
         self.has_started = true;
         for (index, cursor) in self.cursors.iter_mut().enumerate() {
             if cursor.advance()? {
-                self.waiting.push(Reverse((cursor.item.time_ns, index)));
+                self.waiting.push(Reverse((cursor.time_ns(), index)));
             }
         }
         Ok(())

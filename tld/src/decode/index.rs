@@ -8,7 +8,6 @@ use trace_buffer::format::{self, FILE_HEADER_BYTES, FILE_MAGIC, block, frame, ta
 use super::chunks::{self, Pieces, ReadOnly};
 use super::frames::{Frame, Scanner};
 use super::input::{Input, Window};
-use super::record::Layouts;
 use super::{Body, Ending, Trace, counted, validate};
 use crate::error::{Error, Result, Warning};
 use crate::schema::Schema;
@@ -101,17 +100,11 @@ pub fn open(input: Input) -> Result<Trace> {
         stream.runs.sort_by_key(|run| run.sequence);
     }
     Ok(Trace {
-        layouts: Layouts::new(&schema),
-        schema,
         ending,
         tables,
-        input,
         read_only: ReadOnly::new(&index.read_only),
-        body: Body::Streams(streams),
         warnings,
-        malformed: Default::default(),
-        tasks: Default::default(),
-        hindsight: Default::default(),
+        ..Trace::new(input, schema, Body::Streams(streams))
     })
 }
 

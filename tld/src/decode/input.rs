@@ -101,6 +101,13 @@ impl<'a> Window<'a> {
         Ok(self.held(offset, length))
     }
 
+    /// As [`Self::get`], with whatever else is held after them.
+    #[inline]
+    pub fn at_least(&mut self, offset: u64, length: usize) -> Result<&[u8]> {
+        self.get(offset, length)?;
+        Ok(&self.bytes[(offset.min(self.input.size) - self.start) as usize..])
+    }
+
     /// Bytes that the last call of [`Self::get`] covered.
     #[inline]
     pub fn held(&self, offset: u64, length: usize) -> &[u8] {

@@ -1,13 +1,14 @@
 //! A trace file to events, and events to calls.
 //!
 //! ```text
-//! input -> frames -> index -> stream -> events -> calls
-//!       -> stock ---------------------^
+//! input -> frames -> index -> stream -> blocks -> tail_calls -> events -> calls
+//!       -> rtems_format ------------------------^
 //! ```
 //!
 //! Opening a trace checks every frame and notes where the blocks lie. Reading it goes back for
 //! them, a window at a time, so memory does not grow with the number of records.
 
+mod blocks;
 #[cfg(test)]
 pub mod builder;
 mod calls;
@@ -16,16 +17,18 @@ mod events;
 pub mod frames;
 mod index;
 pub mod input;
+mod item;
 mod jumps;
 mod lane;
-mod parked;
+mod other_lanes;
 mod record;
-mod stock;
+mod rtems_format;
+mod silent_cpus;
 mod stream;
+mod tail_calls;
 mod tasks;
 #[cfg(test)]
 mod tests;
-mod unseen;
 mod validate;
 mod value;
 
@@ -33,9 +36,10 @@ use std::cell::{Cell, OnceCell};
 use std::path::Path;
 
 pub use calls::{Call, Calls};
+pub use events::{Event, EventKind, Events};
 #[cfg(test)]
-pub use events::TaskState;
-pub use events::{Context, Event, EventKind, Events};
+pub use item::TaskState;
+pub use item::{Context, Jump};
 pub use lane::Lane;
 pub use record::{Argument, Record, Text};
 pub use value::{Decoded, Value};
@@ -50,6 +54,8 @@ use record::Layouts;
 /// An open trace file. Its schema has been validated, so every index in it holds.
 pub struct Trace {
     pub schema: Schema,
+    /// By probe: see [`Schema::titles`].
+    pub titles: Vec<String>,
     pub ending: Ending,
     /// The bytes of a script's variables and tables, if the trace has all of them.
     pub tables: Option<Vec<u8>>,
@@ -66,8 +72,8 @@ pub struct Trace {
 
 enum Body {
     Streams(Vec<Stream>),
-    /// A stock `RTEMS-TRACE` file, whose records start at this offset.
-    Stock(u64),
+    /// A file from RTEMS's `rtrace save`, whose records start at this offset.
+    Rtems(u64),
 }
 
 /// How the run that made a trace ended.
@@ -88,13 +94,30 @@ struct Malformed {
 }
 
 impl Trace {
+    fn new(input: Input, schema: Schema, body: Body) -> Self {
+        Self {
+            titles: schema.titles(),
+            layouts: Layouts::new(&schema),
+            schema,
+            ending: Ending::Normal,
+            tables: None,
+            input,
+            read_only: ReadOnly::default(),
+            body,
+            warnings: Vec::new(),
+            malformed: Cell::default(),
+            tasks: OnceCell::new(),
+            hindsight: OnceCell::new(),
+        }
+    }
+
     pub fn open(path: &Path) -> Result<Self> {
         Self::read(Input::open(path)?)
     }
 
     pub fn read(input: Input) -> Result<Self> {
-        if stock::is_stock(&input)? {
-            stock::open(input)
+        if rtems_format::recognises(&input)? {
+            rtems_format::open(input)
         } else {
             index::open(input)
         }
@@ -107,8 +130,8 @@ impl Trace {
     }
 
     /// Whether RTEMS's own `rtrace save` wrote the file.
-    pub fn is_stock(&self) -> bool {
-        matches!(self.body, Body::Stock(_))
+    pub fn is_rtems_format(&self) -> bool {
+        matches!(self.body, Body::Rtems(_))
     }
 
     /// What a viewer calls it: the tracer's name, or the file's if the tracer has none.

@@ -2,7 +2,7 @@
 
 use trace_buffer::format::record;
 
-use super::{Decoded, Trace, Value, word};
+use super::{Decoded, Jump, Trace, Value, word};
 use crate::schema::{Field, Probe, ProbeKind, Schema, TypeKind};
 use crate::select::Point;
 
@@ -51,6 +51,7 @@ pub struct Record<'a> {
     /// The probe's place in the schema.
     pub probe_index: usize,
     pub point: Point,
+    pub jump: Jump,
     pub(super) tag: u16,
     pub(super) bytes: &'a [u8],
     trace: &'a Trace,
@@ -77,7 +78,7 @@ pub struct Text<'a> {
 impl<'a> Record<'a> {
     /// `bytes` are those after the header of a record that has been measured.
     #[inline]
-    pub(super) fn new(trace: &'a Trace, code: u16, tag: u16, bytes: &'a [u8]) -> Self {
+    pub(super) fn new(trace: &'a Trace, code: u16, tag: u16, jump: Jump, bytes: &'a [u8]) -> Self {
         let probe_index = record::probe(code);
         let probe = &trace.schema.probes[probe_index];
         let point = match probe.kind {
@@ -89,10 +90,22 @@ impl<'a> Record<'a> {
             probe,
             probe_index,
             point,
+            jump,
             tag,
             bytes,
             trace,
         }
+    }
+
+    /// What the views call its probe. It is not yet escaped.
+    pub fn title(&self) -> &'a str {
+        &self.trace.titles[self.probe_index]
+    }
+
+    /// Whether it is an exit that a tail call has left without a result.
+    #[inline]
+    pub fn has_lost_result(&self) -> bool {
+        matches!(self.jump, Jump::Left | Jump::ResultLost)
     }
 
     /// One of the words that hold its values.
@@ -104,7 +117,7 @@ impl<'a> Record<'a> {
     /// The arguments of an entry or a static probe, or what an exit returned, if anything.
     #[inline]
     pub fn arguments(&self) -> impl Iterator<Item = Argument<'a>> + use<'a> {
-        let trace = self.trace;
+        let (trace, is_lost) = (self.trace, self.has_lost_result());
         let fields = self.probe.fields(self.point);
         let words: usize = fields.iter().map(Field::words).sum();
         let (mut values, mut texts) = self.bytes.split_at(words * 4);
@@ -117,7 +130,7 @@ impl<'a> Record<'a> {
             };
             Argument {
                 field,
-                value: Value::of_field(&trace.schema, field, bytes),
+                value: Value::of_field(&trace.schema, field, bytes, is_lost),
                 captured,
                 trace,
             }

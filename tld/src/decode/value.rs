@@ -11,6 +11,7 @@ pub struct Value<'a> {
     /// As it lay in memory. There are too few if it was cut.
     bytes: &'a [u8],
     bit_field: Option<BitField>,
+    is_unknown: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -39,15 +40,25 @@ pub enum Decoded<'a> {
     Bytes(&'a [u8]),
     /// It was cut off.
     Missing,
+    /// The target had no way to find it.
+    Unknown,
 }
 
 impl<'a> Value<'a> {
     /// `words` is the field's room in a record.
     #[inline]
-    pub(super) fn of_field(schema: &'a Schema, field: &Field, words: &'a [u8]) -> Self {
+    pub(super) fn of_field(
+        schema: &'a Schema,
+        field: &Field,
+        words: &'a [u8],
+        is_lost: bool,
+    ) -> Self {
         let ty = &schema.types[field.ty];
         let size = ty.size as usize;
-        let bytes = if schema.big_endian && ty.is_widened() && field.kept >= ty.size {
+        let is_unknown = is_lost || field.unknown;
+        let bytes = if is_unknown {
+            &[]
+        } else if schema.big_endian && ty.is_widened() && field.kept >= ty.size {
             &words[4 - size..4]
         } else {
             &words[..size.min(field.kept as usize)]
@@ -57,13 +68,19 @@ impl<'a> Value<'a> {
             schema,
             bytes,
             bit_field: None,
+            is_unknown,
         }
     }
 
     /// Whether some of it was not recorded.
     #[inline]
     pub fn is_cut(&self) -> bool {
-        self.bytes.len() < self.needed_bytes()
+        self.bytes.len() < self.needed_bytes() && !self.is_unknown
+    }
+
+    #[inline]
+    pub fn is_unknown(&self) -> bool {
+        self.is_unknown
     }
 
     #[inline]
@@ -116,6 +133,7 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn decode(&self) -> Decoded<'a> {
         match &self.ty.kind {
+            _ if self.is_unknown => Decoded::Unknown,
             _ if self.bytes.is_empty() && self.is_cut() => Decoded::Missing,
             TypeKind::Struct(_) | TypeKind::Union(_) => Decoded::Members,
             TypeKind::Array { .. } | TypeKind::Complex { .. } => Decoded::Elements,
@@ -163,20 +181,21 @@ impl<'a> Value<'a> {
             TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => &aggregate.members[..],
             _ => &[],
         };
-        members.iter().map(move |member| {
-            let is_integral = matches!(
-                whole.schema.types[member.ty].kind,
-                TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. }
-            );
-            let bit_field = member.bits.filter(|_| is_integral).map(|width| BitField {
-                offset: member.bit_offset % 8,
-                width: width.clamp(1, 128),
-            });
-            (
-                member,
-                whole.part(member.ty, member.bit_offset as usize / 8, bit_field),
-            )
-        })
+        members
+            .iter()
+            .map(move |member| (member, whole.member(member)))
+    }
+
+    fn member(&self, member: &Member) -> Self {
+        let is_integral = matches!(
+            self.schema.types[member.ty].kind,
+            TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. }
+        );
+        let bit_field = member.bits.filter(|_| is_integral).map(|width| BitField {
+            offset: member.bit_offset % 8,
+            width: width.clamp(1, 128),
+        });
+        self.part(member.ty, member.bit_offset as usize / 8, bit_field)
     }
 
     /// The members that C can name: those of an anonymous struct or union take its place.
@@ -214,6 +233,7 @@ impl<'a> Value<'a> {
             schema: self.schema,
             bytes: self.bytes.get(offset..).unwrap_or_default(),
             bit_field,
+            is_unknown: self.is_unknown,
         };
         part.bytes = &part.bytes[..part.needed_bytes().min(part.bytes.len())];
         part

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::View;
 use super::filter::Filter;
 use super::tsdl;
-use crate::decode::{Event, EventKind, Record, Trace};
+use crate::decode::{Event, EventKind, Jump, Record, Trace};
 use crate::select::Point;
 
 const METADATA: &str = "metadata";
@@ -25,8 +25,8 @@ pub struct Ctf<'a> {
     filter: &'a Filter,
     folder: &'a Path,
     streams: BTreeMap<u16, Stream>,
-    /// The id of each probe and point that has occurred.
-    ids: HashMap<(usize, Point), u32>,
+    /// The id of each kind of event that has occurred. A tail call changes an exit's fields.
+    ids: HashMap<(usize, Point, Option<Jump>), u32>,
     /// Whether events have priorities and a state. The first record decides.
     has_task_state: bool,
 }
@@ -104,7 +104,11 @@ impl<'a> Ctf<'a> {
         let next_id = self.ids.len() as u32;
         let id = *self
             .ids
-            .entry((record.probe_index, record.point))
+            .entry((
+                record.probe_index,
+                record.point,
+                record.has_lost_result().then_some(record.jump),
+            ))
             .or_insert(next_id);
         if id == next_id {
             append(
@@ -114,7 +118,7 @@ impl<'a> Ctf<'a> {
         }
         let has_task_state = self.has_task_state;
         let stream = self.stream(event)?;
-        // Readers give up on a stream whose time goes back, as that of a stock SMP trace can.
+        // Readers give up on a stream whose time goes back, as that of RTEMS's own SMP traces can.
         let time_ns = event.time_ns.max(stream.end_ns);
         stream.write_discarded(time_ns)?;
         stream.end_ns = time_ns;

@@ -8,7 +8,6 @@ use inferno::flamegraph;
 use super::View;
 use super::filter::Filter;
 use super::line::printable;
-use super::values::title;
 use crate::decode::{Calls, Event, Lane, Trace};
 
 /// The most stacks that are told apart, and their depth. Any other counts towards its caller.
@@ -57,7 +56,7 @@ struct Stack {
 impl Frame {
     fn name(self, trace: &Trace) -> String {
         match self {
-            Self::Function(index) => frame_name(&title(&trace.schema.probes[index])),
+            Self::Function(index) => frame_name(&trace.titles[index]),
             Self::Lane(lane) => format!("[{}]", trace.lane_name(lane)),
             Self::Interrupts => "[interrupts]".into(),
         }

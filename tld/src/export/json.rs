@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::View;
 use super::filter::Filter;
 use super::line::Line;
-use crate::decode::{Argument, Decoded, Event, EventKind, Record, Trace, Value};
+use crate::decode::{Argument, Decoded, Event, EventKind, Jump, Record, Trace, Value};
 use crate::schema::Probe;
 use crate::select::Point;
 
@@ -19,12 +19,17 @@ pub struct JsonLines<'a> {
 
 impl<'a> JsonLines<'a> {
     pub fn new(trace: &Trace, filter: &'a Filter, out: &'a mut dyn Write) -> Self {
-        let both =
-            |probe: &Probe| [probe.points()[0], Point::Return].map(|point| names(probe, point));
+        let both = |(probe, file): (&Probe, _)| {
+            [probe.points()[0], Point::Return].map(|point| names(probe, file, point))
+        };
+        let probes = trace.schema.probes.iter();
         Self {
             out,
             filter,
-            names: trace.schema.probes.iter().map(both).collect(),
+            names: probes
+                .zip(trace.schema.distinguishing_files())
+                .map(both)
+                .collect(),
             line: Line::default(),
         }
     }
@@ -34,6 +39,11 @@ impl<'a> JsonLines<'a> {
         let is_exit = record.point == Point::Return;
         line.put(&self.names[record.probe_index][usize::from(is_exit)]);
         let (open, close) = match is_exit {
+            true if record.jump == Jump::Left => {
+                line.put(",\"ret\":null,\"tail\":true");
+                return;
+            }
+            true if record.probe.definition.unknown_signature => (",\"ret\":null", ""),
             true if record.probe.ret.is_none() => return,
             true => (",\"ret\":", ""),
             false => (",\"args\":[", "]"),
@@ -71,7 +81,7 @@ fn is_cut(argument: &Argument<'_>) -> bool {
     argument.value.is_cut() || argument.captured.is_some_and(|text| text.cut)
 }
 
-fn names(probe: &Probe, point: Point) -> String {
+fn names(probe: &Probe, file: Option<&str>, point: Point) -> String {
     let kind = match point {
         Point::Entry => "entry",
         Point::Return => "exit",
@@ -83,6 +93,11 @@ fn names(probe: &Probe, point: Point) -> String {
         line.put(",\"name\":").json_string(&probe.name);
         if probe.alias.is_some() {
             line.put(",\"probe\":").json_string(&probe.full_name(point));
+        }
+        let definition = &probe.definition;
+        line.json_definition(file, definition.clone.as_deref(), &definition.also);
+        if definition.unknown_signature {
+            line.put(",\"unknown_signature\":true");
         }
     })
 }
@@ -120,6 +135,20 @@ impl View for JsonLines<'_> {
 }
 
 impl Line {
+    /// The keys that say which function of its name this is, where they apply.
+    pub fn json_definition(&mut self, file: Option<&str>, clone: Option<&str>, also: &[String]) {
+        for (key, value) in [(",\"file\":", file), (",\"clone\":", clone)] {
+            if let Some(value) = value {
+                self.put(key).json_string(value);
+            }
+        }
+        if !also.is_empty() {
+            self.put(",\"also\":[")
+                .list(also.iter(), |line, name| _ = line.json_string(name));
+            self.put("]");
+        }
+    }
+
     #[inline]
     fn list<T>(&mut self, items: impl Iterator<Item = T>, mut put: impl FnMut(&mut Self, T)) {
         for (index, item) in items.enumerate() {
@@ -150,7 +179,7 @@ impl Line {
             Decoded::Float(number) => self.display(format_args!("{number:?}")),
             Decoded::Pointer(address) => self.put("\"").pointer(address).put("\""),
             Decoded::Bytes(bytes) => self.put("\"").hex_bytes(bytes).put("\""),
-            Decoded::Missing => self.put("null"),
+            Decoded::Missing | Decoded::Unknown => self.put("null"),
             Decoded::Members => {
                 self.put("{")
                     .list(value.named_members().into_iter(), |line, (name, part)| {

@@ -71,8 +71,8 @@ impl<'t> Notes<'t> {
                 counted(self.lost, "record")
             ));
         }
-        // In a stock file it stands for damage, which has its warning.
-        if let Some(record) = self.first_pause.filter(|_| !self.trace.is_stock()) {
+        // In RTEMS's format a pause stands for damage, which has its warning.
+        if let Some(record) = self.first_pause.filter(|_| !self.trace.is_rtems_format()) {
             notes.push(format!(
                 "{note} recording was paused, first before record {record}; calls in a pause are not counted"
             ));
@@ -146,7 +146,7 @@ fn describe_call(call: &Call<'_>) -> String {
     let entry = call.entry();
     Line::make(|line| {
         line.put("    ")
-            .name(&entry.probe.name)
+            .name(entry.title())
             .readable_arguments(&entry);
         line.put(", record ").integer(call.number);
     })

@@ -14,8 +14,8 @@ use super::View;
 use super::filter::Filter;
 use super::line::Line;
 use super::notes::describe_gap;
-use super::values::{field_name, marked_text, title};
-use crate::decode::{Calls, Decoded, Event, EventKind, Lane, Record, Trace, Value};
+use super::values::{field_name, marked_text, readable};
+use crate::decode::{Calls, Decoded, Event, EventKind, Jump, Lane, Record, Trace, Value};
 use crate::select::Point;
 use proto::{Annotation, Datum, Packet, TrackDescriptor, TrackEvent};
 
@@ -160,7 +160,7 @@ impl View for Perfetto<'_> {
                 } else {
                     ""
                 };
-                item.name = Some(title(record.probe) + suffix);
+                item.name = Some(record.title().to_owned() + suffix);
                 item.category = Some(record.probe.provider.clone());
             }
         } else {
@@ -260,7 +260,8 @@ fn arguments(record: &Record<'_>) -> Vec<Annotation> {
             None => annotation(Some(name), &argument.value),
         }
     });
-    annotations.collect()
+    let tail = (record.jump == Jump::Left).then(|| named("tail call", Datum::Bool(true)));
+    annotations.chain(tail).collect()
 }
 
 fn named(name: &str, datum: Datum) -> Annotation {
@@ -287,6 +288,7 @@ fn annotation(name: Option<String>, value: &Value<'_>) -> Annotation {
         Decoded::Pointer(address) => Some(Datum::Pointer(address)),
         Decoded::Bytes(bytes) => Some(Datum::Text(Line::make(|line| _ = line.hex_bytes(bytes)))),
         Decoded::Missing => Some(Datum::Text("(cut)".into())),
+        Decoded::Unknown => Some(Datum::Text(readable(value))),
         Decoded::Members | Decoded::Elements => None,
     };
     let mut whole = Annotation {

@@ -6,7 +6,6 @@ use std::io;
 use super::View;
 use super::filter::Filter;
 use super::histogram::Histogram;
-use super::values::title;
 use crate::decode::{Call, Calls, Event, Lane, Trace};
 use crate::select::Point;
 
@@ -42,7 +41,10 @@ pub struct Subject {
     pub name: String,
     /// It tells overloads apart.
     pub symbol: Option<String>,
-    /// With its name.
+    pub file: Option<String>,
+    pub clone: Option<String>,
+    pub also: Vec<String>,
+    /// The lane, and its name.
     pub lane: Option<(Lane, String)>,
 }
 
@@ -80,13 +82,17 @@ impl<'a> Stats<'a> {
     }
 
     pub fn figures(&self) -> Vec<(Subject, Figures)> {
+        let files = self.trace.schema.distinguishing_files();
         let row = |(&(probe_index, lane), tally): (&(usize, Option<Lane>), &Tally)| {
             let probe = &self.trace.schema.probes[probe_index];
             let subject = Subject {
-                title: title(probe),
+                title: self.trace.titles[probe_index].clone(),
                 provider: probe.provider.clone(),
                 name: probe.name.clone(),
                 symbol: probe.symbol.clone(),
+                file: files[probe_index].map(String::from),
+                clone: probe.definition.clone.clone(),
+                also: probe.definition.also.clone(),
                 lane: lane.map(|lane| (lane, self.trace.lane_name(lane))),
             };
             let figures = Figures {

@@ -227,6 +227,11 @@ impl Table {
             if let Some(symbol) = &subject.symbol {
                 line.put(",\"symbol\":").json_string(symbol);
             }
+            line.json_definition(
+                subject.file.as_deref(),
+                subject.clone.as_deref(),
+                &subject.also,
+            );
             match subject.lane.as_ref().map(|(lane, _)| *lane) {
                 Some(Lane::Task(task)) => line.put(",\"task\":").integer(task),
                 Some(Lane::Cpu(cpu)) => line.put(",\"task\":0,\"cpu\":").integer(cpu),
@@ -252,7 +257,16 @@ impl Table {
         }
         let mut writer = csv::Writer::from_writer(Vec::new());
         writer.write_record(headings)?;
-        let names = self.told_apart(|subject| &subject.name);
+        let names = self.told_apart(|subject| {
+            let unqualified = subject.title.strip_prefix(&subject.provider);
+            let is_static =
+                unqualified.and_then(|rest| rest.strip_prefix(':')) == Some(&subject.name);
+            if is_static {
+                &subject.name
+            } else {
+                &subject.title
+            }
+        });
         for (row, name) in self.rows.iter().zip(names) {
             let mut cells = vec![inert(&row.subject.provider), inert(&name)];
             cells.extend(has_lanes.then(|| lane_name(&row.subject)));

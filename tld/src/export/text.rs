@@ -6,7 +6,7 @@ use super::View;
 use super::filter::Filter;
 use super::line::{Line, Remembered, SECOND_NS, printable};
 use super::notes::describe_gap;
-use super::values::{Style, title};
+use super::values::Style;
 use crate::decode::{Context, Event, Record, Trace};
 use crate::schema::{Probe, ProbeKind};
 use crate::select::Point;
@@ -32,13 +32,18 @@ impl<'a> Listing<'a> {
         Self {
             out,
             filter,
-            style: if trace.is_stock() {
-                Style::Stock
+            style: if trace.is_rtems_format() {
+                Style::Rtems
             } else {
                 Style::Hex
             },
             shows_cpu: schema.rings.cpus > 1,
-            openings: schema.probes.iter().map(openings).collect(),
+            openings: schema
+                .probes
+                .iter()
+                .zip(&trace.titles)
+                .map(openings)
+                .collect(),
             casts: types
                 .map(|ty| format!("({}) ", printable(&ty.name)))
                 .collect(),
@@ -52,7 +57,7 @@ impl<'a> Listing<'a> {
     fn record(&mut self, event: &Event<'_>, record: &Record<'_>, previous_ns: u64) {
         let delta = match self.style {
             // RTEMS keeps only the low 32 bits.
-            Style::Stock => (event.time_ns.wrapping_sub(previous_ns) as u32).into(),
+            Style::Rtems => (event.time_ns.wrapping_sub(previous_ns) as u32).into(),
             _ => event.time_ns.saturating_sub(previous_ns),
         };
         let line = &mut self.line;
@@ -67,15 +72,16 @@ impl<'a> Listing<'a> {
             line.put(&self.casts[argument.field.ty.0 as usize]);
             line.argument(&argument, self.style);
         }
-        if !is_exit {
-            line.end_arguments(record.probe);
-        }
+        match is_exit {
+            true => line.end_result(record, " => "),
+            false => line.end_arguments(record.probe),
+        };
     }
 }
 
 /// What comes before the values: of an entry or a static probe, and of an exit.
-fn openings(probe: &Probe) -> [String; 2] {
-    let title = printable(&title(probe));
+fn openings((probe, title): (&Probe, &String)) -> [String; 2] {
+    let title = printable(title);
     let mark = if probe.kind == ProbeKind::Static {
         '!'
     } else {

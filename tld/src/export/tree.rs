@@ -10,7 +10,7 @@ use super::View;
 use super::filter::Filter;
 use super::line::{Line, printable};
 use super::notes::describe_gap;
-use super::values::{Style, title};
+use super::values::Style;
 use crate::decode::{Calls, Event, Lane, Record, Trace};
 use crate::select::Point;
 
@@ -53,7 +53,7 @@ struct Row {
 struct Rows<'a> {
     out: &'a mut dyn Write,
     is_coloured: bool,
-    /// Whether 0 is one task among others, and not the want of any.
+    /// If so, task 0 is shown as a task. If not, it is shown as its CPU.
     has_tasks: bool,
     has_many_cpus: bool,
     waiting: VecDeque<Row>,
@@ -69,7 +69,6 @@ impl<'a> Tree<'a> {
         is_coloured: bool,
         out: &'a mut dyn Write,
     ) -> Self {
-        let probes = trace.schema.probes.iter();
         let mut line = Line::default();
         line.display(format_args!(
             "{:>21}  {:>10}  {:<8}  call\n",
@@ -78,7 +77,7 @@ impl<'a> Tree<'a> {
         Self {
             filter,
             calls: Calls::with_marks(trace),
-            titles: probes.map(|probe| printable(&title(probe))).collect(),
+            titles: trace.titles.iter().map(|title| printable(title)).collect(),
             rows: Rows {
                 out,
                 is_coloured,
@@ -165,6 +164,7 @@ fn put_result(text: &mut Line, exit: &Record<'_>) {
     for result in exit.arguments() {
         text.put(" = ").argument(&result, Style::Readable);
     }
+    text.end_result(exit, " = ");
 }
 
 impl Rows<'_> {

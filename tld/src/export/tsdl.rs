@@ -6,8 +6,8 @@
 use std::collections::HashSet;
 
 use super::line::printable;
-use super::values::{field_name, marked_text};
-use crate::decode::{Argument, Decoded, Record, Value};
+use super::values::{field_name, marked_text, readable};
+use crate::decode::{Argument, Decoded, Jump, Record, Value};
 use crate::schema::{Enumerator, TypeKind};
 use crate::select::Point;
 
@@ -86,7 +86,7 @@ pub fn event(id: u32, record: &Record<'_>) -> String {
     let probe = record.probe;
     let name = literal(&match record.point {
         Point::Static => format!("{}:{}", probe.provider, probe.name),
-        point => format!("{}:{}:{}", probe.provider, probe.name, point.name()),
+        point => format!("{}:{}:{}", probe.provider, record.title(), point.name()),
     });
     let level = probe.level.number().min(HIGHEST_LEVEL);
     // Parameters choose their names first, so that no `_text` field takes one of them.
@@ -105,6 +105,9 @@ pub fn event(id: u32, record: &Record<'_>) -> String {
                 names.unique(&format!("{}_text", &name[1..]))
             );
         }
+    }
+    if record.jump == Jump::Left {
+        fields += "        uint8_t _tail;\n";
     }
     format!(
         "
@@ -129,6 +132,7 @@ pub fn encode(record: &Record<'_>, out: &mut Vec<u8>) {
             out.push(0);
         }
     }
+    out.extend((record.jump == Jump::Left).then_some(1));
 }
 
 /// It is never empty: for an empty string, babeltrace 2.0.4 shows that of an earlier event.
@@ -142,12 +146,15 @@ fn text_of(argument: &Argument<'_>) -> String {
 }
 
 fn has_text(argument: &Argument<'_>) -> bool {
-    argument.field.text > 0 || matches!(argument.value.ty.kind, TypeKind::Pointer { text: true })
+    let is_string = matches!(argument.value.ty.kind, TypeKind::Pointer { text: true });
+    (argument.field.text > 0 || is_string) && !argument.value.is_unknown()
 }
 
 /// How a value is stored. It depends on the type and on how much was kept, never on the bits.
 enum Shape {
     Absent,
+    /// As the tree shows it.
+    Text,
     /// Of this many bytes: 1, 2, 4 or 8, or 16 for two halves.
     Integer(usize),
     Single,
@@ -159,6 +166,7 @@ enum Shape {
 
 fn shape(value: &Value<'_>) -> Shape {
     match value.ty.kind {
+        _ if value.is_unknown() => Shape::Text,
         _ if value.bytes().is_empty() => Shape::Absent,
         TypeKind::Struct(_) | TypeKind::Union(_) => Shape::Members,
         TypeKind::Array { .. } | TypeKind::Complex { .. } => Shape::Elements,
@@ -177,6 +185,7 @@ fn whole_elements<'a>(value: &Value<'a>) -> impl Iterator<Item = Value<'a>> {
 fn declare(value: &Value<'_>, name: &str) -> Option<String> {
     let ty = match shape(value) {
         Shape::Absent => return None,
+        Shape::Text => "string".into(),
         Shape::Integer(16) => "struct { hex64_t low; hex64_t high; }".into(),
         Shape::Integer(size) => integer(&value.ty.kind, size * 8),
         Shape::Single => "floating_point { exp_dig = 8; mant_dig = 24; align = 8; }".into(),
@@ -206,6 +215,7 @@ fn encode_value(value: &Value<'_>, out: &mut Vec<u8>) {
     };
     match shape(value) {
         Shape::Absent => {}
+        Shape::Text => out.extend(readable(value).bytes().chain([0])),
         Shape::Integer(size) => {
             let number = match value.decode() {
                 Decoded::Signed(number) | Decoded::Enum { number, .. } => number as u128,

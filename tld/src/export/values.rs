@@ -1,8 +1,8 @@
 //! Values and calls as people read them.
 
 use super::line::Line;
-use crate::decode::{Argument, Decoded, Record, Text, Value};
-use crate::schema::{Probe, ProbeKind, TypeKind};
+use crate::decode::{Argument, Decoded, Jump, Record, Text, Value};
+use crate::schema::{Probe, TypeKind};
 use crate::select::Point;
 
 /// How numbers are written.
@@ -13,15 +13,7 @@ pub enum Style {
     /// Integers in hexadecimal, to the width of their type, as RTEMS lists them.
     Hex,
     /// Floats as well, since that is how RTEMS lists its own files.
-    Stock,
-}
-
-/// A function's name, or a static probe's with its provider. It is not yet escaped.
-pub fn title(probe: &Probe) -> String {
-    match probe.kind {
-        ProbeKind::Static => probe.full_name(Point::Static),
-        _ => probe.name.clone(),
-    }
+    Rtems,
 }
 
 /// A value's name where a format needs one: the parameter's, `argN` if it has none, or `ret`.
@@ -37,6 +29,11 @@ pub fn field_name(record: &Record<'_>, index: usize) -> String {
 /// A string for a format that does its own escaping, with `...` if it goes on.
 pub fn marked_text(text: Text<'_>) -> String {
     String::from_utf8_lossy(text.bytes).into_owned() + if text.cut { "..." } else { "" }
+}
+
+/// A value as the tree shows it, for formats that have no such type.
+pub fn readable(value: &Value<'_>) -> String {
+    Line::make(|line| _ = line.value(value, Style::Readable))
 }
 
 impl Line {
@@ -56,7 +53,9 @@ impl Line {
 
     #[inline]
     pub fn end_arguments(&mut self, probe: &Probe) -> &mut Self {
-        if probe.variadic {
+        if probe.definition.unknown_signature {
+            self.put("?");
+        } else if probe.variadic {
             self.put(if probe.args.is_empty() {
                 "..."
             } else {
@@ -66,7 +65,19 @@ impl Line {
         self.put(")")
     }
 
-    /// A string stands for its pointer where it is read, and follows it in a listing.
+    /// What follows the result of an exit, or stands for one that has no type.
+    #[inline]
+    pub fn end_result(&mut self, exit: &Record<'_>, arrow: &str) -> &mut Self {
+        if exit.probe.definition.unknown_signature {
+            self.put(arrow).put("?");
+        }
+        if exit.jump == Jump::Left {
+            self.put("  (tail call)");
+        }
+        self
+    }
+
+    /// A listing shows a string after its pointer. Other views show only the string.
     #[inline]
     pub fn argument(&mut self, argument: &Argument<'_>, style: Style) -> &mut Self {
         let Some(text) = argument.text() else {
@@ -86,10 +97,10 @@ impl Line {
             TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. } => {
                 style != Style::Readable
             }
-            TypeKind::Float => style == Style::Stock,
+            TypeKind::Float => style == Style::Rtems,
             _ => false,
         };
-        if is_hex && !value.is_cut() {
+        if is_hex && !value.is_cut() && !value.is_unknown() {
             let bits = value.bits();
             if size > 8 {
                 self.hex((bits >> 64) as u64, 2 * (size - 8));
@@ -117,6 +128,7 @@ impl Line {
                     .put(if value.is_cut() { "..." } else { "" })
             }
             Decoded::Missing => self.put("..."),
+            Decoded::Unknown => self.put("?"),
             Decoded::Members => {
                 let members = value
                     .members()

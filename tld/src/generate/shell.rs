@@ -21,13 +21,14 @@ struct CField {
 
 #[derive(Serialize)]
 struct CProbe {
-    /// Provider, name, alias and symbol.
-    names: [String; 4],
+    /// Provider, name, title, alias and symbol.
+    names: [String; 5],
     /// Where its fields start, and how many there are.
     args: (usize, usize),
     ret: (usize, usize),
     is_static: bool,
     is_variadic: bool,
+    has_unknown_signature: bool,
 }
 
 pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
@@ -39,22 +40,29 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
         fields.extend(own.iter().map(|field| c_field(field, &schema.types)));
         (fields.len() - own.len(), own.len())
     };
-    let probes = schema.probes.iter().map(|probe| {
-        let alias = probe.alias.as_ref().map(|alias| &alias.name);
-        let names = [
-            Some(&probe.provider),
-            Some(&probe.name),
-            alias,
-            probe.symbol.as_ref(),
-        ];
-        CProbe {
-            names: names.map(|name| c_string(name.map_or(&[], |name| name.as_bytes()))),
-            args: add(&probe.args),
-            ret: add(probe.ret.as_slice()),
-            is_static: probe.kind == ProbeKind::Static,
-            is_variadic: probe.variadic,
-        }
-    });
+    let probes = schema
+        .probes
+        .iter()
+        .zip(schema.titles())
+        .map(|(probe, title)| {
+            let alias = probe.alias.as_ref().map(|alias| &alias.name);
+            let names = [
+                Some(&probe.provider),
+                Some(&probe.name),
+                Some(&title)
+                    .filter(|&title| probe.kind != ProbeKind::Static && *title != probe.name),
+                alias,
+                probe.symbol.as_ref(),
+            ];
+            CProbe {
+                names: names.map(|name| c_string(name.map_or(&[], |name| name.as_bytes()))),
+                args: add(&probe.args),
+                ret: add(probe.ret.as_slice()),
+                is_static: probe.kind == ProbeKind::Static,
+                is_variadic: probe.variadic,
+                has_unknown_signature: probe.definition.unknown_signature,
+            }
+        });
     let probes: Vec<_> = probes.collect();
     let saved_schema = if uses.can_save {
         plan.schema_text()
@@ -80,6 +88,7 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
 fn c_field(field: &Field, types: &Types) -> CField {
     let ty = &types[field.ty];
     let form = match ty.kind {
+        _ if field.unknown => "TLD_UNKNOWN",
         TypeKind::Pointer { .. } => "TLD_POINTER",
         TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. } => "TLD_NUMBER",
         TypeKind::Float if ty.size >= 4 => "TLD_NUMBER",

@@ -285,3 +285,24 @@ fn a_function_with_no_recorded_exit_is_never_open() {
     b.entry(F, &[1]).at(5).entry(G, &[2]).at(9).exit(F, &[]);
     assert_eq!(fates(b), ["f(1) 9/9"]);
 }
+
+#[test]
+fn coroutines_whose_frames_have_one_tag_do_not_get_each_other_s_exits() {
+    for depth in [1, 40] {
+        let b = &mut builder();
+        b.tag(500).entry(F, &[7]).at(1).exit(F, &[]);
+        for coroutine in 0..2 {
+            b.tag(100).entry(F, &[coroutine]);
+            (1..=depth).for_each(|level| _ = b.tag(100 - level).entry(G, &[coroutine]));
+        }
+        for time in [10, 20] {
+            b.at(time);
+            (100 - depth..100).for_each(|tag| _ = b.tag(tag).exit(G, &[]));
+            b.tag(100).exit(F, &[]);
+        }
+        b.tag(500).entry(F, &[8]).at(22).exit(F, &[]);
+        let mut timed = fates(b);
+        timed.retain(|fate| !fate.ends_with("abandoned"));
+        assert_eq!(timed, ["f(7) 1/1", "f(8) 2/2"]);
+    }
+}

@@ -4,6 +4,7 @@ mod calls;
 mod damage;
 mod files;
 mod streams;
+mod tail_calls;
 
 use super::input::Input;
 use super::{EventKind, Trace};

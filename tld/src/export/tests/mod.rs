@@ -2,6 +2,7 @@
 
 mod listing;
 mod times;
+mod unknowns;
 mod values;
 mod viewers;
 

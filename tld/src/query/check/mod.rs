@@ -116,6 +116,7 @@ impl Checker<'_> {
         let mut body: Vec<_> = locals.map(Statement::Delete).collect();
         body.extend(self.block(&written.body));
         self.clause.body = body;
+        self.drop_unknown_sites();
         self.clause_number += 1;
         std::mem::take(&mut self.clause)
     }

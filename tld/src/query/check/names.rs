@@ -94,7 +94,10 @@ impl<'a> Checker<'a> {
             return self.builtin(builtin, span);
         }
         if name == "probe" {
-            let sites = self.sites().map(|(probe, at)| probe.full_name(at.point));
+            let file = |probe: &'a Probe| probe.definition.file.as_deref();
+            let sites = self
+                .sites()
+                .map(|(probe, at)| probe.full_name_in(file(probe), at.point));
             let longest = sites.fold("BEGIN".len(), |most, name| most.max(name.len()));
             return Ok(Typed::Text(Text::Probe, longest as u32));
         }
@@ -197,7 +200,7 @@ impl<'a> Checker<'a> {
                     | TypeKind::Pointer { .. }
                     | TypeKind::Float
             );
-            if is_number && ty.size <= field.kept.min(8) {
+            if field.unknown || is_number && ty.size <= field.kept.min(8) {
                 return Some(slot);
             }
             let (function, ty) = (&probe.name, &ty.name);
@@ -223,6 +226,41 @@ impl<'a> Checker<'a> {
             });
         }
         Ok(Some(Typed::integer(Number::Input(index), Integer::S64)))
+    }
+
+    /// Takes from the clause the sites at which something that it reads cannot be known.
+    pub(super) fn drop_unknown_sites(&mut self) {
+        let is_unknown_at = |input: &Input, index: usize, probe: &Probe| {
+            let field = input.slots[index].and_then(|slot| slot.field(probe));
+            field.map_or(probe.definition.unknown_signature, |field| field.unknown)
+        };
+        let unknown = self.sites().enumerate().map(|(index, (probe, _))| {
+            let mut inputs = self.clause.inputs.iter();
+            let input = inputs.find(|input| is_unknown_at(input, index, probe))?;
+            Some((input.span.clone(), &probe.name))
+        });
+        let unknown: Vec<_> = unknown.collect();
+        let Some((span, first)) = unknown.iter().flatten().next() else {
+            return;
+        };
+        let others = match unknown.iter().flatten().count() - 1 {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let warning = self.error(
+            span,
+            format!("this value is not known in `{first}`{others}"),
+        );
+        self.warnings
+            .push(warning.help("the clause does not run there"));
+        fn keep_known<T, U>(list: &mut Vec<T>, unknown: &[Option<U>]) {
+            let mut unknown = unknown.iter();
+            list.retain(|_| unknown.next().is_some_and(Option::is_none));
+        }
+        keep_known(&mut self.clause.sites, &unknown);
+        for input in &mut self.clause.inputs {
+            keep_known(&mut input.slots, &unknown);
+        }
     }
 
     fn read(&mut self, table: usize, keys: &[Expression], span: &Span) -> Result<Typed> {

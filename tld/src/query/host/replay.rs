@@ -43,6 +43,7 @@ struct Binding<'a> {
     inputs: Vec<Option<Input>>,
     /// It is on a return, and reads the arguments or the duration.
     needs_entry: bool,
+    needs_result: bool,
 }
 
 /// Where a clause finds one of its inputs.
@@ -94,6 +95,7 @@ pub(super) struct Doubts {
     lost: u64,
     pauses: u64,
     without_entry: u64,
+    without_result: u64,
     unreadable_texts: Cell<u64>,
     cut_texts: Cell<u64>,
     lacks_priorities: Cell<bool>,
@@ -124,7 +126,7 @@ impl<'a> Replay<'a> {
     ) -> Self {
         let probes = &trace.schema.probes;
         let mut bindings: Vec<[Vec<_>; 2]> = probes.iter().map(|_| Default::default()).collect();
-        let mut calls = None;
+        let (mut calls, files) = (None, trace.schema.distinguishing_files());
         for clause in &script.clauses {
             for (index, site) in clause.sites.iter().enumerate() {
                 let is_return = site.point == Point::Return;
@@ -138,7 +140,11 @@ impl<'a> Replay<'a> {
                 let input = |slot: Option<Slot>| Some(Input::new(slot?, probe, &trace.schema));
                 bindings[site.probe][usize::from(is_return)].push(Binding {
                     clause,
-                    probe: probe.full_name(site.point).as_bytes().into(),
+                    probe: probe
+                        .full_name_in(files[site.probe], site.point)
+                        .as_bytes()
+                        .into(),
+                    needs_result: slots.contains(&Some(Slot::Result)) && probe.ret.is_some(),
                     inputs: slots.into_iter().map(input).collect(),
                     needs_entry,
                 });
@@ -211,6 +217,12 @@ impl Doubts {
             "arguments and `duration` come from the entry",
         );
         tell(
+            self.without_result,
+            "return",
+            "the figures are incomplete: skipped {} whose result is not known",
+            "they are tail calls: trace the functions that they jump to as well",
+        );
+        tell(
             self.unreadable_texts.get(),
             "string",
             "the trace lacks {}, shown by address instead",
@@ -256,10 +268,14 @@ impl View for Replay<'_> {
             return Ok(());
         }
         self.has_fired = true;
-        let mut is_skipped = false;
+        let (mut lacks_entry, mut lacks_result) = (false, false);
         for binding in bindings {
             if binding.needs_entry && call.is_none() {
-                is_skipped = true;
+                lacks_entry = true;
+                continue;
+            }
+            if binding.needs_result && record.has_lost_result() {
+                lacks_result = true;
                 continue;
             }
             let moment = Moment {
@@ -274,7 +290,8 @@ impl View for Replay<'_> {
             };
             self.machine.run(binding.clause, &moment);
         }
-        self.doubts.without_entry += u64::from(is_skipped);
+        self.doubts.without_entry += u64::from(lacks_entry);
+        self.doubts.without_result += u64::from(lacks_result);
         self.machine.recording &= !std::mem::take(&mut self.machine.stopping);
         self.machine.output.flush_if_full()
     }

@@ -371,3 +371,21 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn a_value_that_is_not_known_never_reads_as_a_number() {
+    let trace = &mut Builder::new();
+    let f = trace.function("f", &[("a", INT)], Some(INT));
+    let g = trace.function("g", &[("a", INT)], None);
+    trace.schema.probes[g].args[0] = crate::schema::Field::unknown("a", INT);
+    trace.entry(f, &[1]).exit(f, &[5]).entry(g, &[0]);
+    trace.entry(f, &[2]).tail_call(f, 0x40);
+    let program = "::entry { print a } :f:return { print retval } :f:return { print a }";
+    let (output, warnings) = ask(trace, program, Format::Text).unwrap();
+    assert_eq!(output, "1\n5\n1\n2\n2\n");
+    assert!(warnings.contains("not known in `g`"), "{warnings}");
+    assert!(
+        warnings.contains("skipped 1 return whose result"),
+        "{warnings}"
+    );
+}

@@ -40,6 +40,7 @@ pub enum Form {
     Number,
     Pointer,
     Bytes,
+    Unknown,
 }
 
 /// `struct tld_probe`
@@ -47,13 +48,15 @@ pub enum Form {
 pub struct Probe {
     pub provider: List<u8>,
     pub name: List<u8>,
-    /// Each is empty if there is none.
+    /// Each is empty if there is none. A title is a name that says which file or clone is meant.
+    pub title: List<u8>,
     pub alias: List<u8>,
     symbol: List<u8>,
     pub args: List<Field>,
     pub ret: List<Field>,
     pub is_static: bool,
     pub is_variadic: bool,
+    pub has_unknown_signature: bool,
 }
 
 /// `struct tld_catalog`

@@ -20,13 +20,17 @@ pub enum Item {
 pub struct Record {
     pub probe: &'static Probe,
     pub is_exit: bool,
+    /// An exit at a tail call, which has no values.
+    pub is_jump: bool,
     /// The values, and then the captured text.
     pub words: &'static [Word],
 }
 
 impl Record {
     pub fn fields(&self) -> &'static [Field] {
-        if self.is_exit {
+        if self.is_jump {
+            &[]
+        } else if self.is_exit {
             self.probe.ret.get()
         } else {
             self.probe.args.get()
@@ -195,11 +199,22 @@ impl Cursor {
     }
 
     fn read_record(&mut self, code: u16) -> Option<usize> {
-        let index = (code >= record::FIRST_PROBE).then(|| record::probe(code))?;
+        let is_jump = code == record::TAIL_CALL;
+        let (index, header) = match is_jump {
+            true => (
+                word(self.rest, record::HEADER_WORDS) as usize,
+                record::TAIL_CALL_WORDS,
+            ),
+            false => (
+                record::is_record(code).then(|| record::probe(code))?,
+                record::HEADER_WORDS,
+            ),
+        };
         let mut record = Record {
             probe: CATALOG.probes.get().get(index)?,
             is_exit: record::is_exit(code),
-            words: self.rest.get(record::HEADER_WORDS..)?,
+            is_jump,
+            words: self.rest.get(header..)?,
         };
         let mut length = record.value_words();
         for field in record.fields().iter().filter(|field| field.text != 0) {
@@ -213,7 +228,7 @@ impl Cursor {
         self.raw = raw;
         self.accounted = self.accounted.wrapping_add(1);
         self.item = Some(Item::Record(record));
-        Some(record::HEADER_WORDS + length)
+        Some(header + length)
     }
 }
 

@@ -94,7 +94,10 @@ fn show_record(record: Record, cursor: &Cursor, delta_ns: u64, out: &mut Console
     let (mark, open, close): (_, &[u8], &[u8]) = match record.is_exit {
         false if record.probe.is_static => (b"] ! ", b"(", b")"),
         false => (b"] > ", b"(", b")"),
-        true if record.fields().is_empty() => (b"] < ", b"", b""),
+        true if record.is_jump => (b"] < ", b"", b"  (tail call)"),
+        true if record.fields().is_empty() && !record.probe.has_unknown_signature => {
+            (b"] < ", b"", b"")
+        }
         true => (b"] < ", b" => ", b""),
     };
     title(record.probe, out.put(mark));
@@ -107,7 +110,10 @@ pub fn title(probe: &Probe, out: &mut Console) {
     if probe.is_static {
         out.put(probe.provider.get()).put(b":");
     }
-    out.put(probe.name.get());
+    out.put(match probe.title.get() {
+        [] => probe.name.get(),
+        title => title,
+    });
 }
 
 fn values(record: &Record, out: &mut Console) {
@@ -123,7 +129,9 @@ fn values(record: &Record, out: &mut Console) {
             texts = text(texts, out);
         }
     }
-    if record.probe.is_variadic && !record.is_exit {
+    if record.probe.has_unknown_signature && !record.is_jump {
+        out.put(b"?");
+    } else if record.probe.is_variadic && !record.is_exit {
         out.put(separator).put(b"...");
     }
 }
@@ -131,6 +139,7 @@ fn values(record: &Record, out: &mut Console) {
 fn value(field: &Field, words: &[Word], out: &mut Console) {
     let is_whole = field.kept == field.size;
     match field.form {
+        Form::Unknown => _ = out.put(b"?"),
         Form::Pointer if is_whole => {
             let mut address = [0; size_of::<usize>()];
             address

@@ -9,13 +9,13 @@ pub(super) type Exposure = Option<u32>;
 
 /// Finds a lane's `T` by the lane, or by the gaps that affect it.
 #[derive(Default)]
-pub(super) struct Parked<T> {
+pub(super) struct OtherLanes<T> {
     lanes: BTreeMap<Lane, (Exposure, T)>,
     /// Kept only from the first gap on, as most traces have none.
     by_exposure: Option<BTreeSet<(Exposure, Lane)>>,
 }
 
-impl<T> Parked<T> {
+impl<T> OtherLanes<T> {
     pub fn insert(&mut self, lane: Lane, exposure: Exposure, value: T) {
         self.lanes.insert(lane, (exposure, value));
         if let Some(index) = &mut self.by_exposure {

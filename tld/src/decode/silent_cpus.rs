@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Body, Context, Event, Trace};
 
-pub(super) struct Unseen<'t> {
+pub(super) struct SilentCpus<'t> {
     trace: &'t Trace,
     /// The streams that are in a lost stretch.
     streams: BTreeSet<u32>,
@@ -15,7 +15,7 @@ pub(super) struct Unseen<'t> {
     running: BTreeMap<u16, u32>,
 }
 
-impl<'t> Unseen<'t> {
+impl<'t> SilentCpus<'t> {
     /// `None` unless the trace is of a board with several CPUs.
     pub fn new(trace: &'t Trace) -> Option<Self> {
         let Body::Streams(streams) = &trace.body else {

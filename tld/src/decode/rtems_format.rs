@@ -8,11 +8,10 @@ use std::collections::HashMap;
 
 use trace_buffer::format::{VERSION, record};
 
-use super::events::{Context, Item, ItemKind, TaskState};
 use super::input::{Input, Window};
-use super::record::Layouts;
+use super::item::{Context, Item, ItemKind, Jump, TaskState};
 use super::validate::{MAX_ARGUMENTS, MAX_VALUE_BYTES};
-use super::{Body, Ending, Trace, word};
+use super::{Body, Trace, word};
 use crate::error::{Error, Result};
 use crate::schema::{
     Clock, DEFAULT_PROVIDER, Field, Mode, Probe, ProbeKind, Rings, Schema, Type, TypeId, TypeKind,
@@ -33,7 +32,7 @@ const IS_EXIT: u32 = 1 << 30;
 const SIGNED_TYPES: &str = "signed short int long int8_t int16_t int32_t int64_t intptr_t \
                             intmax_t ptrdiff_t ssize_t off_t pid_t time_t";
 
-pub fn is_stock(input: &Input) -> Result<bool> {
+pub fn recognises(input: &Input) -> Result<bool> {
     Ok(Window::new(input, 0).get(0, LABEL.len())? == LABEL)
 }
 
@@ -47,19 +46,8 @@ pub fn open(input: Input) -> Result<Trace> {
         type_ids: HashMap::new(),
     };
     let schema = tables.schema()?;
-    Ok(Trace {
-        body: Body::Stock(tables.offset),
-        layouts: Layouts::new(&schema),
-        schema,
-        ending: Ending::Normal,
-        tables: None,
-        input,
-        read_only: Default::default(),
-        warnings: Vec::new(),
-        malformed: Default::default(),
-        tasks: Default::default(),
-        hindsight: Default::default(),
-    })
+    let body = Body::Rtems(tables.offset);
+    Ok(Trace::new(input, schema, body))
 }
 
 /// Reads what comes before the records.
@@ -219,7 +207,12 @@ impl<'t> Cursor<'t> {
         }
     }
 
-    pub(super) fn next_item(&mut self) -> Result<Option<(&Item, &[u8])>> {
+    pub(super) fn item(&self) -> (&Item, &[u8]) {
+        (&self.item, &self.values)
+    }
+
+    /// Moves to the next item. False at the end of the file.
+    pub fn advance(&mut self) -> Result<bool> {
         let start = self.offset;
         let mut found = self.measure()?;
         while found.is_none() && self.offset < self.trace.size() {
@@ -231,12 +224,12 @@ impl<'t> Cursor<'t> {
             self.trace.note_malformed(start, skipped);
         }
         match found {
-            None => return Ok(None),
+            None => return Ok(false),
             // How many records the damage took is not known, but no call may be paired across it.
             Some(_) if skipped > 0 => self.item.kind = ItemKind::Pause,
             Some((code, fields, length)) => self.read(code, fields, length),
         }
-        Ok(Some((&self.item, &self.values)))
+        Ok(true)
     }
 
     /// The record at the offset, if it is whole. Damage that has taken the next one's first word
@@ -311,6 +304,7 @@ impl<'t> Cursor<'t> {
                 code,
                 tag: 0,
                 length: self.values.len(),
+                jump: Jump::None,
             },
         };
     }
