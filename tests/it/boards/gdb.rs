@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread;
 
@@ -15,13 +16,17 @@ use crate::support::{Image, Program, Running, Target, events, repository, tld};
 const TRACE: [&str; 4] = ["--trace", "step", "--buffer-size", "1K"];
 
 /// A QEMU of the test's own, standing in for a board with a debug probe.
-struct Board {
-    qemu: Child,
-    server: SocketAddr,
+pub struct Board {
+    pub qemu: Child,
+    pub server: SocketAddr,
 }
 
 impl Board {
     fn start(target: Target, image: &Image, options: &[&str]) -> Self {
+        Self::boot(target, &image.path, options)
+    }
+
+    pub fn boot(target: Target, elf: &Path, options: &[&str]) -> Self {
         let board: toml::Table = fs::read_to_string(target.directory().join("board.toml"))
             .unwrap()
             .parse()
@@ -45,7 +50,7 @@ impl Board {
             )
             .args(options)
             .arg("-kernel")
-            .arg(&image.path)
+            .arg(elf)
             .stdin(OwnedFd::from(listener))
             .stdout(Stdio::piped())
             .stderr(Stdio::null())

@@ -6,6 +6,7 @@ mod fileio;
 mod gdb;
 mod interrupts;
 mod log;
+mod released;
 mod resets;
 mod startup;
 mod tasks;

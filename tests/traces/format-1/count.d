@@ -1,0 +1,1 @@
+:step:entry { @steps = count() }
