@@ -102,7 +102,7 @@ fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
     let symbols = chosen
         .matched
         .iter()
-        .map(|probe| probe.symbol.as_deref().unwrap_or(&probe.name));
+        .map(|(_, probe)| probe.symbol.as_deref().unwrap_or(&probe.name));
     let mut signatures = program.signatures(symbols.clone(), &mut types)?;
     program.add_standard_signatures(&mut signatures, &mut types);
     let shipped = users_c::written_signatures(tracer);
@@ -110,8 +110,8 @@ fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
     let matched = chosen.matched.iter().zip(symbols);
     let rows = matched
         .filter(|(_, symbol)| !is_ours(symbol))
-        .map(|(probe, symbol)| {
-            let mut gaps = chosen.account.of(symbol);
+        .map(|((id, probe), symbol)| {
+            let mut gaps = chosen.account.of(*id);
             let mut never_returns = false;
             let signature = match (&signatures[symbol], shipped.get(symbol)) {
                 (Ok(signature), _) => {

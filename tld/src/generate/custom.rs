@@ -76,20 +76,25 @@ pub fn custom(
 ) -> Result<String> {
     let options = &tracer.options;
     let written = users_c::written_signatures(tracer);
-    let functions = plan.functions.iter().enumerate().map(|(index, function)| {
-        let own = written
-            .get(function.symbol.as_str())
-            .filter(|(set, _)| !set.is_library);
-        let written = own.map(|(_, written)| &written.value);
-        Expander {
-            plan,
-            generator,
-            function,
-            index,
-            origins,
-        }
-        .shim(written)
-    });
+    let functions = plan
+        .sources()
+        .generator
+        .into_iter()
+        .enumerate()
+        .map(|(index, function)| {
+            let own = written
+                .get(function.symbol.as_str())
+                .filter(|(set, _)| !set.is_library);
+            let written = own.map(|(_, written)| &written.value);
+            Expander {
+                plan,
+                generator,
+                function,
+                index,
+                origins,
+            }
+            .shim(written)
+        });
     let functions: Vec<_> = functions.collect();
 
     let is_wanted = |option: Option<Generate>| option != Some(Generate::Disable);

@@ -33,8 +33,7 @@ struct Declaration<'a> {
 /// With `floats_apart`, the shims that pass floats are compiled by themselves, with `--cfg floats`.
 pub fn rust_wrapper(plan: &Plan, floats_apart: bool) -> Result<String> {
     let (types, starts_armed) = (&plan.types, plan.starts_armed());
-    let functions = plan.functions.iter();
-    let functions = functions.filter(|function| plan.rust_shims.has(function));
+    let functions = plan.sources().rust.into_iter();
     let describe = |function| {
         let &Traced {
             ref signature,

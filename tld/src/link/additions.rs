@@ -94,9 +94,6 @@ impl Additions {
     pub fn warnings(self, is_detailed: bool) -> Vec<Warning> {
         let plan = self.plan;
         let gaps = plan.account.warnings(plan.functions.len(), is_detailed);
-        (plan.warnings.into_iter())
-            .chain(plan.rust_shims.warnings)
-            .chain(gaps)
-            .collect()
+        plan.warnings.into_iter().chain(gaps).collect()
     }
 }

@@ -3,44 +3,52 @@
 //! What changes is appended, so indices stay valid and no kind of section needs to be understood.
 
 use std::collections::HashMap;
+use std::mem::offset_of;
+
+use object::Endianness;
+use object::elf::{
+    self, FileHeader32, FileHeader64, Rela32, Rela64, SectionHeader32, SectionHeader64, Sym32,
+    Sym64,
+};
 
 use crate::error::{Error, Result};
 
-const SHT_PROGBITS: u64 = 1;
-const SHT_SYMTAB: u64 = 2;
-const SHT_RELA: u64 = 4;
-const SHT_REL: u64 = 9;
-const SHT_SYMTAB_SHNDX: u64 = 18;
-const SHF_EXCLUDE: u64 = 0x8000_0000;
-const SHN_LORESERVE: usize = 0xFF00;
-const SHN_XINDEX: u64 = 0xFFFF;
-const STV_HIDDEN: u64 = 2;
-const GLOBAL_WITHOUT_TYPE: u64 = 0x10;
-const WEAK: u64 = 0x20;
+const SHT_PROGBITS: u64 = elf::SHT_PROGBITS.0 as u64;
+const SHT_SYMTAB: u64 = elf::SHT_SYMTAB.0 as u64;
+const SHT_RELA: u64 = elf::SHT_RELA.0 as u64;
+const SHT_REL: u64 = elf::SHT_REL.0 as u64;
+const SHT_SYMTAB_SHNDX: u64 = elf::SHT_SYMTAB_SHNDX.0 as u64;
+const SHF_EXCLUDE: u64 = elf::SHF_EXCLUDE.0;
+const SHN_LORESERVE: usize = elf::SHN_LORESERVE as usize;
+const SHN_XINDEX: u64 = elf::SHN_XINDEX.0 as u64;
+const STV_HIDDEN: u64 = elf::STV_HIDDEN.0 as u64;
+const GLOBAL_WITHOUT_TYPE: u64 = (elf::STB_GLOBAL.0 as u64) << 4;
+const WEAK: u64 = (elf::STB_WEAK.0 as u64) << 4;
 
 /// The offset and size of a field, in a 32-bit file and in a 64-bit one.
 #[derive(Clone, Copy)]
 struct Field([(usize, usize); 2]);
 
-const E_SHOFF: Field = Field([(32, 4), (40, 8)]);
-const E_FLAGS: Field = Field([(36, 4), (48, 4)]);
-const E_SHNUM: Field = Field([(48, 2), (60, 2)]);
-const E_SHSTRNDX: Field = Field([(50, 2), (62, 2)]);
-const SH_NAME: Field = Field([(0, 4), (0, 4)]);
-const SH_TYPE: Field = Field([(4, 4), (4, 4)]);
-const SH_FLAGS: Field = Field([(8, 4), (8, 8)]);
-const SH_OFFSET: Field = Field([(16, 4), (24, 8)]);
-const SH_SIZE: Field = Field([(20, 4), (32, 8)]);
-const SH_LINK: Field = Field([(24, 4), (40, 4)]);
-const SH_INFO: Field = Field([(28, 4), (44, 4)]);
-const SH_ALIGN: Field = Field([(32, 4), (48, 8)]);
-const ST_NAME: Field = Field([(0, 4), (0, 4)]);
-const ST_INFO: Field = Field([(12, 1), (4, 1)]);
-const ST_OTHER: Field = Field([(13, 1), (5, 1)]);
-const ST_SHNDX: Field = Field([(14, 2), (6, 2)]);
-const R_OFFSET: Field = Field([(0, 4), (0, 8)]);
-const R_INFO: Field = Field([(4, 4), (8, 8)]);
-const R_ADDEND: Field = Field([(8, 4), (16, 8)]);
+const fn size_of_field<Whole, Part>(_: fn(&Whole) -> &Part) -> usize {
+    size_of::<Part>()
+}
+
+/// Takes [`Field`]s from the two forms of one of `object`'s structs.
+macro_rules! fields {
+    ($narrow:ident, $wide:ident: $($name:ident = $field:ident),+) => {
+        $(const $name: Field = Field([fields!($narrow.$field), fields!($wide.$field)]);)+
+    };
+    ($whole:ident.$field:ident) => {(
+        offset_of!($whole<Endianness>, $field),
+        size_of_field(|whole: &$whole<Endianness>| &whole.$field),
+    )};
+}
+
+fields!(FileHeader32, FileHeader64: E_SHOFF = e_shoff, E_FLAGS = e_flags, E_SHNUM = e_shnum, E_SHSTRNDX = e_shstrndx);
+fields!(SectionHeader32, SectionHeader64: SH_NAME = sh_name, SH_TYPE = sh_type, SH_FLAGS = sh_flags,
+    SH_OFFSET = sh_offset, SH_SIZE = sh_size, SH_LINK = sh_link, SH_INFO = sh_info, SH_ALIGN = sh_addralign);
+fields!(Sym32, Sym64: ST_NAME = st_name, ST_INFO = st_info, ST_OTHER = st_other, ST_SHNDX = st_shndx);
+fields!(Rela32, Rela64: R_OFFSET = r_offset, R_INFO = r_info, R_ADDEND = r_addend);
 
 #[derive(Clone, Copy)]
 struct Encoding {
@@ -70,11 +78,19 @@ impl Encoding {
     }
 
     fn section_size(self) -> usize {
-        if self.is_64 { 64 } else { 40 }
+        if self.is_64 {
+            size_of::<SectionHeader64<Endianness>>()
+        } else {
+            size_of::<SectionHeader32<Endianness>>()
+        }
     }
 
     fn symbol_size(self) -> usize {
-        if self.is_64 { 24 } else { 16 }
+        if self.is_64 {
+            size_of::<Sym64<Endianness>>()
+        } else {
+            size_of::<Sym32<Endianness>>()
+        }
     }
 }
 

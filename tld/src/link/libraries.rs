@@ -65,9 +65,9 @@ fn leave_weak_functions(plan: &mut Plan, program: &Program) {
         function.is_some_and(|function| function.binding == Binding::Weak)
     };
     for retargets in plan.routes.values_mut() {
-        for retarget in retargets.extract_if(.., |retarget| is_weak(&retarget.function)) {
+        for retarget in retargets.extract_if(.., |retarget| is_weak(&retarget.symbol)) {
             let gap = Gap::FromOwnFile("it is weak, and the program may replace it");
-            plan.account.add(&retarget.function, gap);
+            plan.account.add(retarget.function, gap);
         }
     }
 }
@@ -85,7 +85,7 @@ fn copy_libraries(
     let entries = entries.map(|function| (&function.symbol, &function.entry));
     let retargets = plan.routes.values().flatten();
     let mut fallbacks: BTreeMap<usize, BTreeSet<_>> = BTreeMap::new();
-    for (symbol, name) in entries.chain(retargets.map(|route| (&route.function, &route.to))) {
+    for (symbol, name) in entries.chain(retargets.map(|route| (&route.symbol, &route.to))) {
         if let Some(object) = program.function(symbol).and_then(|found| found.object) {
             fallbacks.entry(object).or_default().insert((symbol, name));
         }

@@ -6,6 +6,7 @@ mod arguments;
 mod cache;
 pub mod dependencies;
 mod elf_edit;
+mod fitting;
 mod inputs;
 mod integer_only;
 mod libraries;

@@ -1,11 +1,12 @@
 //! The objects that a traced link gains: the shims and the runtime.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::elf_edit::Elf;
+use super::fitting::{bypass_shims, use_plain_section_names, wrapper_path};
 use super::runtime;
 use super::rust_shims::{self, Companions};
 use super::scratch::{self, Scratch};
@@ -13,7 +14,7 @@ use crate::arch::Cpu;
 use crate::config::{CustomGenerator, Options, Tracer};
 use crate::error::{Error, Result};
 use crate::generate;
-use crate::plan::{Plan, ShellUse, UNWRAPPED};
+use crate::plan::{Plan, ShellUse};
 use crate::program::{ObjectFile, Program};
 use crate::target::toolchain::Tool;
 use crate::target::{System, Target};
@@ -219,37 +220,6 @@ pub fn build_thunks(
     scratch::write(&path, object.finish()).map(|()| Some(path))
 }
 
-/// Where the shim's file with this extension goes. `-W` names it with or without one.
-pub fn wrapper_path(options: &Options, extension: &str, scratch: &Scratch) -> PathBuf {
-    let stem = options
-        .wrapper
-        .clone()
-        .unwrap_or_else(|| scratch.folder().join("wrapper"));
-    match stem.extension().and_then(|given| given.to_str()) {
-        Some("c" | "rs" | "o") => stem.with_extension(extension),
-        _ => stem.with_added_extension(extension),
-    }
-}
-
-/// Any linker script places `.text` and `.bss`, but not every one places `.text.f` or `.sbss`.
-/// Sections of one name stay apart, so those that are not used can still be dropped.
-pub fn use_plain_section_names(object: &mut Elf, plan: &Plan) {
-    if plan.port.system == System::Linux {
-        return;
-    }
-    for (section, name) in object.section_names().iter().enumerate() {
-        let plain = match name.split('.').nth(1) {
-            _ if plan.noinit.as_ref() == Some(name) => continue,
-            Some("text") => ".text",
-            Some("rodata" | "srodata") => ".rodata",
-            Some("data" | "sdata") => ".data",
-            Some("bss" | "sbss") => ".bss",
-            _ => continue,
-        };
-        object.rename_section(section, plain);
-    }
-}
-
 /// Gives the functions that record static probes the symbols that their sites call.
 fn name_recorders(shim: &mut Elf, plan: &Plan) {
     let recorders = plan.recorders.iter().enumerate();
@@ -261,20 +231,6 @@ fn name_recorders(shim: &mut Elf, plan: &Plan) {
     for global in shim.globals() {
         if let Some(symbol) = symbols.get(&global.name) {
             shim.rename(global.index, symbol);
-        }
-    }
-}
-
-/// Makes the port call the real functions, so that tracing its clock does not recurse.
-pub fn bypass_shims(shim: &mut Elf, plan: &Plan) {
-    let wrapped = plan.functions.iter().filter(|function| function.wrap);
-    let wrapped: HashSet<&str> = wrapped.map(|function| function.symbol.as_str()).collect();
-    for symbol in shim.globals() {
-        let plain = symbol.name.strip_prefix(UNWRAPPED).unwrap_or(&symbol.name);
-        if !symbol.is_defined && wrapped.contains(plain) {
-            shim.rename(symbol.index, &format!("__real_{plain}"));
-        } else if plain != symbol.name {
-            shim.rename(symbol.index, plain);
         }
     }
 }

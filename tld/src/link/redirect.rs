@@ -33,21 +33,21 @@ impl Copy {
         let file = self.original.display().to_string();
         let is_early = |retarget: &&Retarget| {
             retarget.to.starts_with("__real_")
-                && account.of(&retarget.function).contains(&Gap::FromStartup)
+                && account.of(retarget.function).contains(&Gap::FromStartup)
         };
         let (early, others): (Vec<_>, Vec<_>) = self.retargets.iter().partition(is_early);
         if let Some(vital) = others.iter().find(|retarget| retarget.is_vital) {
-            let name = demangle(&vital.function);
+            let name = demangle(&vital.symbol);
             return Err(Error::new(format!(
                 "cannot trace `{name}`: the linker finds `{file}` by itself, and would not take tld's copy"
             ))
             .note("that file takes the function's address, or relies on the registers that it keeps")
             .help("name the file on the link line, or leave the function out with --exclude"));
         }
-        for Retarget { function, .. } in early {
+        for &Retarget { function, .. } in early {
             account.note_early_shim(function, EarlyShim::FileNotReplaced(file.clone()));
         }
-        for Retarget { function, .. } in others {
+        for &Retarget { function, .. } in others {
             account.add(function, Gap::FileNotReplaced(file.clone()));
         }
         Ok(())
@@ -146,7 +146,10 @@ pub fn substitute(copies: &[Copy], arguments: &mut Arguments, scratch: &Scratch)
         }
     }
     arguments.prepend(search);
-    scripts::follow_copies(copies, arguments, scratch)
+    let names = copies
+        .iter()
+        .filter_map(|copy| copy.original.to_str().zip(copy.path.to_str()));
+    scripts::follow_copies(names.collect(), arguments, scratch)
 }
 
 /// The copies that the linker had to search for, and that are not among what it has `taken`.

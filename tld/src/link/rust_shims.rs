@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::elf_edit::Elf;
-use super::objects::{bypass_shims, use_plain_section_names, wrapper_path};
+use super::fitting::{bypass_shims, use_plain_section_names, wrapper_path};
 use super::runtime;
 use super::rustc::Rustc;
 use super::scratch::{self, Scratch};
@@ -35,10 +35,9 @@ pub fn build(
         RustFloats::WithFlag(flag) => (Some(companions.soft_float), Some(*flag)),
         RustFloats::AsRecorder | RustFloats::Unavailable => (None, None),
     };
-    let functions = plan.functions.iter();
-    let (hard, soft): (Vec<&Traced>, _) = functions
-        .filter(|function| plan.rust_shims.has(function))
-        .partition(|function| hard_float.is_some() && function.passing.has_floats);
+    let functions = plan.sources().rust.into_iter();
+    let (hard, soft): (Vec<&Traced>, _) =
+        functions.partition(|function| hard_float.is_some() && function.passing.has_floats);
     if hard.is_empty() && soft.is_empty() {
         return Ok(Vec::new());
     }

@@ -3,23 +3,26 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::arguments::Arguments;
-use super::redirect::Copy;
 use super::scratch::{self, Scratch};
 use crate::error::Result;
 use crate::program::ObjectFile;
 
 /// Replaces each script on the command line that names a copied file with one that names the copy.
-pub fn follow_copies(copies: &[Copy], arguments: &mut Arguments, scratch: &Scratch) -> Result<()> {
-    let names: Vec<_> = copies
-        .iter()
-        .filter_map(|copy| Some((copy.original.to_str()?, copy.path.to_str()?)))
-        .collect();
+/// `names` pairs each original's path with its copy's.
+pub fn follow_copies(
+    names: Vec<(&str, &str)>,
+    arguments: &mut Arguments,
+    scratch: &Scratch,
+) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
     let scripts = Scripts {
         names,
         folders: arguments.search_path(),
         scratch,
     };
-    for script in arguments.scripts().iter().filter(|_| !copies.is_empty()) {
+    for script in &arguments.scripts() {
         if let Some(copy) = scripts.adjusted(script, &[])? {
             arguments.replace_file(script, &copy);
         }

@@ -1,214 +1,10 @@
 //! What a trace will not show of the functions that were asked for, and what to do about it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{self, Display};
 
+use super::candidates::FunctionId;
+use super::gap::{Extent, Gap};
 use crate::error::Warning;
-use crate::mangling::demangle;
-use crate::program::{Refusal, method_behind};
-
-/// The most callers or clones that one message names.
-const NAMED: usize = 4;
-
-/// One reason that calls or returns are missing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Gap {
-    Static,
-    OnlyInlined,
-    OnlyCloned,
-    LostToLto,
-    NotInImage,
-    Undefined,
-    Refused(Refusal),
-    Startup,
-    BeforeStack,
-    TrapHandler,
-    Naked,
-    RunsFromRam,
-    CompilerHelper,
-    WeakImport,
-    OddSymbol,
-    NoThunk,
-
-    Inlined(u32),
-    Clones(BTreeSet<String>),
-    NoRelocation(BTreeSet<String>),
-    Namesake,
-    FromStartup,
-    BeforeTls,
-    FromLto,
-    FromOwnFile(&'static str),
-    FileNotReplaced(String),
-
-    UnreadArgument(usize),
-
-    Variadic,
-    ReturnsTwice,
-    SwitchesContext,
-    Assembly,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Extent {
-    NotTraced,
-    SomeCalls,
-    SomeValues,
-    EntryOnly,
-}
-
-impl Gap {
-    pub fn extent(&self) -> Extent {
-        use Gap::*;
-        match self {
-            Inlined(_) | Clones(_) | NoRelocation(_) | Namesake | FromStartup | BeforeTls
-            | FromLto | FromOwnFile(_) | FileNotReplaced(_) => Extent::SomeCalls,
-            UnreadArgument(_) => Extent::SomeValues,
-            Variadic | ReturnsTwice | SwitchesContext | Assembly => Extent::EntryOnly,
-            _ => Extent::NotTraced,
-        }
-    }
-
-    /// Its words in the summary, and its remedy.
-    fn label_and_remedy(&self) -> (&'static str, &'static str) {
-        use Gap::*;
-        const NO_INLINE: &str = "mark it `__attribute__((noinline))`, or compile with -fno-inline";
-        const NO_LTO: &str = "compile its file without LTO (-fno-lto, or `lto = false`)";
-        const NEIGHBOURS: &str = "trace a function that it calls, or one that calls it";
-        match self {
-            Static | Namesake => ("static", "remove `static`"),
-            OnlyInlined => (
-                "inlined",
-                "make it global, and mark it `__attribute__((noinline))`",
-            ),
-            Inlined(_) => ("inlined", NO_INLINE),
-            LostToLto | FromLto => ("hidden by LTO", NO_LTO),
-            Undefined => ("not in the image", "link the file that defines it"),
-            NotInImage => ("not in the image", "call it from code that is linked"),
-            Refused(refusal @ (Refusal::RustAbi | Refusal::MaybeRustAbi)) => {
-                ("with the Rust ABI", refusal.remedy())
-            }
-            Refused(refusal) => ("without a usable signature", refusal.remedy()),
-            Startup => (
-                "in start-up code",
-                "if it does not, name it without a wildcard",
-            ),
-            BeforeStack => ("in start-up code", "trace a function that it calls later"),
-            BeforeTls => (
-                "in start-up code",
-                "link without -static; later calls are recorded either way",
-            ),
-            FromStartup => (
-                "in start-up code",
-                "make the call after .data and .bss are initialised",
-            ),
-            TrapHandler => ("handling traps", "trace the C function that it calls"),
-            Naked => (
-                "naked or stack-switching",
-                "name it without a wildcard to record its entry",
-            ),
-            RunsFromRam => (
-                "running from RAM",
-                "name it without a wildcard, if its shim can run from flash",
-            ),
-            CompilerHelper => ("called by the compiler", NEIGHBOURS),
-            WeakImport => ("weak", "refer to it once without `weak`"),
-            OddSymbol | NoThunk => ("unsupported", NEIGHBOURS),
-            Clones(_) | OnlyCloned => ("cloned", "mark it `__attribute__((noipa))`"),
-            NoRelocation(callers) if callers.iter().all(|name| method_behind(name).is_some()) => (
-                "called with no relocation",
-                "to see calls through its other base classes, trace `*thunk to *` too",
-            ),
-            NoRelocation(_) => (
-                "called with no relocation",
-                "compile its file with -ffunction-sections",
-            ),
-            FromOwnFile(_) => ("called within a file", "move it to a file of its own"),
-            FileNotReplaced(_) => (
-                "called within a file",
-                "name that file on the link line, and not in a script",
-            ),
-            UnreadArgument(_) => (
-                "with an unused argument",
-                "mark it `__attribute__((weak))`, or move it to a file of its own",
-            ),
-            Variadic => (
-                "entry only",
-                "to see the result, trace a function that takes its `va_list`",
-            ),
-            ReturnsTwice | SwitchesContext | Assembly => {
-                ("entry only", "to see when it returns, trace its caller")
-            }
-        }
-    }
-
-    pub fn remedy(&self) -> &'static str {
-        self.label_and_remedy().1
-    }
-}
-
-impl Display for Gap {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        use Gap::*;
-        let text = match self {
-            Static => "it is static",
-            OnlyInlined => "it is inlined wherever it is called",
-            OnlyCloned => "all its calls go to clones or inlined copies",
-            LostToLto => "LTO inlined it or made it local",
-            Undefined => "it is weak, and nothing defines it",
-            NotInImage => "it is not in the image, as nothing calls it",
-            Refused(refusal) => return refusal.fmt(formatter),
-            Startup => "it is start-up code, which runs before memory is initialised",
-            BeforeStack => {
-                "it is start-up code: the entry point, or called before there is a stack"
-            }
-            BeforeTls => "a static program may call it before there is thread-local storage",
-            TrapHandler => "it is a trap handler",
-            Naked => "it is naked, or works on the stack pointer or return address",
-            RunsFromRam => "it runs from RAM, perhaps while flash cannot be read",
-            CompilerHelper => "the compiler or linker calls it with a convention of its own",
-            WeakImport => "it is weak, and its library may lack it at run time",
-            OddSymbol => "its symbol is not a C identifier",
-            NoThunk => {
-                "it needs an assembly thunk, and there is none for this CPU or so many arguments"
-            }
-            Inlined(1) => "it is inlined in 1 place",
-            Inlined(count) => &format!("it is inlined in {count} places"),
-            Clones(clones) => &format!("some calls go to a clone: {}", some_of(clones)),
-            NoRelocation(callers) => &format!("calls from {} have no relocation", some_of(callers)),
-            Namesake => "a static function has the same name",
-            FromStartup => "start-up code calls it before memory is initialised",
-            FromLto => "calls from files compiled with LTO, and through pointers, go past its shim",
-            FromOwnFile(why) => {
-                &format!("calls from its own file are left as they are, since {why}")
-            }
-            FileNotReplaced(file) => &format!(
-                "the linker found `{file}` by itself, so that file's calls are not redirected"
-            ),
-            UnreadArgument(number) => &format!(
-                "it never reads argument {number}, so calls from its own file may pass anything"
-            ),
-            Variadic => "it is variadic",
-            ReturnsTwice => "it returns twice",
-            SwitchesContext => {
-                "it switches context, or works on the stack pointer or return address"
-            }
-            Assembly => "it is written in assembly, and may switch context",
-        };
-        formatter.write_str(text)
-    }
-}
-
-fn some_of(symbols: &BTreeSet<String>) -> String {
-    let names: Vec<_> = symbols
-        .iter()
-        .take(NAMED)
-        .map(|symbol| format!("`{}`", demangle(symbol)))
-        .collect();
-    match symbols.len() - names.len() {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names.join(", ")),
-    }
-}
 
 /// Why start-up code calls a function's shim.
 #[derive(Clone, Debug)]
@@ -219,7 +15,7 @@ pub enum EarlyShim {
 }
 
 impl EarlyShim {
-    fn warning(&self, symbol: &str) -> Warning {
+    fn warning(&self, name: &str) -> Warning {
         let (why, remedy) = match self {
             Self::Named => ("you named it", "leave it out, unless it runs later"),
             Self::FileNotReplaced(file) => (
@@ -227,25 +23,40 @@ impl EarlyShim {
                 "name that file on the link line",
             ),
         };
-        let name = demangle(symbol);
         Warning::new(format!("`{name}` is traced in what seems to be start-up code, since {why}"))
             .help(format!("a shim that runs before .data and .bss are initialised can spoil the trace or crash: {remedy}"))
     }
 }
 
-/// The gaps of each function, by symbol.
+/// The gaps of each function that the patterns match.
 #[derive(Debug, Default)]
-pub struct Account {
-    gaps: BTreeMap<String, Vec<Gap>>,
-    /// The functions that the user asked for by name.
-    named: BTreeSet<String>,
-    early_shims: BTreeMap<String, EarlyShim>,
+pub struct Account(BTreeMap<FunctionId, Entry>);
+
+#[derive(Debug, Default)]
+struct Entry {
+    name: String,
+    /// Whether the user asked for it by name.
+    is_demanded: bool,
+    /// The gravest first.
+    gaps: Vec<Gap>,
+    early_shim: Option<EarlyShim>,
 }
 
 impl Account {
+    pub fn open(&mut self, id: FunctionId, name: &str, is_demanded: bool) {
+        self.0.insert(
+            id,
+            Entry {
+                name: name.into(),
+                is_demanded,
+                ..Entry::default()
+            },
+        );
+    }
+
     /// Adds a gap, or more names to one of the same kind.
-    pub fn add(&mut self, symbol: &str, gap: Gap) {
-        let gaps = self.gaps.entry(symbol.to_owned()).or_default();
+    pub fn add(&mut self, id: FunctionId, gap: Gap) {
+        let gaps = &mut self.0.entry(id).or_default().gaps;
         for known in gaps.iter_mut() {
             match (known, &gap) {
                 (Gap::Clones(names), Gap::Clones(more))
@@ -260,42 +71,32 @@ impl Account {
         gaps.sort_by_key(Gap::extent);
     }
 
-    pub fn of(&self, symbol: &str) -> &[Gap] {
-        self.gaps.get(symbol).map_or(&[], Vec::as_slice)
-    }
-
-    pub fn insist_on(&mut self, symbol: &str) {
-        self.named.insert(symbol.to_owned());
+    pub fn of(&self, id: FunctionId) -> &[Gap] {
+        self.0.get(&id).map_or(&[], |entry| &entry.gaps)
     }
 
     /// Says that the calls from start-up code reach a function's shim after all.
-    pub fn note_early_shim(&mut self, symbol: &str, why: EarlyShim) {
-        if let Some(gaps) = self.gaps.get_mut(symbol) {
-            gaps.retain(|gap| *gap != Gap::FromStartup);
-        }
-        self.gaps.retain(|_, gaps| !gaps.is_empty());
-        self.early_shims.insert(symbol.to_owned(), why);
+    pub fn note_early_shim(&mut self, id: FunctionId, why: EarlyShim) {
+        let entry = self.0.entry(id).or_default();
+        entry.gaps.retain(|gap| *gap != Gap::FromStartup);
+        entry.early_shim = Some(why);
     }
 
     /// What a link says: every gap if `is_detailed`, else only why a function that was asked for
     /// by name is not traced at all. A summary follows.
     pub fn warnings(&self, traced: usize, is_detailed: bool) -> Vec<Warning> {
+        let with_gaps = self.0.values().filter(|entry| !entry.gaps.is_empty());
         // Where nothing at all is traced, the first reason is likely to be everyone's.
-        let example = self.gaps.keys().next().filter(|_| traced == 0);
-        let is_refused = |symbol: &String, gaps: &[Gap]| {
-            example == Some(symbol)
-                || self.named.contains(symbol) && gaps[0].extent() == Extent::NotTraced
-        };
-        let told = self
-            .gaps
-            .iter()
-            .filter(|(symbol, gaps)| is_detailed || is_refused(symbol, gaps));
-        told.flat_map(|(symbol, _)| self.details(symbol))
-            .chain(
-                self.early_shims
-                    .iter()
-                    .map(|(symbol, why)| why.warning(symbol)),
-            )
+        let told = with_gaps.enumerate().filter(|(index, entry)| {
+            is_detailed
+                || traced + index == 0
+                || entry.is_demanded && entry.gaps[0].extent() == Extent::NotTraced
+        });
+        let early = self
+            .0
+            .values()
+            .filter_map(|entry| Some(entry.early_shim.as_ref()?.warning(&entry.name)));
+        (told.flat_map(|(_, entry)| entry.details()).chain(early))
             .chain(self.summary(traced, is_detailed))
             .collect()
     }
@@ -303,7 +104,7 @@ impl Account {
     /// One line, unless nothing is missing.
     fn summary(&self, traced: usize, is_detailed: bool) -> Option<Warning> {
         let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-        for gaps in self.gaps.values() {
+        for Entry { gaps, .. } in self.0.values() {
             for label in gaps
                 .iter()
                 .map(|gap| gap.label_and_remedy().0)
@@ -330,11 +131,12 @@ impl Account {
         );
         (!reasons.is_empty()).then(|| Warning::new(line))
     }
+}
 
-    /// A warning for each gap of a function.
-    fn details(&self, symbol: &str) -> impl Iterator<Item = Warning> {
-        let name = demangle(symbol);
-        self.of(symbol).iter().map(move |gap| {
+impl Entry {
+    fn details(&self) -> impl Iterator<Item = Warning> {
+        let name = &self.name;
+        self.gaps.iter().map(move |gap| {
             let message = match gap.extent() {
                 Extent::NotTraced => format!("`{name}` is not traced: {gap}"),
                 Extent::SomeCalls => format!("some calls of `{name}` are not seen: {gap}"),

@@ -3,7 +3,7 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::account::Gap;
+use super::gap::Gap;
 use crate::mangling::{demangle, is_rust_mangled};
 use crate::program::{Binding, Function, Program, Refusal};
 
@@ -13,7 +13,12 @@ const OURS: &[&str] = &["__tld_", "tld_port_", "__wrap_", "__real_"];
 /// Suffixes of symbols that are no way into a function.
 const NOT_CLONES: &[&str] = &["cold", "localalias"];
 
+/// Tells a function from all others, even those of the same name. Ids are in the order of symbols.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(usize);
+
 pub struct Candidate {
+    pub id: FunctionId,
     pub function: Function,
     /// Why there is no symbol to wrap, if there is none.
     pub absence: Option<Gap>,
@@ -28,30 +33,36 @@ pub fn gather(program: &Program, inlined: &BTreeMap<String, u32>) -> Vec<Candida
         true => Gap::LostToLto,
         false => Gap::Static,
     };
+    let defined = |function: &Function| Candidate {
+        id: FunctionId::default(),
+        function: function.clone(),
+        absence: (function.binding == Binding::Local).then(|| local(function)),
+        diversions: Vec::new(),
+    };
+    let mut namesakes = Vec::new();
     for function in program.functions() {
         let is_local = function.binding == Binding::Local;
         match (
             split_clone(&function.symbol).filter(|_| is_local),
             all.entry(&function.symbol),
         ) {
-            (None, Entry::Vacant(new)) => drop(new.insert(Candidate {
-                function: function.clone(),
-                absence: is_local.then(|| local(function)),
-                diversions: Vec::new(),
-            })),
+            (None, Entry::Vacant(new)) => drop(new.insert(defined(function))),
             (None, Entry::Occupied(known)) if known.get().absence.is_none() => {
                 known.into_mut().diversions.push(Gap::Namesake)
             }
-            _ => {}
+            (None, Entry::Occupied(_)) => namesakes.push(defined(function)),
+            (Some(_), _) => {}
         }
     }
     let vanished = |symbol: &str, gap: Gap| Candidate {
+        id: FunctionId::default(),
         function: Function {
             symbol: symbol.into(),
             name: demangle(symbol),
             imported: false,
             binding: Binding::Local,
             object: None,
+            value: None,
         },
         absence: Some(gap),
         diversions: Vec::new(),
@@ -97,11 +108,20 @@ pub fn gather(program: &Program, inlined: &BTreeMap<String, u32>) -> Vec<Candida
         all.entry(symbol)
             .or_insert_with(|| vanished(symbol, Gap::LostToLto));
     }
-    all.retain(|symbol, _| !OURS.iter().any(|ours| symbol.starts_with(ours)));
-    for (_, candidate) in all.iter_mut().filter(|(symbol, _)| is_rust_mangled(symbol)) {
-        candidate.absence = Some(Gap::Refused(Refusal::RustAbi));
+    let mut all: Vec<_> = all.into_values().chain(namesakes).collect();
+    all.retain(|each| {
+        !OURS
+            .iter()
+            .any(|ours| each.function.symbol.starts_with(ours))
+    });
+    all.sort_by(|a, b| a.function.symbol.cmp(&b.function.symbol));
+    for (index, candidate) in all.iter_mut().enumerate() {
+        candidate.id = FunctionId(index);
+        if is_rust_mangled(&candidate.function.symbol) {
+            candidate.absence = Some(Gap::Refused(Refusal::RustAbi));
+        }
     }
-    all.into_values().collect()
+    all
 }
 
 /// The symbol of a clone's original, and the suffix that the compiler added, such as `part.0`.

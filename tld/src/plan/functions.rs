@@ -1,65 +1,53 @@
 //! Chooses the functions that get a shim, and accounts for the rest.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 
-use super::account::{Account, Gap};
-use super::candidates::{self, Candidate};
-use super::cpp_names;
-use super::fields::field;
-use super::routes::{Router, Routes, Served};
-use super::selection::{Names, advice};
+use super::account::Account;
+use super::candidates::FunctionId;
+use super::examiner::Examiner;
+use super::gap::Gap;
+use super::routes::{self, Router, Routes};
+use super::rust_shims::Bodies;
 use super::thunks::{Thunk, Thunks};
+use super::traced::{Interception, Traced, UNWRAPPED};
 use super::variadics::{Rest, Variadics};
-use super::ways::{Examiner, Way};
-use crate::abi::{Parameter, Passing, Signature, TypeTable};
-use crate::config::{Claims, Generator, Selector, Tracer};
-use crate::error::{Error, Result};
-use crate::program::{Binding, Function, Program, Signatures, Startup};
-use crate::query::spellings;
-use crate::schema::{DEFAULT_PROVIDER, Probe, ProbeKind};
-use crate::select::{Level, Pattern};
-
-/// Before a symbol that has no `--wrap`, this names the real function in generated code, where
-/// the plain name could clash with a header's declaration. It is taken off the compiled object.
-pub const UNWRAPPED: &str = "__tld_real_";
-
-/// A function with a shim.
-#[derive(Clone, Debug)]
-pub struct Traced {
-    pub symbol: String,
-    /// Its index in the schema.
-    pub probe: usize,
-    /// The shim's signature. One that a thunk calls only to record the entry seldom has a result.
-    pub signature: Signature,
-    pub passing: Passing,
-    /// The symbol that the program's references lead to: the shim, or a thunk before it.
-    pub entry: String,
-    /// The symbol of the shim, and of what the shim calls.
-    pub shim: String,
-    pub real: String,
-    /// Whether the linker is given `--wrap` for it.
-    pub wrap: bool,
-    pub rest: Rest,
-}
+use super::wanted::{self, Wanted};
+use crate::abi::{Parameter, Signature, TypeTable};
+use crate::config::{Claims, Tracer};
+use crate::error::{Error, Result, Warning};
+use crate::program::{Program, Signatures, Startup};
+use crate::schema::Probe;
 
 #[derive(Default)]
 pub struct Chosen {
     pub functions: Vec<Traced>,
     pub probes: Vec<Probe>,
     /// Every function that the patterns match, traced or not, as a probe without arguments.
-    pub matched: Vec<Probe>,
+    pub matched: Vec<(FunctionId, Probe)>,
     pub routes: Routes,
     pub thunks: Vec<Thunk>,
     pub account: Account,
     pub startup: Startup,
+    pub warnings: Vec<Warning>,
 }
 
-/// A function that the patterns match.
-struct Wanted<'a> {
-    candidate: Candidate,
-    /// The selector that spells its name out, if one does.
-    named_by: Option<&'a Selector>,
+/// A function that nothing keeps from being traced, and its signature.
+struct Signed<'a> {
+    wanted: &'a Wanted<'a>,
+    signature: Signature,
+    /// Whether the program's DWARF has its definition.
+    is_compiled: bool,
+    /// How a shim passes on its unnamed arguments, if one can.
+    rest: Option<Rest>,
+}
+
+struct Chooser<'a> {
+    tracer: &'a Tracer,
+    program: &'a Program,
+    claims: Claims<'a>,
+    examiner: Examiner<'a>,
+    types: &'a mut TypeTable,
+    chosen: Chosen,
 }
 
 /// `complete` may add the signatures that the program's DWARF lacks. A pattern may match nothing but
@@ -73,372 +61,239 @@ pub fn choose(
     types: &mut TypeTable,
 ) -> Result<Chosen> {
     let claims = tracer.claims(|symbol| program.defines(symbol) || program.references(symbol));
-    let mut chosen = Chosen::default();
-    let (wanted, inlined) = select(tracer, program, statics, &claims, &mut chosen.matched)?;
-    let mut examiner = Examiner::new(program, is_hosted)?;
-    let mut possible = Vec::new();
-    for wanted @ Wanted {
-        candidate,
-        named_by,
-    } in &wanted
-    {
-        let symbol = &candidate.function.symbol;
-        let is_demanded = named_by.is_some_and(|selector| !selector.optional);
-        if is_demanded {
-            chosen.account.insist_on(symbol);
-        }
-        let obstacle = match &candidate.absence {
-            Some(Gap::NotInImage | Gap::Undefined)
-                if named_by.is_some_and(|selector| selector.optional) =>
-            {
-                continue;
-            }
-            Some(gap) => Some(gap.clone()),
-            None => examiner.obstacle(&candidate.function, named_by.is_some(), is_demanded)?,
-        };
-        match obstacle {
-            Some(gap) => chosen.account.add(symbol, gap),
-            None => possible.push(wanted),
-        }
-    }
-
-    let mut signatures = program.signatures(
-        possible
-            .iter()
-            .map(|wanted| wanted.candidate.function.symbol.as_str()),
-        types,
-    )?;
-    let compiled: HashSet<String> = (signatures.iter())
-        .filter(|(_, found)| {
-            found
-                .as_ref()
-                .is_ok_and(|signature| signature.is_definition)
-        })
-        .map(|(symbol, _)| symbol.clone())
-        .collect();
-    complete(&mut signatures, types)?;
-    program.add_standard_signatures(&mut signatures, types);
-
-    // A script is held to integer registers only where no probe has a floating-point value.
-    let script_uses_floats = tracer.options.script.is_some() && types.types().has_floats();
-    let is_custom = matches!(tracer.generator, Generator::Custom(_));
-    let mut thunks = Thunks::new(&program.cpu, is_custom || script_uses_floats);
-    let variadics = Variadics::new(program, &signatures, is_custom);
-    let mut traced = Vec::new();
-    for wanted @ Wanted {
-        candidate,
-        named_by,
-    } in possible
-    {
-        let Candidate { function, .. } = candidate;
-        let way = match (signatures.remove(&function.symbol), named_by) {
-            (Some(Ok(signature)), _) => {
-                let way = examiner.way(
-                    function,
-                    &signature,
-                    variadics.rest(function, &signature),
-                    compiled.contains(&function.symbol),
-                    named_by.is_some(),
-                )?;
-                way.map(|way| (signature, way))
-            }
-            (Some(Err(refusal)), Some(selector)) if !selector.optional => {
-                let message = format!("cannot trace `{}`: {refusal}", function.name);
-                return Err(Error::new(message)
-                    .help(refusal.remedy())
-                    .at(&selector.pattern.place));
-            }
-            (Some(Err(refusal)), _) => Err(Gap::Refused(refusal)),
-            (None, _) => continue,
-        };
-        let added = way.and_then(|(signature, way)| {
-            let entry_only = if let Way::Jump(gap) = &way {
-                Some(gap.clone())
-            } else {
-                None
-            };
-            Ok((
-                shim_for(function, signature, way, program, &mut thunks, types)?,
-                entry_only,
-            ))
-        });
-        let (mut shim, entry_only) = match added {
-            Ok(added) => added,
-            Err(gap) => {
-                chosen.account.add(&function.symbol, gap);
-                continue;
-            }
-        };
-        shim.probe = chosen.probes.len();
-        let records_exit = entry_only.is_none() && !shim.signature.noreturn;
-        chosen.probes.push(probe(
-            function,
-            Some(&shim.signature),
-            records_exit,
-            &claims,
-            types,
-        )?);
-        let from_lto = (program.has_lto && !shim.wrap).then_some(Gap::FromLto);
-        chosen.functions.push(shim);
-        traced.push(wanted);
-
-        let copies = inlined
-            .get(&function.symbol)
-            .map(|&count| Gap::Inlined(count));
-
-        for gap in [entry_only, copies, from_lto]
-            .into_iter()
-            .flatten()
-            .chain(candidate.diversions.iter().cloned())
-        {
-            chosen.account.add(&function.symbol, gap);
-        }
-    }
-
-    let served = serve(&traced, &mut examiner, &mut chosen.account)?;
-    let router = Router {
+    let wanted = wanted::select(tracer, program, statics, &claims)?;
+    let examiner = Examiner::new(program, is_hosted)?;
+    let mut chooser = Chooser {
+        tracer,
         program,
-        startup: &examiner.startup,
-        served: &served,
-        functions: &mut chosen.functions,
-        thunks: &mut thunks,
-        account: &mut chosen.account,
+        claims,
+        examiner,
+        types,
+        chosen: Chosen::default(),
     };
-    chosen.routes = router.routes()?;
-    chosen.thunks = thunks.finish();
-    chosen.startup = examiner.startup;
-    Ok(chosen)
+    let possible = chooser.screen(&wanted)?;
+    let signed = chooser.sign(&possible, complete)?;
+    // A script is held to integer registers only where no probe has a floating-point value.
+    let script_uses_floats = tracer.options.script.is_some() && chooser.types.types().has_floats();
+    let mut thunks = Thunks::new(
+        &program.cpu,
+        tracer.custom_generator().is_some() || script_uses_floats,
+    );
+    let traced = chooser.intercept(signed, Bodies::new(tracer, program, is_hosted), &mut thunks)?;
+    chooser.route(&traced, thunks)
 }
 
-/// The functions that the patterns match, and how many inlined copies each has.
-fn select<'a>(
-    tracer: &'a Tracer,
-    program: &Program,
-    statics: &[Probe],
-    claims: &Claims<'_>,
-    matched: &mut Vec<Probe>,
-) -> Result<(Vec<Wanted<'a>>, BTreeMap<String, u32>)> {
-    let options = &tracer.options;
-    // A function that is inlined everywhere is known only to the DWARF, all of which must be read.
-    let is_plain = |selector: &Selector| {
-        let name = selector.pattern.value.exact_name();
-        name.is_some_and(|name| selector.optional || program.function(name).is_some())
-    };
-    let reads_all = !options.traces.iter().chain(&options.excludes).all(is_plain);
-    let mut inlined = if reads_all {
-        program.inlined_copies(None)
-    } else {
-        BTreeMap::new()
-    };
-    let mut candidates = candidates::gather(program, &inlined);
-    if tracer.custom_generator().is_none() {
-        candidates.retain(|candidate| !super::shell::is_replaced(&candidate.function.symbol));
+impl Chooser<'_> {
+    /// Leaves out what cannot be traced, whatever its signature.
+    fn screen<'w>(&mut self, wanted: &'w [Wanted<'w>]) -> Result<Vec<&'w Wanted<'w>>> {
+        let mut possible = Vec::new();
+        for each @ Wanted {
+            candidate,
+            unsigned,
+            named_by,
+        } in wanted
+        {
+            let (is_named, is_demanded) = (named_by.is_some(), each.demanded_by().is_some());
+            self.chosen.matched.push((candidate.id, unsigned.clone()));
+            self.chosen
+                .account
+                .open(candidate.id, &candidate.function.name, is_demanded);
+            let obstacle = match &candidate.absence {
+                // A library set names functions that a program need not have.
+                Some(Gap::NotInImage | Gap::Undefined) if is_named && !is_demanded => continue,
+                Some(gap) => Some(gap.clone()),
+                None => self
+                    .examiner
+                    .obstacle(&candidate.function, is_named, is_demanded)?,
+            };
+            match obstacle {
+                Some(gap) => self.chosen.account.add(candidate.id, gap),
+                None => possible.push(each),
+            }
+        }
+        Ok(possible)
     }
-    let no_types = TypeTable::default();
-    let unsigned = candidates
-        .iter()
-        .map(|candidate| probe(&candidate.function, None, true, claims, &no_types));
-    let mut unsigned = unsigned.collect::<Result<Vec<_>>>()?;
-    unsigned.extend_from_slice(statics);
-    let names = Names::new(&unsigned);
-    let missing = |selector: &Selector| {
-        let pattern = selector.pattern.value.as_str();
-        let what = if statics.is_empty() {
-            "function"
-        } else {
-            "function or probe"
-        };
-        let error = Error::new(format!("no {what} `{pattern}` in this program"))
-            .at(&selector.pattern.place);
-        let as_name = Pattern::new(format!("\"{pattern}\""));
-        if pattern.contains("::") && !names.select(&as_name).is_empty() {
-            return error.help(format!(
-                "this reads as provider::point; for a C++ name write `fbt:{}`",
-                as_name.as_str()
-            ));
+
+    /// Finds signatures, and leaves out what has none.
+    fn sign<'w>(
+        &mut self,
+        possible: &[&'w Wanted<'w>],
+        complete: impl FnOnce(&mut Signatures, &mut TypeTable) -> Result<()>,
+    ) -> Result<Vec<Signed<'w>>> {
+        let symbols = possible
+            .iter()
+            .map(|wanted| wanted.candidate.function.symbol.as_str());
+        let mut signatures = self.program.signatures(symbols, self.types)?;
+        let compiled: HashSet<String> = (signatures.iter())
+            .filter(|(_, found)| {
+                found
+                    .as_ref()
+                    .is_ok_and(|signature| signature.is_definition)
+            })
+            .map(|(symbol, _)| symbol.clone())
+            .collect();
+        complete(&mut signatures, self.types)?;
+        self.program
+            .add_standard_signatures(&mut signatures, self.types);
+
+        let variadics = Variadics::new(
+            self.program,
+            &signatures,
+            self.tracer.custom_generator().is_some(),
+        );
+        let mut signed = Vec::new();
+        for &wanted in possible {
+            let function = &wanted.candidate.function;
+            match (signatures.remove(&function.symbol), wanted.demanded_by()) {
+                (Some(Ok(signature)), _) => signed.push(Signed {
+                    wanted,
+                    is_compiled: compiled.contains(&function.symbol),
+                    rest: variadics.rest(function, &signature),
+                    signature,
+                }),
+                (Some(Err(refusal)), Some(selector)) => {
+                    let message = format!("cannot trace `{}`: {refusal}", function.name);
+                    return Err(Error::new(message)
+                        .help(refusal.remedy())
+                        .at(&selector.pattern.place));
+                }
+                (Some(Err(refusal)), None) => self
+                    .chosen
+                    .account
+                    .add(wanted.candidate.id, Gap::Refused(refusal)),
+                (None, _) => {}
+            }
         }
-        let functions = unsigned.iter().map(|probe| probe.name.as_str());
-        match cpp_names::pattern_for(pattern, functions) {
-            Some(meant) => error.help(format!("did you mean `{meant}`?")),
-            None => error
-                .help(advice(&selector.pattern.value))
-                .suggest(pattern, spellings(&unsigned).iter().map(String::as_str)),
-        }
-    };
-    let traced = names.select_all(&options.traces, missing)?;
-    let excludes = options.excludes.iter().map(|selector| Selector {
-        optional: selector.optional || selector.pattern.value.exact_name().is_none(),
-        ..selector.clone()
-    });
-    let excluded = names.select_all(&excludes.collect::<Vec<_>>(), missing)?;
-    let mut named_by = vec![None::<&Selector>; candidates.len()];
-    for selector in options
-        .traces
-        .iter()
-        .filter(|selector| selector.pattern.value.exact_name().is_some())
-    {
-        let found = names.select(&selector.pattern.value).into_iter();
-        for index in found.filter(|&index| index < candidates.len()) {
-            // A provider's name for several functions asks for those that can be traced.
-            let exact = selector.pattern.value.exact_name();
-            let Function { name, symbol, .. } = &candidates[index].function;
-            if (exact == Some(name) || exact == Some(symbol))
-                && named_by[index].is_none_or(|known| known.optional)
+        Ok(signed)
+    }
+
+    /// Gives each function its interception and its probe. Returns those that have one.
+    fn intercept<'w>(
+        &mut self,
+        signed: Vec<Signed<'w>>,
+        mut bodies: Bodies<'_>,
+        thunks: &mut Thunks,
+    ) -> Result<Vec<&'w Wanted<'w>>> {
+        let mut traced = Vec::new();
+        for each in signed {
+            let (wanted, candidate) = (each.wanted, &each.wanted.candidate);
+            let hindrance = (self.examiner.against_calling(
+                &candidate.function,
+                &each.signature,
+                each.is_compiled,
+                wanted.named_by.is_some(),
+            )?)
+            .or(each.rest.is_none().then_some(Gap::Variadic));
+            if hindrance == Some(Gap::Naked) {
+                self.chosen.account.add(candidate.id, Gap::Naked);
+                continue;
+            }
+            let mut function = self.shim_for(each, hindrance.is_none(), &mut bodies);
+            if hindrance.is_some() && !thunks.jumping(&mut function) {
+                self.chosen.account.add(candidate.id, Gap::NoThunk);
+                continue;
+            }
+            let records_exit = hindrance.is_none() && !function.signature.noreturn;
+            let probe = wanted::probe(
+                &candidate.function,
+                Some(&function.signature),
+                records_exit,
+                &self.claims,
+                self.types,
+            )?;
+            let from_lto = (self.program.has_lto && !function.wrap).then_some(Gap::FromLto);
+            for gap in hindrance
+                .into_iter()
+                .chain(candidate.diversions.iter().cloned())
+                .chain(from_lto)
             {
-                named_by[index] = Some(selector);
+                self.chosen.account.add(candidate.id, gap);
             }
+            self.chosen.probes.push(probe);
+            self.chosen.functions.push(function);
+            traced.push(wanted);
         }
+        self.chosen.warnings = bodies.warnings();
+        Ok(traced)
     }
 
-    let levels = options.levels.unwrap_or_default();
-    let mut wanted = Vec::new();
-    for (index, (candidate, probe)) in candidates.into_iter().zip(&unsigned).enumerate() {
-        if traced[index] && !excluded[index] && levels.contains(probe.level) {
-            matched.push(probe.clone());
-            wanted.push(Wanted {
-                candidate,
-                named_by: named_by[index],
-            });
-        }
-    }
-    if !reads_all {
-        let functions = wanted
-            .iter()
-            .map(|wanted| &wanted.candidate.function)
-            .filter(|function| !function.imported);
-        inlined = program.inlined_copies(Some(
-            &functions
-                .map(|function| function.symbol.as_str())
-                .collect::<Vec<_>>(),
-        ));
-    }
-    Ok((wanted, inlined))
-}
-
-fn shim_for(
-    function: &Function,
-    mut signature: Signature,
-    way: Way,
-    program: &Program,
-    thunks: &mut Thunks,
-    types: &mut TypeTable,
-) -> Result<Traced, Gap> {
-    let symbol = &function.symbol;
-    let mut passed = signature.clone();
-    let rest = match &way {
-        Way::Call(rest) => rest.clone(),
-        Way::Jump(_) => Rest::Words(0),
-    };
-    passed
-        .parameters
-        .extend((0..rest.words()).map(|_| Parameter {
-            name: String::new(),
-            ty: types.pointer("void*".into(), program.cpu.pointer_size()),
+    /// `calls` says that the shim may call the function. If not, a thunk must jump to it.
+    fn shim_for(&mut self, signed: Signed<'_>, calls: bool, bodies: &mut Bodies<'_>) -> Traced {
+        let Signed {
+            wanted,
+            mut signature,
+            rest,
+            ..
+        } = signed;
+        let (program, function) = (self.program, &wanted.candidate.function);
+        let symbol = &function.symbol;
+        let rest = rest.filter(|_| calls).unwrap_or(Rest::Words(0));
+        let mut passed = signature.clone();
+        passed.parameters.extend((0..rest.words()).map(|_| {
+            Parameter {
+                name: String::new(),
+                ty: self
+                    .types
+                    .pointer("void*".into(), program.cpu.pointer_size()),
+            }
         }));
-    let mut passing = program.cpu.passing(&passed, types);
-    if let Way::Jump(_) = way {
-        // The address of a large result moves the arguments along, so that type must stay.
-        signature.returns = signature.returns.filter(|_| passing.result_address_first);
-        (passing.integer_results, passing.float_results) = (0, 0);
-    }
-    // Where `--wrap` cannot be used, references are redirected one by one.
-    let (entry, real) = if program.wrapped_by_user.contains(symbol) {
-        ("__tld_wrap_", "__wrap_")
-    } else if program.is_hidden_by_lto(function) {
-        ("__tld_wrap_", UNWRAPPED)
-    } else {
-        ("__wrap_", "__real_")
-    };
-    let mut traced = Traced {
-        symbol: symbol.clone(),
-        probe: 0,
-        passing,
-        signature,
-        entry: format!("{entry}{symbol}"),
-        shim: format!("{entry}{symbol}"),
-        real: match &rest {
-            Rest::Words(_) => format!("{real}{symbol}"),
-            Rest::List(twin) => format!("{UNWRAPPED}{twin}"),
-        },
-        wrap: entry == "__wrap_",
-        rest,
-    };
-    match way {
-        Way::Jump(_) if !thunks.jumping(&mut traced) => Err(Gap::NoThunk),
-        _ => Ok(traced),
-    }
-}
-
-/// The shims for each name of each traced function. A name without its own uses another's.
-fn serve(
-    traced: &[&Wanted<'_>],
-    examiner: &mut Examiner<'_>,
-    account: &mut Account,
-) -> Result<HashMap<String, Served>> {
-    let mut order: Vec<_> = traced.iter().enumerate().collect();
-    order.sort_by_key(|(_, wanted)| {
-        let Function {
-            symbol, binding, ..
-        } = &wanted.candidate.function;
-        (
-            Reverse(wanted.named_by.is_some()),
-            symbol.starts_with('_'),
-            *binding != Binding::Global,
-        )
-    });
-    let mut served: HashMap<String, Served> = HashMap::new();
-    for (index, wanted) in order {
-        let function = &wanted.candidate.function;
-        let own = Served {
-            calls: index,
-            pointers: index,
+        let mut passing = program.cpu.passing(&passed, self.types);
+        if !calls {
+            // The address of a large result moves the arguments along, so that type must stay.
+            signature.returns = signature.returns.filter(|_| passing.result_address_first);
+            (passing.integer_results, passing.float_results) = (0, 0);
+        }
+        let body = bodies.choose(symbol, &signature, passing, self.types);
+        // Where `--wrap` cannot be used, references are redirected one by one.
+        let (entry, real) = if program.wrapped_by_user.contains(symbol) {
+            ("__tld_wrap_", "__wrap_")
+        } else if program.is_hidden_by_lto(function) {
+            ("__tld_wrap_", UNWRAPPED)
+        } else {
+            ("__wrap_", "__real_")
         };
-        served.entry(function.symbol.clone()).or_insert(own).calls = index;
-        for alias in examiner.names_of(function)? {
-            if account.of(alias).is_empty() || matches!(account.of(alias), [Gap::Refused(_)]) {
-                served.entry(alias.into()).or_insert(own);
-            }
+        Traced {
+            symbol: symbol.clone(),
+            id: wanted.candidate.id,
+            probe: self.chosen.probes.len(),
+            interception: if calls {
+                Interception::Shim(body)
+            } else {
+                Interception::Thunk(body)
+            },
+            passing,
+            signature,
+            entry: format!("{entry}{symbol}"),
+            shim: format!("{entry}{symbol}"),
+            real: match &rest {
+                Rest::Words(_) => format!("{real}{symbol}"),
+                Rest::List(twin) => format!("{UNWRAPPED}{twin}"),
+            },
+            wrap: entry == "__wrap_",
+            rest,
         }
     }
-    Ok(served)
-}
 
-/// The function as a probe. Without a signature it has just its names, which patterns can match.
-fn probe(
-    function: &Function,
-    signature: Option<&Signature>,
-    records_exit: bool,
-    claims: &Claims<'_>,
-    types: &TypeTable,
-) -> Result<Probe> {
-    let parameters = signature.map_or(&[][..], |signature| &signature.parameters);
-    let names: Vec<&str> = parameters
-        .iter()
-        .map(|parameter| parameter.name.as_str())
-        .collect();
-    let claim = claims.of(&function.name, signature.map(|_| &names[..]))?;
-    Ok(Probe {
-        kind: if records_exit {
-            ProbeKind::Function
-        } else {
-            ProbeKind::EntryOnly
-        },
-        provider: claim
-            .as_ref()
-            .map_or(DEFAULT_PROVIDER.into(), |claim| claim.provider.clone()),
-        name: function.name.clone(),
-        symbol: (function.symbol != function.name).then(|| function.symbol.clone()),
-        level: claim.as_ref().map_or(Level::FUNCTION, |claim| claim.level),
-        alias: claim.and_then(|claim| claim.alias),
-        args: parameters
-            .iter()
-            .map(|parameter| field(&parameter.name, parameter.ty, types))
-            .collect(),
-        variadic: signature.is_some_and(|signature| signature.variadic),
-        definition: Default::default(),
-        ret: signature
-            .and_then(|signature| signature.returns)
-            .filter(|_| records_exit)
-            .map(|ty| field("", ty, types)),
-    })
+    /// Leads the program's references to the shims.
+    fn route(mut self, traced: &[&Wanted<'_>], mut thunks: Thunks) -> Result<Chosen> {
+        let mut chosen = self.chosen;
+        // An alias that lacks only a signature can share a shim, but not one with another obstacle.
+        let is_barred = |id| !matches!(chosen.account.of(id), [] | [Gap::Refused(_)]);
+        let barred = chosen.matched.iter().filter(|(id, _)| is_barred(*id));
+        let barred: HashSet<_> = barred
+            .map(|(_, probe)| probe.symbol.as_ref().unwrap_or(&probe.name).as_str())
+            .collect();
+        let router = Router {
+            program: self.program,
+            shims: &routes::shims_by_symbol(traced, &mut self.examiner, &barred)?,
+            startup: &self.examiner.startup,
+            functions: &mut chosen.functions,
+            thunks: &mut thunks,
+            account: &mut chosen.account,
+        };
+        chosen.routes = router.routes()?;
+        chosen.thunks = thunks.finish();
+        chosen.startup = self.examiner.startup;
+        Ok(chosen)
+    }
 }

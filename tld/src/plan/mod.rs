@@ -3,10 +3,11 @@
 mod account;
 mod candidates;
 mod cpp_names;
+mod examiner;
 mod fields;
 mod frames;
 mod functions;
-mod idle;
+mod gap;
 mod port;
 mod probes;
 mod rings;
@@ -17,27 +18,31 @@ mod selection;
 mod semaphores;
 mod shell;
 mod thunks;
+mod traced;
+mod unrecorded;
 mod variadics;
-mod ways;
+mod wanted;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use trace_buffer::control::{Phase, setting};
 use trace_buffer::format::{self, record};
 
-pub use self::account::{Account, EarlyShim, Extent, Gap};
-pub use self::functions::{Traced, UNWRAPPED, choose};
+pub use self::account::{Account, EarlyShim};
+pub use self::functions::choose;
+pub use self::gap::{Extent, Gap};
 pub use self::port::Port;
 use self::probes::Statics;
 pub use self::probes::{Recorder, check_probe, sched_probes};
 pub use self::routes::{Retarget, Routes};
-pub use self::rust_shims::{RustShims, inexpressible};
+pub use self::rust_shims::inexpressible;
 use self::script::PlannedScript;
 use self::selection::Names;
 use self::semaphores::Semaphore;
 pub use self::semaphores::WANTED;
 pub use self::shell::ShellUse;
 use self::thunks::Thunk;
+pub use self::traced::{Sources, Traced, UNWRAPPED};
 pub use self::variadics::Rest;
 use crate::abi::TypeTable;
 use crate::config::{Generate, Options, Selector, Tracer};
@@ -93,8 +98,13 @@ impl Plan {
             complete,
             &mut types,
         )?;
-        let idle = idle::warnings(tracer, program, &chosen.matched, &statics.known);
-        statics.warnings.extend(idle);
+        let matched: Vec<_> = chosen
+            .matched
+            .iter()
+            .map(|(_, probe)| probe.clone())
+            .collect();
+        let unrecorded = unrecorded::warnings(tracer, program, &matched, &statics.known);
+        statics.warnings.extend(unrecorded);
         script::refuse_untraced(tracer, &chosen, &statics.known)?;
         let (functions, mut probes) = (chosen.functions, chosen.probes);
         let recorders = statics.append_to(&mut probes);
@@ -137,7 +147,7 @@ impl Plan {
             .iter_mut()
             .flat_map(|planned| planned.script.warnings.drain(..));
         statics.warnings.extend(script_warnings);
-        let rust_shims = RustShims::choose(tracer, program, target, &functions, &types);
+        statics.warnings.extend(chosen.warnings);
         let mut plan = Self {
             schema: Schema {
                 format: format::VERSION,
@@ -161,7 +171,7 @@ impl Plan {
             noinit: rings::noinit_section(options, target)?,
             tags_frames: frames::need_tags(tracer, program, target, &chosen.startup)?,
             port,
-            rust_shims,
+            rust_shims: RustShims,
             routes: chosen.routes,
             thunks: chosen.thunks,
             account: chosen.account,
@@ -170,6 +180,10 @@ impl Plan {
         plan.add_semaphores(program)?;
         plan.schema.identity = plan.identity(program, target);
         Ok(plan)
+    }
+
+    pub fn sources(&self) -> Sources<'_> {
+        Sources::of(&self.functions)
     }
 
     pub fn starts_armed(&self) -> bool {
@@ -219,6 +233,14 @@ impl Plan {
             .map(|board| board.text())
             .hash(&mut hasher);
         (hasher.finish() as u32).max(1)
+    }
+}
+
+pub struct RustShims;
+
+impl RustShims {
+    pub fn has(&self, function: &Traced) -> bool {
+        Sources::of(std::slice::from_ref(function)).c.is_empty()
     }
 }
 

@@ -3,14 +3,19 @@
 //! `--wrap` goes by name and only sees undefined symbols. So references within the object that
 //! defines a function, and to its aliases, are redirected; and those of start-up code are exempted.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::account::{Account, EarlyShim, Gap};
-use super::functions::Traced;
+use super::account::{Account, EarlyShim};
+use super::candidates::FunctionId;
+use super::examiner::Examiner;
+use super::gap::Gap;
 use super::thunks::Thunks;
+use super::traced::Traced;
+use super::wanted::Wanted;
 use crate::arch::{Insight, SiteKind};
 use crate::error::Result;
-use crate::program::{Code, Program, Site, Startup};
+use crate::program::{Binding, Code, Function, Program, Site, Startup};
 
 /// A relocation and the symbol that it is to use instead.
 #[derive(Clone, Debug)]
@@ -18,7 +23,8 @@ pub struct Retarget {
     pub site: Site,
     pub to: String,
     /// The traced function that it concerns.
-    pub function: String,
+    pub function: FunctionId,
+    pub symbol: String,
     /// Whether the program may behave differently without this change.
     pub is_vital: bool,
 }
@@ -26,10 +32,10 @@ pub struct Retarget {
 /// The changes to each of the program's objects.
 pub type Routes = BTreeMap<usize, Vec<Retarget>>;
 
-/// The shims that serve a symbol, as indices of traced functions. All names of a function share
+/// The shims that a symbol leads to, as indices of traced functions. All names of a function share
 /// one for pointers, so that these still compare equal.
 #[derive(Clone, Copy)]
-pub struct Served {
+pub struct Shims {
     pub calls: usize,
     pub pointers: usize,
 }
@@ -37,7 +43,7 @@ pub struct Served {
 pub struct Router<'a> {
     pub program: &'a Program,
     pub startup: &'a Startup,
-    pub served: &'a HashMap<String, Served>,
+    pub shims: &'a HashMap<String, Shims>,
     pub functions: &'a mut [Traced],
     pub thunks: &'a mut Thunks,
     pub account: &'a mut Account,
@@ -56,12 +62,12 @@ struct Visit<'a> {
 impl Router<'_> {
     pub fn routes(mut self) -> Result<Routes> {
         let program = self.program;
-        for symbol in self.functions.iter().map(|function| &function.symbol) {
+        for &Traced { id, ref symbol, .. } in self.functions.iter() {
             if self.startup.overruled.contains(symbol) {
-                self.account.note_early_shim(symbol, EarlyShim::Named);
+                self.account.note_early_shim(id, EarlyShim::Named);
             }
             if self.startup.before_tls.contains(symbol) {
-                self.account.add(symbol, Gap::BeforeTls);
+                self.account.add(id, Gap::BeforeTls);
             }
         }
         let mut objects: BTreeSet<usize> = self
@@ -70,9 +76,9 @@ impl Router<'_> {
             .iter()
             .map(|&(object, ..)| object)
             .collect();
-        for (symbol, served) in self.served {
+        for (symbol, shims) in self.shims {
             objects.extend(program.definers(symbol));
-            let function = &self.functions[served.pointers];
+            let function = &self.functions[shims.pointers];
             if function.symbol != *symbol || !function.wrap {
                 objects.extend(program.users(symbol));
             }
@@ -100,28 +106,30 @@ impl Router<'_> {
         let mut callers = visit.code.caller_knowledge(&visit.sites);
         let mut retargets = Vec::new();
         for site in &visit.sites {
-            let Some((name, served)) = self.meant_by(visit, site) else {
+            let Some((name, shims)) = self.meant_by(visit, site) else {
                 continue;
             };
             let index = if site.kind == SiteKind::Address {
-                served.pointers
+                shims.pointers
             } else {
-                served.calls
+                shims.calls
             };
-            let symbol = self.functions[index].symbol.clone();
-            let is_wrapped = self.functions[served.calls].symbol == name
-                && self.functions[served.calls].wrap
+            let (id, symbol) = (
+                self.functions[index].id,
+                self.functions[index].symbol.clone(),
+            );
+            let is_wrapped = self.functions[shims.calls].symbol == name
+                && self.functions[shims.calls].wrap
                 && !visit.code.is_local(site);
             let is_here = visit.code.destination(site).is_some();
             if is_here && site.kind != SiteKind::Address && !visit.is_from_gcc {
                 for &number in &self.functions[index].signature.unread {
-                    self.account.add(&symbol, Gap::UnreadArgument(number));
+                    self.account.add(id, Gap::UnreadArgument(number));
                 }
             }
             let to = match self.obstacle(visit, site, name) {
                 Some(gap) => {
-                    gap.into_iter()
-                        .for_each(|gap| self.account.add(&symbol, gap));
+                    gap.into_iter().for_each(|gap| self.account.add(id, gap));
                     None
                 }
                 None => match callers.assumptions(site) {
@@ -133,7 +141,7 @@ impl Router<'_> {
                         );
                         if entry.is_none() {
                             self.account
-                                .add(&symbol, Gap::FromOwnFile("they pass too much on the stack"));
+                                .add(id, Gap::FromOwnFile("they pass too much on the stack"));
                         }
                         entry
                     }
@@ -155,19 +163,20 @@ impl Router<'_> {
                     },
                     is_vital: site.kind == SiteKind::Address || callers.assumptions(site).is_some(),
                     to,
-                    function: symbol,
+                    function: id,
+                    symbol,
                 });
             }
         }
         retargets
     }
 
-    /// The served symbol that a site refers to, by that name or by a local one.
-    fn meant_by<'c>(&self, visit: &Visit<'c>, site: &Site) -> Option<(&'c str, Served)> {
+    /// The symbol with a shim that a site refers to, by that name or by a local one.
+    fn meant_by<'c>(&self, visit: &Visit<'c>, site: &Site) -> Option<(&'c str, Shims)> {
         let code = &visit.code;
         let name = code.symbol_name(site);
         if !code.is_local(site) {
-            return Some((name, *self.served.get(name)?));
+            return Some((name, *self.shims.get(name)?));
         }
         let (section, start) = code.destination(site)?;
         let routines = code.starting_at(section, start);
@@ -179,17 +188,17 @@ impl Router<'_> {
         {
             return None;
         }
-        self.served_among(visit, routines.iter().map(|routine| routine.name))
+        self.shimmed_among(visit, routines.iter().map(|routine| routine.name))
     }
 
-    fn served_among<'c>(
+    fn shimmed_among<'c>(
         &self,
         visit: &Visit<'c>,
         mut names: impl Iterator<Item = &'c str>,
-    ) -> Option<(&'c str, Served)> {
+    ) -> Option<(&'c str, Shims)> {
         names.find_map(|name| {
-            let served = *self.served.get(name)?;
-            (self.program.function(name)?.object == Some(visit.index)).then_some((name, served))
+            let shims = *self.shims.get(name)?;
+            (self.program.function(name)?.object == Some(visit.index)).then_some((name, shims))
         })
     }
 
@@ -207,7 +216,7 @@ impl Router<'_> {
         // Code that is made during the link takes the real address, which must stay the only one.
         if site.kind == SiteKind::Address
             && self.program.has_lto
-            && !self.functions[self.served[name].pointers].wrap
+            && !self.functions[self.shims[name].pointers].wrap
         {
             return Some(None);
         }
@@ -248,11 +257,46 @@ impl Router<'_> {
                     .starting_at(caller.section, start)
                     .iter()
                     .map(|routine| routine.name);
-                if let Some((_, served)) = self.served_among(visit, names) {
+                if let Some((_, shims)) = self.shimmed_among(visit, names) {
                     let gap = Gap::NoRelocation(BTreeSet::from([caller.name.to_owned()]));
-                    self.account.add(&self.functions[served.calls].symbol, gap);
+                    self.account.add(self.functions[shims.calls].id, gap);
                 }
             }
         }
     }
+}
+
+/// The shims for each name of each traced function. A name without its own uses another's,
+/// unless it is `barred`.
+pub fn shims_by_symbol(
+    traced: &[&Wanted<'_>],
+    examiner: &mut Examiner<'_>,
+    barred: &HashSet<&str>,
+) -> Result<HashMap<String, Shims>> {
+    let mut order: Vec<_> = traced.iter().enumerate().collect();
+    order.sort_by_key(|(_, wanted)| {
+        let Function {
+            symbol, binding, ..
+        } = &wanted.candidate.function;
+        (
+            Reverse(wanted.named_by.is_some()),
+            symbol.starts_with('_'),
+            *binding != Binding::Global,
+        )
+    });
+    let mut shims: HashMap<String, Shims> = HashMap::new();
+    for (index, wanted) in order {
+        let function = &wanted.candidate.function;
+        let own = Shims {
+            calls: index,
+            pointers: index,
+        };
+        shims.entry(function.symbol.clone()).or_insert(own).calls = index;
+        for alias in examiner.names_of(function)? {
+            if !barred.contains(alias) {
+                shims.entry(alias.into()).or_insert(own);
+            }
+        }
+    }
+    Ok(shims)
 }

@@ -1,84 +1,110 @@
 //! Which shims `--shim rust` can have in Rust. The rest stay in C.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
-use super::Traced;
-use crate::abi::{Slot, TypeTable};
-use crate::arch::RustFloats;
+use super::traced::Body;
+use crate::abi::{Passing, Signature, Slot, TypeTable};
+use crate::arch::{Cpu, RustFloats};
 use crate::config::{ShimLanguage, Tracer};
 use crate::error::Warning;
 use crate::program::Program;
 use crate::schema::{TypeId, TypeKind};
-use crate::target::{System, Target};
 
 /// The most functions that a warning names without `-w`.
 const NAMED: usize = 4;
 
-#[derive(Default)]
-pub struct RustShims {
-    /// The probes of the functions whose shims are in Rust.
-    probes: HashSet<usize>,
-    /// Why the others are not.
-    pub warnings: Vec<Warning>,
+/// Chooses what each shim is made of.
+pub struct Bodies<'a> {
+    cpu: &'a Cpu,
+    /// For shims that are not in Rust.
+    usual: Body,
+    wants_rust: bool,
+    /// Why no shim of this program can be in Rust.
+    against_all: Option<&'static str>,
+    /// For each reason, the symbols that it kept from having Rust shims.
+    refused: BTreeMap<&'static str, Vec<String>>,
+    most_named: usize,
 }
 
-impl RustShims {
-    pub fn choose(
-        tracer: &Tracer,
-        program: &Program,
-        target: &Target,
-        functions: &[Traced],
-        types: &TypeTable,
-    ) -> Self {
+impl<'a> Bodies<'a> {
+    pub fn new(tracer: &Tracer, program: &'a Program, is_hosted: bool) -> Self {
         let options = &tracer.options;
-        if options.shim != Some(ShimLanguage::Rust) {
-            return Self::default();
-        }
-        let unwinds = target.system != System::Linux && program.defines("_Unwind_RaiseException");
-        let for_all = [
-            (tracer.custom_generator().is_some(), "the generator is C"),
-            (options.script.is_some(), "a script is compiled to C"),
+        let (usual, against_all) = if tracer.custom_generator().is_some() {
+            (Body::Generator, Some("the generator is C"))
+        } else if options.script.is_some() {
+            (Body::Script, Some("a script is compiled to C"))
+        } else if is_hosted {
             (
-                target.system == System::Linux && program.is_static(),
-                "a static program may call it before it is relocated",
-            ),
-            (unwinds, "exceptions could not pass a Rust shim on a board"),
-        ];
-        let for_all = for_all.iter().find(|(applies, _)| *applies);
-        let (mut probes, mut refused) = (HashSet::new(), BTreeMap::<_, Vec<_>>::new());
-        for function in functions {
-            match (for_all.map(|&(_, why)| why)).or_else(|| obstacle(function, types, target)) {
-                Some(why) => refused.entry(why).or_default().push(&*function.symbol),
-                None => drop(probes.insert(function.probe)),
-            }
+                Body::C,
+                program
+                    .is_static()
+                    .then_some("a static program may call it before it is relocated"),
+            )
+        } else {
+            (
+                Body::C,
+                program
+                    .defines("_Unwind_RaiseException")
+                    .then_some("exceptions could not pass a Rust shim on a board"),
+            )
+        };
+        Self {
+            cpu: &program.cpu,
+            usual,
+            wants_rust: options.shim == Some(ShimLanguage::Rust),
+            against_all,
+            refused: BTreeMap::new(),
+            most_named: if options.warn { usize::MAX } else { NAMED },
         }
-        let most = if options.warn { usize::MAX } else { NAMED };
-        let warning = |(why, symbols): (&str, Vec<&str>)| {
-            let named = symbols.iter().take(most).map(|name| format!("`{name}`"));
+    }
+
+    pub fn choose(
+        &mut self,
+        symbol: &str,
+        signature: &Signature,
+        passing: Passing,
+        types: &TypeTable,
+    ) -> Body {
+        if !self.wants_rust {
+            return self.usual;
+        }
+        let Some(why) = self
+            .against_all
+            .or_else(|| obstacle(signature, passing, types, self.cpu))
+        else {
+            return Body::Rust;
+        };
+        self.refused.entry(why).or_default().push(symbol.into());
+        self.usual
+    }
+
+    pub fn warnings(self) -> Vec<Warning> {
+        let warning = |(why, symbols): (&str, Vec<String>)| {
+            let named = symbols
+                .iter()
+                .take(self.most_named)
+                .map(|name| format!("`{name}`"));
             let names = named.collect::<Vec<_>>().join(", ");
-            let more = match symbols.len().saturating_sub(most) {
+            let more = match symbols.len().saturating_sub(self.most_named) {
                 0 => String::new(),
                 more => format!(" and {more} more"),
             };
             Warning::new(format!("a C shim is used for {names}{more}: {why}"))
         };
-        Self {
-            probes,
-            warnings: refused.into_iter().map(warning).collect(),
-        }
-    }
-
-    pub fn has(&self, function: &Traced) -> bool {
-        self.probes.contains(&function.probe)
+        self.refused.into_iter().map(warning).collect()
     }
 }
 
-fn obstacle(function: &Traced, types: &TypeTable, target: &Target) -> Option<&'static str> {
-    let (signature, cpu) = (&function.signature, &target.cpu);
+fn obstacle(
+    signature: &Signature,
+    passing: Passing,
+    types: &TypeTable,
+    cpu: &Cpu,
+) -> Option<&'static str> {
     if signature.variadic {
         return Some("Rust cannot define a variadic function");
     }
-    if function.passing.has_floats && cpu.rust_floats(&[]) == RustFloats::Unavailable {
+    if passing.has_floats && cpu.rust_floats(&[]) == RustFloats::Unavailable {
         return Some("no Rust target has this floating-point ABI");
     }
     let parameters = signature.parameters.iter().map(|parameter| parameter.ty);

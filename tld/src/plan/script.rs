@@ -237,10 +237,9 @@ pub fn refuse_untraced(tracer: &Tracer, chosen: &Chosen, statics: &[Probe]) -> R
         {
             continue;
         }
-        let gap = chosen.matched.iter().filter(is_meant).find_map(|probe| {
-            let symbol = probe.symbol.as_ref().unwrap_or(&probe.name);
-            Some((&probe.name, chosen.account.of(symbol).first()?))
-        });
+        let mut meant = chosen.matched.iter().filter(|(_, probe)| is_meant(&probe));
+        let gap =
+            meant.find_map(|(id, probe)| Some((&probe.name, chosen.account.of(*id).first()?)));
         let (message, help) = match gap {
             Some((name, gap)) => (format!("cannot trace `{name}`: {gap}"), gap.remedy()),
             None => (

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::functions::Traced;
+use super::traced::Traced;
 use crate::abi::Passing;
 use crate::arch::Cpu;
 use crate::program::Assumptions;

@@ -19,6 +19,8 @@ pub struct Function {
     pub binding: Binding,
     /// Which of the program's objects defines it.
     pub object: Option<usize>,
+    /// Its symbol's value in the image, if there is one.
+    pub value: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,14 +129,15 @@ impl Symbols {
             if is_global {
                 self.globals.entry(name.to_owned()).or_default().defined = true;
             }
-            match source {
+            let function = match source {
                 Some(&(binding, object)) => self.add(name, false, binding, Some(object)),
-                None if !is_function(&symbol) => {}
+                None if !is_function(&symbol) => continue,
                 None if is_global && !symbol.is_local() => {
                     self.add(name, false, binding(&symbol), None)
                 }
                 None => self.add(name, false, Binding::Local, statics.get(name).copied()),
-            }
+            };
+            function.value = Some(symbol.address());
         }
         self.dropped = defined
             .keys()
@@ -159,14 +162,21 @@ impl Symbols {
         }
     }
 
-    fn add(&mut self, symbol: &str, imported: bool, binding: Binding, object: Option<usize>) {
-        self.functions.push(Function {
+    fn add(
+        &mut self,
+        symbol: &str,
+        imported: bool,
+        binding: Binding,
+        object: Option<usize>,
+    ) -> &mut Function {
+        self.functions.push_mut(Function {
             symbol: symbol.to_owned(),
             name: demangle(symbol),
             imported,
             binding,
             object,
-        });
+            value: None,
+        })
     }
 }
 

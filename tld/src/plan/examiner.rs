@@ -1,11 +1,10 @@
-//! Decides how a function can be intercepted without changing what it does.
+//! Finds what would change if a function were intercepted.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::account::Gap;
-use super::variadics::Rest;
+use super::gap::Gap;
 use crate::abi::Signature;
 use crate::arch::Insight;
 use crate::error::Result;
@@ -25,14 +24,6 @@ const COMPILER_HELPERS: &[&str] = &["__fentry__", "__morestack", "__tls_get_addr
 
 /// Parts of the names of sections that start-up code copies to RAM.
 const RAM_SECTIONS: &[&str] = &["ramfunc", "ram_func", ".data", ".itcm", ".time_critical"];
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Way {
-    /// A shim calls the function.
-    Call(Rest),
-    /// A thunk has a shim record the entry, and jumps to the function. This is why.
-    Jump(Gap),
-}
 
 /// Looks at functions, reading each file's code once.
 pub struct Examiner<'a> {
@@ -123,16 +114,15 @@ impl<'a> Examiner<'a> {
             .find_map(|(applies, gap)| applies.then_some(gap)))
     }
 
-    /// `is_compiled` says that the program's DWARF has the function's definition. Without `rest`,
-    /// no shim can pass its arguments on.
-    pub fn way(
+    /// Why a shim must not call the function. `is_compiled` says that the program's DWARF has its
+    /// definition.
+    pub fn against_calling(
         &mut self,
         function: &Function,
         signature: &Signature,
-        rest: Option<Rest>,
         is_compiled: bool,
         is_named: bool,
-    ) -> Result<Result<Way, Gap>> {
+    ) -> Result<Option<Gap>> {
         let name = function.symbol.trim_start_matches('_');
         let (mut has_hazard, mut is_opaque) = (signature.naked, false);
         if let Some((file, routine)) = self.routine(function)? {
@@ -146,20 +136,15 @@ impl<'a> Examiner<'a> {
                     .has_assembly
                     .get_or_init(|| file.code.is_assembly() || file.code.describes_functions());
         }
-        let jump = if RETURNS_TWICE.contains(&name) {
-            Gap::ReturnsTwice
+        Ok(if RETURNS_TWICE.contains(&name) {
+            Some(Gap::ReturnsTwice)
         } else if has_hazard && is_compiled && !is_named {
-            return Ok(Err(Gap::Naked));
+            Some(Gap::Naked)
         } else if has_hazard || SWITCHES_CONTEXT.contains(&name) && !is_compiled {
-            Gap::SwitchesContext
-        } else if is_opaque && !self.program.is_from_c_library(function) {
-            Gap::Assembly
-        } else if let Some(rest) = rest {
-            return Ok(Ok(Way::Call(rest)));
+            Some(Gap::SwitchesContext)
         } else {
-            Gap::Variadic
-        };
-        Ok(Ok(Way::Jump(jump)))
+            (is_opaque && !self.program.is_from_c_library(function)).then_some(Gap::Assembly)
+        })
     }
 
     /// The global symbols at the function's address, its own included.

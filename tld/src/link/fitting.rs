@@ -1,0 +1,55 @@
+//! Fits a generated object into the program: its path, its sections and what it calls.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use super::elf_edit::Elf;
+use super::scratch::Scratch;
+use crate::config::Options;
+use crate::plan::{Plan, UNWRAPPED};
+use crate::target::System;
+
+/// Where the shim's file with this extension goes. `-W` names it with or without one.
+pub fn wrapper_path(options: &Options, extension: &str, scratch: &Scratch) -> PathBuf {
+    let stem = options
+        .wrapper
+        .clone()
+        .unwrap_or_else(|| scratch.folder().join("wrapper"));
+    match stem.extension().and_then(|given| given.to_str()) {
+        Some("c" | "rs" | "o") => stem.with_extension(extension),
+        _ => stem.with_added_extension(extension),
+    }
+}
+
+/// Any linker script places `.text` and `.bss`, but not every one places `.text.f` or `.sbss`.
+/// Sections of one name stay apart, so those that are not used can still be dropped.
+pub fn use_plain_section_names(object: &mut Elf, plan: &Plan) {
+    if plan.port.system == System::Linux {
+        return;
+    }
+    for (section, name) in object.section_names().iter().enumerate() {
+        let plain = match name.split('.').nth(1) {
+            _ if plan.noinit.as_ref() == Some(name) => continue,
+            Some("text") => ".text",
+            Some("rodata" | "srodata") => ".rodata",
+            Some("data" | "sdata") => ".data",
+            Some("bss" | "sbss") => ".bss",
+            _ => continue,
+        };
+        object.rename_section(section, plain);
+    }
+}
+
+/// Makes the port call the real functions, so that tracing its clock does not recurse.
+pub fn bypass_shims(shim: &mut Elf, plan: &Plan) {
+    let wrapped = plan.functions.iter().filter(|function| function.wrap);
+    let wrapped: HashSet<&str> = wrapped.map(|function| function.symbol.as_str()).collect();
+    for symbol in shim.globals() {
+        let plain = symbol.name.strip_prefix(UNWRAPPED).unwrap_or(&symbol.name);
+        if !symbol.is_defined && wrapped.contains(plain) {
+            shim.rename(symbol.index, &format!("__real_{plain}"));
+        } else if plain != symbol.name {
+            shim.rename(symbol.index, plain);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Which functions the user's patterns ask for.
+
+use std::collections::BTreeMap;
+
+use super::candidates::{self, Candidate};
+use super::cpp_names;
+use super::fields::field;
+use super::gap::Gap;
+use super::selection::{Names, advice};
+use crate::abi::{Signature, TypeTable};
+use crate::config::{Claims, Selector, Tracer};
+use crate::error::{Error, Result};
+use crate::program::{Function, Program};
+use crate::query::spellings;
+use crate::schema::{DEFAULT_PROVIDER, Probe, ProbeKind};
+use crate::select::{Level, Pattern};
+
+/// A function that the patterns match.
+pub struct Wanted<'a> {
+    pub candidate: Candidate,
+    /// It as a probe without arguments.
+    pub unsigned: Probe,
+    /// The selector that spells its name out, if one does.
+    pub named_by: Option<&'a Selector>,
+}
+
+impl Wanted<'_> {
+    /// The selector by which the user, and not a library set, has named it.
+    pub fn demanded_by(&self) -> Option<&Selector> {
+        self.named_by.filter(|selector| !selector.optional)
+    }
+}
+
+/// The functions that the patterns match. A pattern may match nothing but `statics`.
+pub fn select<'a>(
+    tracer: &'a Tracer,
+    program: &Program,
+    statics: &[Probe],
+    claims: &Claims<'_>,
+) -> Result<Vec<Wanted<'a>>> {
+    let options = &tracer.options;
+    // A function that is inlined everywhere is known only to the DWARF, all of which must be read.
+    let is_plain = |selector: &Selector| {
+        let name = selector.pattern.value.exact_name();
+        name.is_some_and(|name| selector.optional || program.function(name).is_some())
+    };
+    let reads_all = !options.traces.iter().chain(&options.excludes).all(is_plain);
+    let mut inlined = if reads_all {
+        program.inlined_copies(None)
+    } else {
+        BTreeMap::new()
+    };
+    let mut candidates = candidates::gather(program, &inlined);
+    if tracer.custom_generator().is_none() {
+        candidates.retain(|candidate| !super::shell::is_replaced(&candidate.function.symbol));
+    }
+    let no_types = TypeTable::default();
+    let unsigned = candidates
+        .iter()
+        .map(|candidate| probe(&candidate.function, None, true, claims, &no_types));
+    let mut unsigned = unsigned.collect::<Result<Vec<_>>>()?;
+    unsigned.extend_from_slice(statics);
+    let names = Names::new(&unsigned);
+    let missing = |selector: &Selector| {
+        let pattern = selector.pattern.value.as_str();
+        let what = if statics.is_empty() {
+            "function"
+        } else {
+            "function or probe"
+        };
+        let error = Error::new(format!("no {what} `{pattern}` in this program"))
+            .at(&selector.pattern.place);
+        let as_name = Pattern::new(format!("\"{pattern}\""));
+        if pattern.contains("::") && !names.select(&as_name).is_empty() {
+            return error.help(format!(
+                "this reads as provider::point; for a C++ name write `fbt:{}`",
+                as_name.as_str()
+            ));
+        }
+        let functions = unsigned.iter().map(|probe| probe.name.as_str());
+        match cpp_names::pattern_for(pattern, functions) {
+            Some(meant) => error.help(format!("did you mean `{meant}`?")),
+            None => error
+                .help(advice(&selector.pattern.value))
+                .suggest(pattern, spellings(&unsigned).iter().map(String::as_str)),
+        }
+    };
+    let traced = names.select_all(&options.traces, missing)?;
+    let excludes = options.excludes.iter().map(|selector| Selector {
+        optional: selector.optional || selector.pattern.value.exact_name().is_none(),
+        ..selector.clone()
+    });
+    let excluded = names.select_all(&excludes.collect::<Vec<_>>(), missing)?;
+    let mut named_by = vec![None::<&Selector>; candidates.len()];
+    for selector in options
+        .traces
+        .iter()
+        .filter(|selector| selector.pattern.value.exact_name().is_some())
+    {
+        let found = names.select(&selector.pattern.value).into_iter();
+        for index in found.filter(|&index| index < candidates.len()) {
+            // A provider's name for several functions asks for those that can be traced.
+            let exact = selector.pattern.value.exact_name();
+            let Function { name, symbol, .. } = &candidates[index].function;
+            if (exact == Some(name) || exact == Some(symbol))
+                && named_by[index].is_none_or(|known| known.optional)
+            {
+                named_by[index] = Some(selector);
+            }
+        }
+    }
+
+    let levels = options.levels.unwrap_or_default();
+    let mut wanted = Vec::new();
+    for (index, (candidate, probe)) in candidates.into_iter().zip(&unsigned).enumerate() {
+        if traced[index] && !excluded[index] && levels.contains(probe.level) {
+            wanted.push(Wanted {
+                candidate,
+                unsigned: probe.clone(),
+                named_by: named_by[index],
+            });
+        }
+    }
+    if !reads_all {
+        let functions = wanted
+            .iter()
+            .map(|wanted| &wanted.candidate.function)
+            .filter(|function| !function.imported);
+        inlined = program.inlined_copies(Some(
+            &functions
+                .map(|function| function.symbol.as_str())
+                .collect::<Vec<_>>(),
+        ));
+    }
+    for Wanted { candidate, .. } in &mut wanted {
+        let copies = inlined.get(&candidate.function.symbol);
+        candidate
+            .diversions
+            .splice(..0, copies.map(|&count| Gap::Inlined(count)));
+    }
+    Ok(wanted)
+}
+
+/// The function as a probe. Without a signature it has just its names, which patterns can match.
+pub fn probe(
+    function: &Function,
+    signature: Option<&Signature>,
+    records_exit: bool,
+    claims: &Claims<'_>,
+    types: &TypeTable,
+) -> Result<Probe> {
+    let parameters = signature.map_or(&[][..], |signature| &signature.parameters);
+    let names: Vec<&str> = parameters
+        .iter()
+        .map(|parameter| parameter.name.as_str())
+        .collect();
+    let claim = claims.of(&function.name, signature.map(|_| &names[..]))?;
+    Ok(Probe {
+        kind: if records_exit {
+            ProbeKind::Function
+        } else {
+            ProbeKind::EntryOnly
+        },
+        provider: claim
+            .as_ref()
+            .map_or(DEFAULT_PROVIDER.into(), |claim| claim.provider.clone()),
+        name: function.name.clone(),
+        symbol: (function.symbol != function.name).then(|| function.symbol.clone()),
+        level: claim.as_ref().map_or(Level::FUNCTION, |claim| claim.level),
+        alias: claim.and_then(|claim| claim.alias),
+        args: parameters
+            .iter()
+            .map(|parameter| field(&parameter.name, parameter.ty, types))
+            .collect(),
+        variadic: signature.is_some_and(|signature| signature.variadic),
+        definition: Default::default(),
+        ret: signature
+            .and_then(|signature| signature.returns)
+            .filter(|_| records_exit)
+            .map(|ty| field("", ty, types)),
+    })
+}
