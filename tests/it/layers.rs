@@ -14,23 +14,24 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("arch", &["abi", "patch"]),
     ("program", &["abi", "arch"]),
     ("users_c", &["abi", "config", "program"]),
+    ("os", &["arch", "config", "program", "target"]),
     ("target", &["arch", "config", "program"]),
     (
         "plan",
         &[
-            "abi", "arch", "config", "program", "users_c", "target", "query", "patch",
+            "abi", "arch", "config", "program", "users_c", "target", "os", "query", "patch",
         ],
     ),
     (
         "generate",
         &[
-            "abi", "arch", "config", "program", "users_c", "target", "plan", "query", "patch",
+            "abi", "arch", "config", "program", "users_c", "target", "os", "plan", "query", "patch",
         ],
     ),
     (
         "link",
         &[
-            "arch", "config", "program", "users_c", "target", "plan", "generate", "patch",
+            "arch", "config", "program", "users_c", "target", "os", "plan", "generate", "patch",
         ],
     ),
     ("cargo", &["arch", "config", "program", "target", "link"]),

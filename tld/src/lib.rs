@@ -26,6 +26,7 @@ mod error;
 mod generate;
 mod link;
 mod mangling;
+mod os;
 mod patch;
 mod plan;
 mod program;

@@ -1,4 +1,4 @@
-//! A port in Rust. The link looks for these `tld_port_` symbols; `plan/port.rs` is its side.
+//! A port in Rust. The link looks for these `tld_port_` symbols; `os/bare.rs` is its side.
 
 /// What the recorder needs from a board: masking, a clock, and who is running.
 ///

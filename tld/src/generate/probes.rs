@@ -16,7 +16,7 @@ pub struct Function<'a> {
     shim: String,
     full_name: String,
     /// The `sched` probe whose hook calls it.
-    hook: Option<&'a str>,
+    pub hook: Option<&'a str>,
     probe: usize,
     parameters: Vec<String>,
     gate_starts_open: bool,

@@ -1,5 +1,8 @@
 //! The templates of `generators/`. Users' text reaches them only as values.
 
+use std::error;
+use std::iter::successors;
+
 use include_dir::{Dir, include_dir};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
@@ -12,7 +15,10 @@ pub fn render(name: &str, context: Value) -> Result<String> {
     let rendered =
         environment().and_then(|environment| environment.get_template(name)?.render(context));
     rendered.map_err(|error| {
-        Error::new(format!("cannot render `{name}`: {error:#}"))
+        // An error in an included template lies behind one for each include.
+        let causes = successors(Some(&error as &dyn error::Error), |error| error.source());
+        let cause = causes.last().unwrap_or(&error);
+        Error::new(format!("cannot render `{name}`: {cause}"))
             .help("this is a fault in tld: please report it")
     })
 }

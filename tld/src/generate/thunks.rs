@@ -10,19 +10,18 @@ use super::templates::render;
 use crate::error::Result;
 use crate::plan::Plan;
 use crate::program::Program;
-use crate::target::{System, Target};
+use crate::target::Target;
 
 pub fn thunks(plan: &Plan, program: &Program, target: &Target) -> Result<String> {
     let cpu = &target.cpu;
-    let has_exceptions =
-        program.defines("_Unwind_RaiseException") || program.defines("__gnu_Unwind_RaiseException");
+    let (is_process, has_exceptions) = (target.system.is_process(), program.has_exceptions());
     let context = context! {
         thunks => Serde(&plan.thunks),
         arch => cpu.folder(),
         // A CPU's own tables would bring the unwinder into a program that has none.
-        loaded_unwind_tables => target.system == System::Linux || has_exceptions && cpu.objects().unwind_tables.is_empty(),
+        loaded_unwind_tables => is_process || has_exceptions && cpu.objects().unwind_tables.is_empty(),
         // GNU ld warns if only some objects have this note, and bare-metal compilers leave it out.
-        stack_note => target.system == System::Linux || program.objects().first().is_some_and(|first| {
+        stack_note => is_process || program.objects().first().is_some_and(|first| {
             first.parse().is_ok_and(|elf| elf.section_by_name(".note.GNU-stack").is_some())
         }),
         exception_tables => has_exceptions,

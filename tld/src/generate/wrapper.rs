@@ -1,13 +1,15 @@
 //! The C file that holds the rings, the port and the shims.
 
 use std::collections::BTreeSet;
+use std::mem::offset_of;
 
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 use serde::Serialize;
+use trace_buffer::control::mirror;
 use trace_buffer::control::setting;
 use trace_buffer::format::record;
-use trace_buffer::ring::{self, Sample};
+use trace_buffer::ring::{self, Fast, Sample};
 
 use super::c_types::{declarations, spelling};
 use super::record::{REGISTER_WORDS, Record};
@@ -15,8 +17,8 @@ use super::script;
 use super::templates::{c_string, render};
 use crate::error::Result;
 use crate::plan::{self, Plan, Rest, Traced};
-use crate::schema::{Mode, ProbeKind};
-use crate::target::{System, Target};
+use crate::schema::ProbeKind;
+use crate::target::Target;
 
 /// What `function.c.j2` is told.
 #[derive(Serialize)]
@@ -45,29 +47,30 @@ pub(super) struct Shim<'a> {
 pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
     let (schema, starts_armed) = (&plan.schema, plan.starts_armed());
     let mut hooks = script::hooks(plan);
-    let functions: Vec<_> = plan
-        .functions
-        .iter()
+    let system = target.system;
+    // A script's code for floats is shared by all shims.
+    let integer_only = !(system.saves_floats() || plan.script.is_some() && plan.passes_floats());
+    let (float_functions, functions): (Vec<_>, Vec<_>) = (plan.functions.iter())
         .filter(|function| !plan.rust_shims.has(function))
         .map(|function| shim(plan, function, starts_armed, hooks.remove(&function.probe)))
-        .collect();
-    let schema_lines: Vec<_> = match target.system {
-        System::Linux => plan
-            .schema_text()
-            .as_bytes()
-            .chunks(80)
-            .map(c_string)
-            .collect(),
-        _ => Vec::new(),
-    };
+        .partition(|shim| integer_only && shim.has_floats);
+    let recorders = super::probes::functions(plan);
+    let sched_hooks: Vec<_> = recorders.iter().filter(|own| own.hook.is_some()).collect();
+    // A process writes its own trace file.
+    let schema_text = system.is_process().then(|| plan.schema_text());
+    let schema_text = schema_text.unwrap_or_default().into_bytes();
+    let schema_lines: Vec<_> = schema_text.chunks(80).map(c_string).collect();
     let context = context! {
         name => &schema.name,
         identity => schema.identity,
         pointer_size => schema.pointer_size,
         format => format(schema.pointer_size.into()),
         rings => Serde(&schema.rings),
-        // Where Linux has no file to stream to, the newest records are the ones for a core dump.
-        overwrites => schema.rings.mode == Mode::Overwrite || (target.system, schema.rings.mode) == (System::Linux, Mode::Stream),
+        overwrites => system.overwrites(schema.rings.mode),
+        protocol => trace_buffer::source::PROTOCOL,
+        mirror => mirrored_sizes(schema.pointer_size.into()),
+        cpu => target.cpu.folder(),
+        runtime => system.runtime_folder(),
         noinit => Serde(&plan.noinit),
         board => Serde(&target.board),
         port => Serde(&plan.port),
@@ -78,14 +81,17 @@ pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
         tags_frames => plan.tags_frames,
         shows_constants => plan.shows_constants(),
         schema_lines,
-        passes_floats => plan.passes_floats(),
+        integer_only,
         script => plan.script.as_ref().map(|planned| script::describe(planned, schema.big_endian)),
         types => declarations(&plan.types),
         functions => Serde(&functions),
+        float_functions => Serde(&float_functions),
         rust_word_counts => Serde(rust_word_counts(plan)),
         semaphores => Serde(&plan.semaphores),
         wanted => plan::WANTED,
-        recorders => Serde(super::probes::functions(plan)),
+        shares_semaphores => system.is_process(),
+        recorders => Serde(&recorders),
+        hooks => Serde(&sched_hooks),
     };
     render("wrapper.c.j2", context)
 }
@@ -103,9 +109,24 @@ pub(super) fn rust_word_counts(plan: &Plan) -> BTreeSet<usize> {
         .collect()
 }
 
+/// The size of each struct that C and the runtime both declare.
+pub(super) fn mirrored_sizes(pointer_size: usize) -> Value {
+    let sizes = mirror::ALL.iter();
+    Value::from_pairs(sizes.map(|&(name, size)| (name, size.on(pointer_size))))
+}
+
 /// The numbers that the shims and the runtime must agree on.
 fn format(pointer_size: usize) -> Value {
+    // The members are all as wide as a pointer, here and on the target.
+    let ring_offsets = [
+        ("cursor", offset_of!(Fast, cursor)),
+        ("count", offset_of!(Fast, count)),
+        ("limit", offset_of!(Fast, limit)),
+        ("key", offset_of!(Fast, key)),
+    ]
+    .map(|(name, offset)| (name, offset / size_of::<usize>() * pointer_size));
     context! {
+        ring_offsets => Serde(ring_offsets),
         inline_words => ring::inline_words(pointer_size),
         ring_bytes => ring::ring_bytes(pointer_size),
         register_words => REGISTER_WORDS,

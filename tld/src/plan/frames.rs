@@ -4,19 +4,12 @@ use object::{Object, ObjectSymbol};
 
 use crate::config::Tracer;
 use crate::error::{Result, Warning};
+use crate::os::Scheduler;
 use crate::program::{Code, Hazard, Program, Routine, Startup};
-use crate::target::{System, Target};
+use crate::target::Target;
 
 /// With one of these in the program, a call may end without returning.
-const NON_LOCAL_EXITS: [&str; 7] = [
-    "longjmp",
-    "_longjmp",
-    "siglongjmp",
-    "__longjmp_chk",
-    "__cxa_throw",
-    "_Unwind_RaiseException",
-    "_Unwind_Resume",
-];
+const LONG_JUMPS: [&str; 4] = ["longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"];
 
 /// Parts of the names of library code that sets the stack pointer for a non-local exit.
 const UNWINDERS: [&str; 3] = ["longjmp", "restore_core_regs", "_Unwind_"];
@@ -31,10 +24,10 @@ pub fn need_tags(
     target: &Target,
     startup: &Startup,
 ) -> Result<bool> {
-    let switcher = match (target.system, &target.board) {
+    let switcher = match (target.system.scheduler(), &target.board) {
         // A shared library may do the jump.
-        (System::Linux, _) => return Ok(true),
-        (System::Bare, Some(board)) if tracer.custom_generator().is_none() => {
+        (Scheduler::Outside, _) => return Ok(true),
+        (Scheduler::Firmwares, Some(board)) if tracer.custom_generator().is_none() => {
             let switcher = stack_switcher(program, startup)?;
             if let (Some(name), None) = (&switcher, &board.context.task) {
                 Warning::new(format!(
@@ -50,7 +43,7 @@ pub fn need_tags(
         _ => None,
     };
     let is_used = |symbol: &&str| program.defines(symbol) || program.references(symbol);
-    Ok(switcher.is_some() || NON_LOCAL_EXITS.iter().any(is_used))
+    Ok(switcher.is_some() || program.has_exceptions() || LONG_JUMPS.iter().any(is_used))
 }
 
 /// The first routine that can switch stacks once start-up is over.

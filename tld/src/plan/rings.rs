@@ -3,8 +3,8 @@
 use crate::config::Options;
 use crate::error::{Error, Placed, Result};
 use crate::program::Program;
-use crate::schema::{Mode, Rings};
-use crate::target::{System, Target};
+use crate::schema::Rings;
+use crate::target::Target;
 
 const MIN_BYTES: u64 = 1 << 10;
 const MAX_BYTES: u64 = 1 << 30;
@@ -18,41 +18,30 @@ pub fn shape(
     program: &Program,
     target: &Target,
 ) -> Result<Rings> {
-    let is_linux = target.system == System::Linux;
-    let mode = match (&options.mode, is_linux, has_trigger) {
-        (Some(mode), ..) => mode.value,
-        (None, true, _) => Mode::Stream,
-        (None, false, true) => Mode::Stop,
-        (None, false, false) => Mode::Overwrite,
-    };
-    let (default_bytes, largest_block) = match (is_linux, mode) {
-        // Each running thread's ring takes this much of the file.
-        (true, Mode::Stream) => (64 << 10, 4096),
-        (true, _) => (1 << 20, 4096),
-        (false, _) => (16 << 10, 2048),
-    };
+    let system = target.system;
+    let asked = options.mode.as_ref().map(|mode| mode.value);
+    let mode = asked.unwrap_or(system.default_mode(has_trigger));
+    let sizes = system.ring_sizes(mode);
     let Placed {
         value: bytes,
         place,
-    } = size.unwrap_or(default_bytes.into());
+    } = size.unwrap_or(sizes.default.into());
     if !(MIN_BYTES..=MAX_BYTES).contains(&bytes) {
         return Err(Error::new(format!("a buffer cannot have {bytes} bytes"))
             .at(&place)
             .help("give a size from 1K to 1G"));
     }
     // With eight blocks or more, overwriting gives up an eighth of the ring at most.
-    let block_bytes = (1 << (bytes / 8).ilog2()).clamp(256, largest_block);
+    let block_bytes = (1 << (bytes / 8).ilog2()).clamp(256, sizes.largest_block);
     let cpus = match &options.cpus {
         Some(cpus) if !(1..=MAX_CPUS).contains(&cpus.value) => {
             return Err(Error::new(format!("there cannot be {} CPUs", cpus.value))
                 .at(&cpus.place)
                 .help(format!("give a number from 1 to {MAX_CPUS}")));
         }
-        _ if is_linux => 0,
-        Some(cpus) => cpus.value,
-        None => program
-            .constant("_SMP_Processor_configured_maximum")
-            .map_or(1, |cpus| cpus.clamp(1, MAX_CPUS)),
+        cpus => system
+            .ring_count(cpus.as_ref().map(|cpus| cpus.value), program)
+            .min(MAX_CPUS),
     };
     if u64::from(cpus) * bytes > MAX_BYTES {
         return Err(
@@ -74,7 +63,7 @@ pub fn noinit_section(options: &Options, target: &Target) -> Result<Option<Strin
     let Some(Placed { value: name, place }) = &options.noinit else {
         return Ok(None);
     };
-    if target.system == System::Linux {
+    if target.system.is_process() {
         return Err(Error::new("Linux has no no-init RAM")
             .at(place)
             .help("leave `noinit` out: the trace file survives a crash"));

@@ -42,7 +42,7 @@ impl ShellUse {
             can_save: has_rtems_command || program.references("__tld_save"),
             has_rtems_command,
             has_rtems_calls: RTEMS_CALLS.iter().any(is_called),
-            reads_environment: system == System::Linux,
+            reads_environment: system.is_process(),
         };
         let is_used =
             uses.has_command || uses.can_save || uses.has_rtems_calls || uses.reads_environment;

@@ -6,7 +6,30 @@ use std::vec::Vec;
 use super::*;
 use crate::drain::{HEADER_WORDS, Position};
 use crate::format::frame;
-use crate::sync::{Release, join};
+use crate::sync::join;
+
+#[cfg(not(loom))]
+#[path = "protocol.rs"]
+mod protocol;
+
+/// Loom can follow only its own atomics, so it gets the two steps in Rust.
+#[cfg(loom)]
+mod protocol {
+    use super::*;
+
+    pub fn has_room(ring: &Ring, at: *const Word, _: usize) -> bool {
+        at < ring.fast.limit.load(Relaxed)
+    }
+
+    pub fn publish(ring: &Ring, record: &[Word], header: u32, counter: u32) {
+        record[0].set(header);
+        record[1].set(counter);
+        let end = record.as_ptr_range().end;
+        ring.fast.cursor.store(end.cast_mut(), Release);
+        let count = &ring.fast.count;
+        count.store(count.load(Relaxed) + 1, Relaxed);
+    }
+}
 
 /// A ring with a writer that acts as a shim does.
 struct Rig {
@@ -82,7 +105,7 @@ impl Rig {
         let key_holds = words <= inline_words(size_of::<usize>())
             && !limit.is_null()
             && key == [fast.key[0].get(), fast.key[1].get()];
-        if !key_holds || cursor >= limit {
+        if !key_holds || !protocol::has_room(&self.ring, cursor, words) {
             fast.key
                 .iter()
                 .zip(key)
@@ -100,13 +123,13 @@ impl Rig {
             start % block_words + words <= block_words,
             "a record runs over its block"
         );
-        let header = [record::entry(values.len()).into(), sample.counter];
-        self.words[start..]
-            .iter()
-            .zip(header.iter().chain(values))
+        let record = &self.words[start..][..words];
+        let places = record[record::HEADER_WORDS..].iter();
+        places
+            .zip(values)
             .for_each(|(place, &word)| place.set(word));
-        fast.cursor.store(cursor.wrapping_add(words), Release);
-        fast.count.store(fast.count.load(Relaxed) + 1, Relaxed);
+        let header = record::entry(values.len()).into();
+        protocol::publish(&self.ring, record, header, sample.counter);
     }
 }
 

@@ -4,6 +4,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::AtomicU8;
 
 use super::CONFIG;
+use crate::control::mirror::{BOARD_CONFIG, POSITION};
 use crate::drain::Position;
 use crate::format::record;
 use crate::ring::{Buffer, Ram, Ring, Sample, Word};
@@ -17,6 +18,8 @@ pub struct Config {
     blocks: *const Word,
     positions: *mut Position,
 }
+
+const _: () = assert!(BOARD_CONFIG.is_of::<Config>() && POSITION.is_of::<Position>());
 
 unsafe extern "C" {
     safe fn __tld_mask() -> usize;

@@ -37,6 +37,12 @@ struct Config {
     platform: platform::Config,
 }
 
+const _: () = {
+    let common = crate::control::mirror::COMMON_CONFIG.on(size_of::<usize>());
+    assert!(core::mem::offset_of!(Config, platform) == common);
+    assert!(crate::control::mirror::SAMPLE.is_of::<Sample>());
+};
+
 unsafe extern "C" {
     #[link_name = "__tld_config"]
     safe static CONFIG: Config;

@@ -28,6 +28,8 @@ struct Table {
     rows: u32,
 }
 
+const _: () = assert!(crate::control::mirror::TABLE.is_of::<Table>());
+
 unsafe extern "C" {
     #[link_name = "__tld_script"]
     safe static SCRIPT: Script;

@@ -3,9 +3,7 @@
 mod calls;
 mod faults;
 mod instructions;
-mod steps;
 mod tools;
-mod values;
 
 use object::{Object, elf};
 

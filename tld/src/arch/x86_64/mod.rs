@@ -2,8 +2,6 @@
 
 mod calls;
 mod instructions;
-mod steps;
-mod values;
 
 use std::ffi::OsString;
 use std::io;

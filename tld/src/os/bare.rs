@@ -1,0 +1,212 @@
+//! Bare metal, and any kernel that a board's file can describe.
+
+use serde::Serialize;
+
+use super::counter::Counter;
+use super::cpus::TunedClock;
+use super::port::{self, Exclusion, FastPath, Writing};
+use super::{Loading, Os, Port, Request, RingSizes, Scheduler};
+use crate::arch::Cpu;
+use crate::error::{Error, Result};
+use crate::program::Program;
+use crate::schema::Mode;
+use crate::target::board::{self, Board, Clock, Direction};
+
+/// The program's own functions, and else those with which `trace-buffer` enters a critical section.
+const OWN_MASKS: [&str; 2] = ["tld_port_", "tld_port_critical_"];
+
+pub struct Bare;
+
+/// What `generators/bare/` is told.
+#[derive(Clone, Debug, Serialize)]
+pub struct Details {
+    #[serde(flatten)]
+    writing: Writing,
+    /// Whether the CPU's folder has a port.
+    knows_cpu: bool,
+    /// How the names of the program's own `mask` and `unmask` start, if it has them.
+    own_mask: Option<&'static str>,
+    clock: Source,
+    /// The width of what a clock function returns.
+    function_bits: u32,
+}
+
+/// What the counter is read from. Each has a template of its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Source {
+    Address,
+    Csr,
+    Function,
+}
+
+impl Os for Bare {
+    fn shim_flags(&self) -> &'static [&'static str] {
+        &["-ffreestanding"]
+    }
+
+    fn loading(&self) -> Loading {
+        Loading::Image
+    }
+
+    fn saves_floats(&self) -> bool {
+        false
+    }
+
+    fn runtime_folder(&self) -> &'static str {
+        "board"
+    }
+
+    fn port(&self, request: &Request<'_>) -> Result<Port> {
+        let Some(board) = &request.target.board else {
+            return Ok(without_recorder(request));
+        };
+        let Some(clock) = &board.clock else {
+            return Err(unfit(board, "has no clock").help("give it a [clock] table"));
+        };
+        let (context, cpu) = (&board.context, &request.target.cpu);
+        let (own_mask, many_cpus) = (own_mask(clock, request.program), request.rings > 1);
+        check(board, clock, cpu, own_mask.is_some(), many_cpus)?;
+        let source = match clock.counter {
+            board::Counter::Address(_) => Source::Address,
+            board::Counter::Csr(_) => Source::Csr,
+            board::Counter::Function(_) => Source::Function,
+        };
+        let own_context = || [&context.task, &context.interrupt].into_iter().flatten();
+        let calls_out = source == Source::Function || own_context().any(|text| text.contains('('));
+        let known = cpu.port();
+        let masking_suffices = known.is_some_and(|port| port.masking_suffices);
+        let exclusion = match calls_out || own_mask.is_some() || context.nmi || !masking_suffices {
+            true => Exclusion::Flag,
+            false => Exclusion::Mask,
+        };
+        let is_tuned = match known.and_then(|port| port.tuned_for) {
+            Some(TunedClock::WordInMemory) => source == Source::Address && clock.width == 32,
+            Some(TunedClock::PairOfCsrs) => source == Source::Csr && clock.width > 32,
+            None => false,
+        };
+        let writing = Writing {
+            exclusion,
+            fast_path: match is_tuned && exclusion == Exclusion::Mask && own_context().count() == 0
+            {
+                true => FastPath::ByHand,
+                false => FastPath::OneRing,
+            },
+            calls_out,
+            switches: can_switch(request),
+        };
+        let counts_down = clock.direction == Direction::Down;
+        let counter = Counter::new(clock.width.into(), counts_down, Some(clock.rate));
+        let is_wide = clock.width > 32 || clock.counter.is_of_own_port();
+        Ok(
+            request.port_on_board(writing, many_cpus, counter, |writing| {
+                port::Details::Bare(Details {
+                    writing,
+                    knows_cpu: known.is_some(),
+                    own_mask,
+                    clock: source,
+                    function_bits: if is_wide { 64 } else { 32 },
+                })
+            }),
+        )
+    }
+
+    fn default_mode(&self, has_trigger: bool) -> Mode {
+        if has_trigger {
+            Mode::Stop
+        } else {
+            Mode::Overwrite
+        }
+    }
+
+    fn ring_sizes(&self, _: Mode) -> RingSizes {
+        RingSizes {
+            default: 16 << 10,
+            largest_block: 2048,
+        }
+    }
+
+    fn ring_count(&self, cpus: Option<u32>, _: &Program) -> u32 {
+        cpus.unwrap_or(1)
+    }
+
+    fn overwrites(&self, mode: Mode) -> bool {
+        mode == Mode::Overwrite
+    }
+
+    fn table_rows(&self) -> u32 {
+        64
+    }
+
+    fn scheduler(&self) -> Scheduler {
+        Scheduler::Firmwares
+    }
+}
+
+/// A generator that is written in C needs no board, and asks nothing of the port.
+fn without_recorder(request: &Request<'_>) -> Port {
+    Port {
+        system: request.target.system,
+        inlines: true,
+        many_cpus: false,
+        counter: Counter::new(64, false, None),
+        details: port::Details::None,
+    }
+}
+
+fn can_switch(
+    Request {
+        options, program, ..
+    }: &Request<'_>,
+) -> bool {
+    !(options.triggers.is_empty() && options.stop_triggers.is_empty())
+        || options.gen_triggers.is_some()
+        || options.script.is_some()
+        || program.references_any("__tld_")
+}
+
+fn own_mask(clock: &Clock, program: &Program) -> Option<&'static str> {
+    let has = |name: String| program.defines(&name) || program.offers(&name);
+    let has_pair = |start: &&str| has(format!("{start}mask")) && has(format!("{start}unmask"));
+    match clock.counter.is_of_own_port() {
+        true => Some(OWN_MASKS[0]),
+        false => OWN_MASKS.into_iter().find(has_pair),
+    }
+}
+
+fn unfit(board: &Board, what: &str) -> Error {
+    Error::new(format!("the board `{}` {what}", board.name))
+}
+
+fn check(
+    board: &Board,
+    clock: &Clock,
+    cpu: &Cpu,
+    masks_itself: bool,
+    many_cpus: bool,
+) -> Result<()> {
+    let port = cpu.port();
+    if port.is_none() && !masks_itself {
+        let what = "has a CPU on which tld does not know how to mask interrupts";
+        return Err(
+            unfit(board, what).help("define tld_port_mask and tld_port_unmask in the firmware")
+        );
+    }
+    if matches!(clock.counter, board::Counter::Csr(_)) && !port.is_some_and(|port| port.has_csrs) {
+        let what = "reads its clock from a CSR, but the program is for another CPU";
+        return Err(unfit(board, what).help("name the right board with --board"));
+    }
+    let mut addresses: Vec<_> = clock.setup.iter().map(|write| write.address).collect();
+    if let board::Counter::Address(address) = clock.counter {
+        addresses.push(address);
+    }
+    if let Some(address) = addresses.iter().find(|&&at| at >> 32 != 0 && !cpu.is_64) {
+        let what = format!("has a register at {address:#x}, beyond this 32-bit CPU's reach");
+        return Err(unfit(board, &what).help("check the addresses in its [clock] table"));
+    }
+    if many_cpus && board.context.cpu.is_none() && !port.is_some_and(|port| port.knows_own_number) {
+        let help = "give it `cpu` in its [context] table, or leave --cpus out";
+        return Err(unfit(board, "does not say which CPU is running").help(help));
+    }
+    Ok(())
+}
