@@ -7,7 +7,6 @@ use super::elf_edit::Elf;
 use super::scratch::Scratch;
 use crate::config::Options;
 use crate::plan::{Plan, UNWRAPPED};
-use crate::target::System;
 
 /// Where the shim's file with this extension goes. `-W` names it with or without one.
 pub fn wrapper_path(options: &Options, extension: &str, scratch: &Scratch) -> PathBuf {
@@ -24,7 +23,7 @@ pub fn wrapper_path(options: &Options, extension: &str, scratch: &Scratch) -> Pa
 /// Any linker script places `.text` and `.bss`, but not every one places `.text.f` or `.sbss`.
 /// Sections of one name stay apart, so those that are not used can still be dropped.
 pub fn use_plain_section_names(object: &mut Elf, plan: &Plan) {
-    if plan.port.system == System::Linux {
+    if plan.port.system.is_process() {
         return;
     }
     for (section, name) in object.section_names().iter().enumerate() {

@@ -3,12 +3,12 @@
 
 use crate::arch::Reserving;
 use crate::plan::Plan;
+use crate::target::Target;
 use crate::target::toolchain::Tool;
-use crate::target::{System, Target};
 
 /// The flags for the shims.
 pub fn flags(plan: &Plan, target: &Target, compiler: &Tool) -> Vec<String> {
-    if target.system == System::Linux {
+    if target.system.saves_floats() {
         return Vec::new();
     }
     let reserved = || (0..32).map(|number| format!("-ffixed-f{number}")).collect();

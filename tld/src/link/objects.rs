@@ -44,7 +44,7 @@ impl CCompiler<'_> {
     pub fn command(&self) -> Command {
         let mut command = self.tool.command();
         command
-            .arg(if self.system == System::Linux {
+            .arg(if self.system.is_process() {
                 "-fPIC"
             } else {
                 "-fno-pic"
@@ -58,11 +58,7 @@ impl CCompiler<'_> {
         let object = scratch.unique("shim.o")?;
         let mut command = self.command();
         command.args(SHIM_FLAGS).args(flags);
-        match self.system {
-            System::Linux => command.arg("-fPIC"),
-            System::Bare => command.arg("-ffreestanding"),
-            System::Rtems => &mut command,
-        };
+        command.args(self.system.shim_flags());
         let mut remap = OsString::from("-fdebug-prefix-map=");
         remap.extend([scratch.folder().as_os_str(), "=.".as_ref()]);
         // `g++` would take a .c file for C++.
@@ -132,7 +128,7 @@ pub fn build(
     scratch::write(&source, generate::wrapper(plan, target)?)?;
     let mut flags = vec![if plan.port.inlines { "-O2" } else { "-Os" }];
     // An exception can pass through a shim only if there are tables to unwind it with.
-    if target.system == System::Linux || program.defines("_Unwind_RaiseException") {
+    if target.system.unwinds(program) {
         flags.push("-funwind-tables");
     }
     let integer_only = super::integer_only::flags(plan, target, compiler.tool);

@@ -9,7 +9,7 @@ use super::rustc::Rustc;
 use super::scratch::{self, Scratch};
 use crate::arch::RustTarget;
 use crate::error::{Error, Result};
-use crate::target::{System, Target};
+use crate::target::Target;
 
 const OBJECT: &str = "trace-buffer.o";
 
@@ -110,7 +110,7 @@ pub fn fit_in(elf: &mut Elf, model: &Elf, target: &Target) {
     let objects = target.cpu.objects();
     let mut unwanted = vec![".debug_"];
     unwanted.extend(objects.attributes);
-    if target.system != System::Linux {
+    if !target.system.is_process() {
         unwanted.extend(objects.unwind_tables.iter().chain(&[".eh_frame"]));
     }
     // GNU ld warns if only some objects have this.

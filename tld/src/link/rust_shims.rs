@@ -13,7 +13,7 @@ use crate::config::Options;
 use crate::error::Result;
 use crate::generate;
 use crate::plan::{Plan, Traced};
-use crate::target::{System, Target};
+use crate::target::Target;
 
 /// What the runtime and the C part were built as.
 pub struct Companions<'a> {
@@ -57,7 +57,10 @@ pub fn build(
             continue;
         };
         // An exception can pass through a shim only if there are tables to unwind it with.
-        let tables = (target.system == System::Linux).then_some("-Cforce-unwind-tables=yes");
+        let tables = target
+            .system
+            .is_process()
+            .then_some("-Cforce-unwind-tables=yes");
         let flags = [cfg, tables, cfg.and(float_flag)];
         let flags: Vec<_> = flags.into_iter().flatten().map(str::to_owned).collect();
         let path = scratch.folder().join(name).with_extension("o");

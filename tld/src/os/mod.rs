@@ -7,6 +7,7 @@
 mod bare;
 mod counter;
 mod cpus;
+mod detect;
 mod linux;
 mod port;
 mod rtems;
@@ -84,6 +85,11 @@ impl Deref for System {
 impl dyn Os {
     pub fn is_process(&self) -> bool {
         self.loading() == Loading::Process
+    }
+
+    /// Whether its compilers know no system, and its programs may have no C library.
+    pub fn is_freestanding(&self) -> bool {
+        self.shim_flags().contains(&"-ffreestanding")
     }
 
     /// Whether an exception or a backtrace may have to pass through a shim.

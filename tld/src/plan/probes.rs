@@ -7,6 +7,7 @@ use super::selection::Names;
 use crate::abi::TypeTable;
 use crate::config::{self, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
+use crate::os::Scheduler;
 use crate::program::{ProbeSite, Program, StaticProbe, argument_type};
 use crate::schema::{Probe, ProbeKind};
 use crate::select::{Level, Point};
@@ -93,7 +94,7 @@ impl Statics {
         ];
         for declared in sched_probes(program)
             .iter()
-            .filter(|_| system == System::Rtems)
+            .filter(|_| system.scheduler() == Scheduler::Known)
         {
             let probe = static_probe(declared, &mut TypeTable::default());
             let mut rules = lists.into_iter().flatten().filter(is_broad);

@@ -44,7 +44,7 @@ impl<'a> Bodies<'a> {
             (
                 Body::C,
                 program
-                    .defines("_Unwind_RaiseException")
+                    .has_exceptions()
                     .then_some("exceptions could not pass a Rust shim on a board"),
             )
         };

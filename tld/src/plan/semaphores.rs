@@ -7,7 +7,6 @@ use super::Plan;
 use crate::error::{Error, Result, Warning};
 use crate::program::Program;
 use crate::select::Point;
-use crate::target::System;
 
 /// The settings of a probe that has to be reached.
 pub const WANTED: u8 = setting::ENABLED | setting::TRIGGER | setting::STOP_TRIGGER;
@@ -24,7 +23,7 @@ pub struct Semaphore {
 
 impl Plan {
     pub(super) fn add_semaphores(&mut self, program: &Program) -> Result<()> {
-        let wrap = self.port.system != System::Linux;
+        let wrap = !self.port.system.is_process();
         let mut guarded: Vec<_> = (self.recorders.iter())
             .filter_map(|recorder| Some((recorder.probe, recorder.semaphore.clone()?)))
             .collect();

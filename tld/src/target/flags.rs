@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
+use super::Target;
 use super::toolchain::Tool;
-use super::{System, Target};
 use crate::arch::CFlags;
 
 use crate::program::Program;
@@ -50,7 +50,7 @@ pub fn for_program(
         flags.push(flag.into());
     }
     if compiler.is_clang()
-        && target.system == System::Bare
+        && target.system.is_freestanding()
         && !has(&flags, "--target=")
         && !has(&flags, "-target")
     {

@@ -5,14 +5,14 @@
 
 use std::ffi::OsString;
 
-use super::{System, Target};
+use super::Target;
 use crate::arch::{RustTarget, Unsupported};
 use crate::error::{Error, Result};
 
 impl Target {
     /// `cflags` are those of the shim.
     pub fn for_rust(&self, cflags: &[OsString]) -> Result<RustTarget> {
-        let found = match self.cpu.runs_linux() == (self.system == System::Linux) {
+        let found = match self.cpu.runs_linux() == self.system.is_process() {
             true => self.cpu.rust_target(cflags),
             false => Err(Unsupported::Cpu),
         };
