@@ -241,3 +241,69 @@ fn a_call_after_an_exception_is_not_shown_inside_the_call_that_threw() {
     let until_a_cpp_name = image.run_with(&["--until", "after"]);
     assert_eq!(until_a_cpp_name.calls(), ["> near(1)", "> after(1)"]);
 }
+
+#[test]
+fn no_verb_sends_a_programs_controls_to_a_terminal() {
+    let code = r#"__attribute__((noipa)) void show(const char *text) {}
+        int main(void) { show("<\xc2\x9b" "2J \xe2\x80\xae \x9b \x1b[31m>"); __builtin_trap(); }"#;
+    let program = Program::new(Target::Linux).code("main.c", code);
+    let run = program.trace(&["--trace", "show"]).run();
+    let print = "'show { print (string)arg0; @[(string)arg0] = count() }'";
+    for arguments in [
+        "report $T".into(),
+        "report $T --format tree".into(),
+        format!("query $T {print}"),
+        format!("query $T {print} --format json"),
+        format!("query $T {print} --format csv"),
+        r#"query $T 'show { printf "<%c%c2J", 0xc2, 0x9b }'"#.into(),
+        r#"report $T --match "$(printf '<\302\2332J')""#.into(),
+    ] {
+        let mut terminal = Command::new("script");
+        terminal.args(["-qc", &format!("\"$TLD\" {arguments}"), "/dev/null"]);
+        terminal
+            .env("TLD", tld().get_program())
+            .env("T", &run.trace);
+        let screen = terminal.env("SHELL", "/bin/sh").output().unwrap().stdout;
+        let screen = String::from_utf8(screen).unwrap();
+        assert!(screen.contains("2J"), "{arguments}: {screen}");
+        assert!(
+            !screen.contains(['\x1b', '\u{9b}', '\u{202e}']),
+            "{arguments}: {screen:?}"
+        );
+    }
+}
+
+#[test]
+fn an_endless_trace_is_refused() {
+    for line in [
+        r#""$0" stats /dev/zero"#,
+        r#"cat "$1" /dev/zero | "$0" report -"#,
+    ] {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", line]).arg(tld().get_program());
+        let error = shell.arg(repository("tests/traces/linux.tld")).fails();
+        assert!(error.contains("limit of 64 MiB"), "{error}");
+    }
+}
+
+#[test]
+fn every_verb_takes_the_filters_of_nesting() {
+    let filter = [
+        "--within",
+        "calloc",
+        "--depth",
+        "2",
+        "--min-duration",
+        "1us",
+    ];
+    let output = |verb, arguments| read(verb, arguments).args(filter).succeeds().stdout;
+    let tree = read("report", &["--format", "tree"]).succeeds().stdout;
+    let callocs = tree.matches(" calloc(").count();
+    assert!(callocs > 0 && tree.matches(" malloc(").count() > callocs);
+    assert_eq!(output("report", &[]).lines().count(), 4 * callocs);
+    assert!(output("stats", &["--format", "csv"]).contains(&format!("\nfbt,malloc,{callocs},")));
+    let count = output("query", &["::entry { @ = count() }"]);
+    assert!(count.ends_with(&format!(" {}\n", 2 * callocs)), "{count}");
+    let folded = output("export", &["--format", "folded", "-o", "-"]);
+    assert!(folded.lines().all(|line| line.starts_with("calloc")));
+}

@@ -153,13 +153,36 @@ impl Error {
         if let (None, Some(help)) = (place, help) {
             group = group.element(Level::HELP.message(help));
         }
-        Renderer::plain().render(&[group])
+        harmless(&Renderer::plain().render(&[group]))
     }
 }
 
 /// Tells the user something that is neither a warning nor an error.
 pub(crate) fn say(text: &str) {
-    let _ = writeln!(io::stderr(), "tld: {text}");
+    let _ = writeln!(io::stderr(), "tld: {}", harmless(text));
+}
+
+/// Controls, line separators, marks that reorder the text around them, and what XML forbids.
+pub(crate) fn is_hidden(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FFFE}' | '\u{FFFF}')
+}
+
+/// C's escape for a character that [`is_hidden`].
+pub(crate) fn spelt_out(character: char) -> Option<String> {
+    is_hidden(character).then(|| match u32::from(character) {
+        code @ ..0x80 => format!("\\x{code:02x}"),
+        code => format!("\\u{code:04x}"),
+    })
+}
+
+/// Lines that may quote a file or a program, with nothing left that a terminal would act on.
+pub(crate) fn harmless(text: &str) -> String {
+    let shown = |character| match character {
+        '\n' | '\t' => character.into(),
+        _ => spelt_out(character).unwrap_or_else(|| character.into()),
+    };
+    text.chars().map(shown).collect()
 }
 
 /// The one of `known` that `typed` may be a misspelling of.

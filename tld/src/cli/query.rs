@@ -69,7 +69,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let script = &check_for(&syntax, &trace.schema)?;
     script.warnings.iter().for_each(Error::warn);
     pass.shows_progress = script.prints.is_empty();
-    let out = &mut terminal::stdout();
+    let out = &mut terminal::stdout(arguments.format);
     let mut replay = Replay::new(trace, filter, script, arguments.format, out);
     pass.run(&mut replay)?;
     replay.warnings().iter().for_each(Error::warn);
@@ -88,7 +88,7 @@ pub fn show_linked(
             .help("give one, such as '::entry { @[probe] = count() }', or -f FILE")
     })?;
     let script = &linked_script(schema, linked)?;
-    let out = &mut terminal::stdout();
+    let out = &mut terminal::stdout(format);
     let listing = listing.map(|listing| listing as &mut dyn View);
     let mut recorded = Recorded::new(
         pass.trace,

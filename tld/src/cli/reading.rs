@@ -1,6 +1,7 @@
 //! What the verbs that read a trace share: the filter's options, and the pass over the events.
 
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -9,6 +10,7 @@ use crate::decode::Trace;
 use crate::error::{Error, Result};
 use crate::export::View;
 use crate::export::filter::{Filter, Selection};
+use crate::export::nesting::Nesting;
 use crate::export::notes::Notes;
 use crate::select::{Levels, Pattern, parse_level};
 
@@ -40,6 +42,15 @@ pub struct FilterOptions {
     /// Take nothing after this time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     to: Option<u64>,
+    /// Take only the calls of these functions, and what happens inside them; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    within: Vec<Pattern>,
+    /// Take only this many levels of calls, counted from the outermost or from --within
+    #[arg(long, value_name = "N")]
+    depth: Option<NonZeroUsize>,
+    /// Take only the calls that last at least this long
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    min_duration: Option<u64>,
 }
 
 impl FilterOptions {
@@ -60,6 +71,9 @@ impl FilterOptions {
             from_ns: self.from,
             to_ns: self.to,
             records: None,
+            within: self.within,
+            depth: self.depth.map(NonZeroUsize::get),
+            min_duration_ns: self.min_duration,
         })
     }
 }
@@ -141,7 +155,9 @@ impl Pass<'_> {
     }
 
     /// As [`Self::run`], with the caller's choice of notes.
-    pub fn run_noting(&self, view: &mut impl View, mut notes: Notes<'_>) -> Result<Option<u64>> {
+    pub fn run_noting(&self, view: &mut impl View, notes: Notes<'_>) -> Result<Option<u64>> {
+        let mut notes = notes.narrowed(self.filter, view.detail());
+        let mut nesting = Nesting::new(self.trace, self.filter)?;
         let mut events = self.trace.events();
         let (started, mut bar) = (Instant::now(), None);
         let mut written = Ok(());
@@ -152,6 +168,9 @@ impl Pass<'_> {
                 break;
             }
             notes.event(&event);
+            if let Some(nesting) = &mut nesting {
+                nesting.judge(&event);
+            }
             has_taken = has_taken || event.record().is_some() && self.filter.takes(&event);
             written = view.event(&event);
             if written.is_err() {

@@ -1,7 +1,7 @@
 //! `tld report TRACE [START] [END | +COUNT]`
 
 use std::env;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,7 +10,6 @@ use super::reading::{FilterOptions, Pass, parse_number};
 use crate::decode::{Trace, counted};
 use crate::error::{Error, Result};
 use crate::export::json::JsonLines;
-use crate::export::notes::clock_limit;
 use crate::export::text::Listing;
 use crate::export::tree::Tree;
 
@@ -78,9 +77,6 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         }
         Format::Json => pass.run(&mut JsonLines::new(trace, filter, out)),
     }?;
-    if let Some(note) = clock_limit(trace) {
-        let _ = io::stderr().write_all(note.as_bytes());
-    }
     match total {
         Some(total) if start >= total.max(1) => Err(Error::new(format!(
             "there is no record {start}"

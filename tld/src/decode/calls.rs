@@ -187,6 +187,11 @@ impl<'t, M: Default> Calls<'t, M> {
             .filter(|(_, calls)| !calls.is_empty())
     }
 
+    /// The lane of the latest record.
+    pub fn latest_lane(&self) -> Lane {
+        self.lane
+    }
+
     /// Returns how many open calls are around the record.
     fn record(&mut self, event: &Event<'_>, record: &Record<'_>) -> usize {
         self.move_to(Lane::of(&event.context));

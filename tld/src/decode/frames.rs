@@ -103,7 +103,7 @@ impl<'a> Frame<'a> {
 }
 
 /// The offsets in `bytes` of a frame's first word, in either byte order.
-fn magics(bytes: &[u8]) -> impl Iterator<Item = usize> {
+pub(super) fn magics(bytes: &[u8]) -> impl Iterator<Item = usize> {
     const BIG: [u8; 4] = frame::MAGIC.to_be_bytes();
     const LITTLE: [u8; 4] = frame::MAGIC.to_le_bytes();
     memchr::memchr_iter(BIG[0], bytes).flat_map(|at| {

@@ -4,11 +4,17 @@
 //! it if the file were cut meanwhile.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use super::frames::magics;
 use crate::error::{Error, Result};
+
+/// The most that is taken from a pipe or a device, which may never end: in all, and with no frame.
+const MAX_PIPED_MIB: u64 = 4096;
+const MAX_PIPED_MIB_WITHOUT_FRAMES: u64 = 64;
 
 pub struct Input {
     name: String,
@@ -23,14 +29,16 @@ enum Source {
 }
 
 impl Input {
-    /// Opens a file. A pipe is first copied to a temporary one, since it is read more than once.
+    /// Opens a file, or standard input for `-`. A pipe is first copied to a temporary file, since
+    /// it is read more than once.
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
-            let mut file = File::open(path)?;
+            let mut file = match path == Path::new("-") {
+                true => io::stdin().as_fd().try_clone_to_owned()?.into(),
+                false => File::open(path)?,
+            };
             if !file.metadata()?.is_file() {
-                let mut copy = tempfile::tempfile()?;
-                io::copy(&mut file, &mut copy)?;
-                file = copy;
+                file = copy_of(file)?;
             }
             Ok(Self {
                 name: path.display().to_string(),
@@ -38,7 +46,11 @@ impl Input {
                 source: Source::File(file),
             })
         };
-        open().map_err(|reason| Error::io("read", path, reason))
+        open().map_err(|reason: io::Error| match reason.kind() {
+            io::ErrorKind::FileTooLarge => Error::io("read", path, reason)
+                .help("check that it is a trace, and save it to a file first"),
+            _ => Error::io("read", path, reason),
+        })
     }
 
     #[cfg(any(test, feature = "fuzzing"))]
@@ -70,6 +82,31 @@ impl Input {
             }
         }
     }
+}
+
+fn copy_of(mut pipe: File) -> io::Result<File> {
+    let too_large = |what| Err(io::Error::new(io::ErrorKind::FileTooLarge, what));
+    let (mut copy, mut part, mut latest_with_frames) = (tempfile::tempfile()?, Vec::new(), 0);
+    for mebibytes in 1.. {
+        part.clear();
+        if (&mut pipe).take(1 << 20).read_to_end(&mut part)? == 0 {
+            break;
+        }
+        if magics(&part).next().is_some() {
+            latest_with_frames = mebibytes;
+        }
+        if mebibytes - latest_with_frames > MAX_PIPED_MIB_WITHOUT_FRAMES {
+            let most = MAX_PIPED_MIB_WITHOUT_FRAMES;
+            return too_large(format!(
+                "it goes on past the limit of {most} MiB with no trace in it"
+            ));
+        }
+        if mebibytes > MAX_PIPED_MIB {
+            return too_large(format!("it goes on past the limit of {MAX_PIPED_MIB} MiB"));
+        }
+        copy.write_all(&part)?;
+    }
+    Ok(copy)
 }
 
 /// A stretch of an [`Input`] that is held in memory.

@@ -38,8 +38,13 @@ struct Stream {
     events: Vec<u8>,
     begin_ns: u64,
     end_ns: u64,
-    /// Since the start of the stream, and since its last packet.
+    /// Where its latest event starts, and the time of the one before.
+    latest: (usize, u64),
+    /// The loss that it will tell, counted from the start of the stream.
     discarded: u64,
+    /// That which the packet before it told, if there is one.
+    told: Option<u64>,
+    /// Loss since the latest event.
     newly_discarded: u64,
 }
 
@@ -90,7 +95,9 @@ impl<'a> Ctf<'a> {
             events: Vec::new(),
             begin_ns: event.time_ns,
             end_ns: event.time_ns,
+            latest: (0, event.time_ns),
             discarded: 0,
+            told: None,
             newly_discarded: 0,
         }))
     }
@@ -120,8 +127,7 @@ impl<'a> Ctf<'a> {
         let stream = self.stream(event)?;
         // Readers give up on a stream whose time goes back, as that of RTEMS's own SMP traces can.
         let time_ns = event.time_ns.max(stream.end_ns);
-        stream.write_discarded(time_ns)?;
-        stream.end_ns = time_ns;
+        stream.begin_event(time_ns)?;
 
         let out = &mut stream.events;
         out.extend(id.to_le_bytes());
@@ -137,9 +143,6 @@ impl<'a> Ctf<'a> {
             );
         }
         tsdl::encode(record, out);
-        if out.len() >= PACKET_BYTES {
-            stream.write_packet()?;
-        }
         Ok(())
     }
 }
@@ -159,12 +162,7 @@ impl View for Ctf<'_> {
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        for stream in self.streams.values_mut() {
-            stream.write_discarded(stream.end_ns)?;
-            if !stream.events.is_empty() {
-                stream.write_packet()?;
-            }
-        }
+        self.streams.values_mut().try_for_each(Stream::finish)?;
         if self.ids.is_empty() {
             self.begin_metadata()?;
         }
@@ -172,19 +170,39 @@ impl View for Ctf<'_> {
     }
 }
 
+// Readers find loss by comparing a packet's count with that of the one before, and place it between
+// their ends. So loss is told by a packet of one event, which is never the first. Trace Compass
+// stops reading at any empty packet but the first.
 impl Stream {
-    /// Readers find loss by comparing a packet's count with that of the one before, and place it
-    /// between their ends. So it gets an empty packet of its own, which is never the first.
-    fn write_discarded(&mut self, until_ns: u64) -> io::Result<()> {
-        if self.newly_discarded > 0 {
-            self.write_packet()?;
-            self.discarded = self
-                .discarded
-                .saturating_add(std::mem::take(&mut self.newly_discarded));
-            self.end_ns = until_ns;
+    fn begin_event(&mut self, time_ns: u64) -> io::Result<()> {
+        let tells_loss = self.told.is_some_and(|told| told != self.discarded);
+        if tells_loss || self.newly_discarded > 0 || self.events.len() >= PACKET_BYTES {
+            self.end_packet()?;
+        }
+        self.latest = (self.events.len(), self.end_ns);
+        self.end_ns = time_ns;
+        Ok(())
+    }
+
+    /// The next packet will tell what has been lost since the latest event.
+    fn end_packet(&mut self) -> io::Result<()> {
+        if !self.events.is_empty() || self.told.is_none() {
             self.write_packet()?;
         }
+        let lost = std::mem::take(&mut self.newly_discarded);
+        self.discarded = self.discarded.saturating_add(lost);
         Ok(())
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        if self.newly_discarded > 0 {
+            let (start, before_ns) = self.latest;
+            let last_event = self.events.split_off(start);
+            let end_ns = std::mem::replace(&mut self.end_ns, before_ns);
+            self.end_packet()?;
+            (self.events, self.end_ns) = (last_event, end_ns);
+        }
+        self.write_packet()
     }
 
     fn write_packet(&mut self) -> io::Result<()> {
@@ -198,7 +216,7 @@ impl Stream {
         );
         packet.extend(u32::from(self.cpu).to_le_bytes());
         packet.append(&mut self.events);
-        self.begin_ns = self.end_ns;
+        (self.begin_ns, self.told) = (self.end_ns, Some(self.discarded));
         append(&self.path, &packet)
     }
 }

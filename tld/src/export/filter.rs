@@ -1,10 +1,11 @@
 //! Which records a view shows.
 
+use std::cell::Cell;
 use std::ops::RangeInclusive;
 
 use crate::decode::{Call, Context, Event, EventKind};
 use crate::error::{Error, Result};
-use crate::schema::Schema;
+use crate::schema::{Probe, Schema};
 use crate::select::{Levels, Pattern, Point};
 
 /// What the user asked for. An empty list takes everything.
@@ -17,6 +18,9 @@ pub struct Selection {
     pub from_ns: Option<u64>,
     pub to_ns: Option<u64>,
     pub records: Option<RangeInclusive<u64>>,
+    pub within: Vec<Pattern>,
+    pub depth: Option<usize>,
+    pub min_duration_ns: Option<u64>,
 }
 
 /// A [`Selection`] made ready for one trace.
@@ -29,13 +33,19 @@ pub struct Filter {
     gaps_have_cpu: bool,
     times: RangeInclusive<u64>,
     records: RangeInclusive<u64>,
+    /// By probe, whether `--within` names it.
+    pub(super) within: Option<Vec<bool>>,
+    pub(super) depth: Option<usize>,
+    pub(super) min_duration_ns: Option<u64>,
+    /// What [`Nesting`](super::nesting::Nesting) made of those three for the latest record.
+    pub(super) is_well_nested: Cell<bool>,
 }
 
 impl Selection {
     /// Refuses a pattern that matches no probe of any of the schemas.
     pub fn check(&self, schemas: &[&Schema]) -> Result<()> {
         let probes = || schemas.iter().flat_map(|schema| &schema.probes);
-        for pattern in &self.patterns {
+        for pattern in self.patterns.iter().chain(&self.within) {
             let parts = pattern.parts();
             let has_point =
                 |points: &[Point]| points.iter().any(|&point| parts.matches_point(point));
@@ -59,7 +69,13 @@ impl Selection {
                     && (patterns.is_empty() || matching.any(|parts| probe.matches(parts)))
             })
         });
+        let roots: Vec<_> = self.within.iter().map(Pattern::parts).collect();
+        let is_root = |probe: &Probe| roots.iter().any(|parts| probe.matches(parts));
         Filter {
+            within: (!roots.is_empty()).then(|| schema.probes.iter().map(is_root).collect()),
+            depth: self.depth,
+            min_duration_ns: self.min_duration_ns,
+            is_well_nested: Cell::new(true),
             points: points.collect(),
             tasks: self.tasks.clone(),
             cpus: self.cpus.clone(),
@@ -77,6 +93,7 @@ impl Filter {
         let is_wanted = match event.kind {
             EventKind::Record(record) => {
                 self.points[record.probe_index][usize::from(record.point == Point::Return)]
+                    && self.is_well_nested.get()
                     && self.takes_context(&event.context)
             }
             _ => !self.gaps_have_cpu || allows(&self.cpus, &event.context.cpu),
@@ -97,9 +114,15 @@ impl Filter {
         }
     }
 
+    /// Whether the latest record passes, of this probe, whatever its time and context.
     #[inline]
     pub fn takes_probe(&self, probe_index: usize) -> bool {
-        self.points[probe_index] != [false; 2]
+        self.points[probe_index] != [false; 2] && self.is_well_nested.get()
+    }
+
+    /// Whether a call that has not returned is of a chosen probe, task and CPU.
+    pub fn takes_open(&self, call: &Call<'_>) -> bool {
+        self.points[call.probe_index] != [false; 2] && self.takes_context(&call.context)
     }
 
     /// Whether a call began in a chosen task and CPU, and all of it is in the time window.

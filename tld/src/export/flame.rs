@@ -173,8 +173,4 @@ impl View for Flame<'_> {
         }
         Ok(())
     }
-
-    fn finish(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

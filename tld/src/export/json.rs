@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use super::View;
 use super::filter::Filter;
 use super::line::Line;
+use super::notes::Detail;
 use crate::decode::{Argument, Decoded, Event, EventKind, Jump, Record, Trace, Value};
 use crate::schema::Probe;
 use crate::select::Point;
@@ -129,7 +130,11 @@ impl View for JsonLines<'_> {
         self.line.put("}").end(self.out)
     }
 
-    fn finish(&mut self) -> io::Result<()> {
+    fn detail(&self) -> Detail {
+        Detail::Listing
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         self.line.flush(self.out)
     }
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::io::{self, Write};
 
+use crate::error::{is_hidden, spelt_out};
+
 pub const SECOND_NS: u64 = 1_000_000_000;
 const FLUSH_BYTES: usize = 64 << 10;
 
@@ -141,8 +143,7 @@ impl Line {
             '\n' => self.put("\\n"),
             '\r' => self.put("\\r"),
             '\t' => self.put("\\t"),
-            _ if character.is_ascii_control() => self.put("\\x").hex(character.into(), 2),
-            _ if is_hidden(character) => self.put("\\u").hex(character.into(), 4),
+            _ if let Some(escape) = spelt_out(character) => self.put(&escape),
             _ => self.put(character.encode_utf8(&mut [0; 4])),
         };
     }
@@ -227,12 +228,6 @@ fn hex_text(number: u32) -> [u8; 8] {
 /// A name from the trace, fit for a terminal.
 pub fn printable(name: &str) -> String {
     Line::make(|line| _ = line.name(name))
-}
-
-/// Controls, line separators, marks that reorder the text around them, and what XML forbids.
-fn is_hidden(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FFFE}' | '\u{FFFF}')
 }
 
 #[cfg(test)]

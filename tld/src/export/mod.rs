@@ -6,6 +6,7 @@ pub mod flame;
 mod histogram;
 pub mod json;
 pub mod line;
+pub mod nesting;
 pub mod notes;
 pub mod perfetto;
 pub mod stats;
@@ -19,6 +20,7 @@ mod values;
 
 use std::io;
 
+use self::notes::Detail;
 use crate::decode::Event;
 
 /// Something made from the events of a trace, as they go by.
@@ -31,5 +33,17 @@ pub trait View {
         false
     }
 
-    fn finish(&mut self) -> io::Result<()>;
+    /// How much the notes should add to it.
+    fn detail(&self) -> Detail {
+        Detail::Summary
+    }
+
+    /// Writes out what it has so far, if it is a view that goes line by line.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.flush()
+    }
 }

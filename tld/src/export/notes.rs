@@ -1,16 +1,34 @@
 //! What a reader must know about a trace, whichever view it asked for.
 
+use super::filter::Filter;
 use super::line::{Line, printable};
-use crate::decode::{Call, Calls, Ending, Event, EventKind, Trace, counted};
+use crate::decode::{Call, Calls, Ending, Event, EventKind, Lane, Trace, counted};
 
-/// The most open calls that are listed for one task: the innermost.
-const LISTED_CALLS: usize = 64;
-/// Once the list of all tasks' calls is this long, the rest are only counted.
-const LISTED_BYTES: usize = 4 << 20;
+/// The most open calls that are listed, the innermost: of the task that ran last, and of another.
+const LISTED_CALLS: usize = 16;
+const LISTED_CALLS_ELSEWHERE: usize = 4;
+const LISTED_TASKS: usize = 16;
+
+/// A gap that the clock could not measure shows as anything up to its limit, so a trace is warned
+/// of unless all its gaps are within this fraction of the limit.
+const SAFE_GAP_DIVISOR: u64 = 100;
+
+/// What bears on a view.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Everything, with the calls that were left open.
+    Listing,
+    /// Open calls are only counted.
+    Summary,
+    /// Only damage, the clock and how the run ended: a query says itself what its figures lack.
+    Answer,
+}
 
 /// Gathers the notes while the events go by.
 pub struct Notes<'t> {
     trace: &'t Trace,
+    filter: Option<&'t Filter>,
+    detail: Detail,
     /// Only where the run did not end well, since pairing takes time.
     calls: Option<Calls<'t>>,
     /// What each note starts with.
@@ -20,18 +38,24 @@ pub struct Notes<'t> {
     first_pause: Option<u64>,
     resets: u64,
     latest_reset: u64,
+    latest_ns: Option<u64>,
+    longest_gap_ns: u64,
 }
 
 impl<'t> Notes<'t> {
     pub fn new(trace: &'t Trace) -> Self {
         Self {
             trace,
+            filter: None,
+            detail: Detail::Listing,
             calls: (trace.ending != Ending::Normal).then(|| Calls::new(trace)),
             heading: "note:".into(),
             lost: 0,
             first_pause: None,
             resets: 0,
             latest_reset: 0,
+            latest_ns: None,
+            longest_gap_ns: 0,
         }
     }
 
@@ -43,6 +67,16 @@ impl<'t> Notes<'t> {
         }
     }
 
+    /// Leaves out what does not bear on a view.
+    pub fn narrowed(self, filter: &'t Filter, detail: Detail) -> Self {
+        Self {
+            filter: Some(filter),
+            detail,
+            calls: self.calls.filter(|_| detail != Detail::Answer),
+            ..self
+        }
+    }
+
     #[inline]
     pub fn event(&mut self, event: &Event<'_>) {
         match event.kind {
@@ -51,6 +85,9 @@ impl<'t> Notes<'t> {
             EventKind::Pause => _ = self.first_pause.get_or_insert(event.number),
             EventKind::Record(_) => {}
         }
+        let before_ns = self.latest_ns.replace(event.time_ns);
+        let gap_ns = before_ns.map_or(0, |before_ns| event.time_ns.saturating_sub(before_ns));
+        self.longest_gap_ns = self.longest_gap_ns.max(gap_ns);
         if let Some(calls) = &mut self.calls {
             calls.pair(event);
         }
@@ -64,12 +101,32 @@ impl<'t> Notes<'t> {
     /// The text for standard error. Totals and open calls are known only if every event was read.
     pub fn text(&self, read_all: bool) -> String {
         let mut notes = self.trace.warnings();
-        let note = &self.heading;
-        if self.lost > 0 && read_all {
+        if self.detail != Detail::Answer {
+            notes.extend(self.gaps(read_all));
+        }
+        if let Ending::Told(how) = &self.trace.ending {
+            notes.push(format!("{} {}", self.heading, printable(how.trim_end())));
+        }
+        if let (Some(calls), true) = (&self.calls, read_all) {
+            notes.extend(self.open_calls(calls, "still open"));
+        }
+        let limit_ns = self.trace.schema.clock.longest_gap_ns;
+        if let Some(limit_ns) = limit_ns.filter(|ns| self.longest_gap_ns > ns / SAFE_GAP_DIVISOR) {
             notes.push(format!(
-                "{note} {} lost in all",
-                counted(self.lost, "record")
+                "{} the longest gap between records that this clock can measure is {}; \
+                 call tld_tick() more often than that to measure any",
+                self.heading,
+                duration(limit_ns)
             ));
+        }
+        notes.into_iter().map(|note| note + "\n").collect()
+    }
+
+    fn gaps(&self, read_all: bool) -> Vec<String> {
+        let (note, mut notes) = (&self.heading, Vec::new());
+        if self.lost > 0 && read_all {
+            let lost = counted(self.lost, "record");
+            notes.push(format!("{note} {lost} lost in all"));
         }
         // In RTEMS's format a pause stands for damage, which has its warning.
         if let Some(record) = self.first_pause.filter(|_| !self.trace.is_rtems_format()) {
@@ -85,13 +142,7 @@ impl<'t> Notes<'t> {
             ));
             notes.extend(self.open_calls(&self.before_latest_reset(), "open at that reset"));
         }
-        if let Ending::Told(how) = &self.trace.ending {
-            notes.push(format!("{note} {}", printable(how.trim_end())));
-        }
-        if let (Some(calls), true) = (&self.calls, read_all) {
-            notes.extend(self.open_calls(calls, "still open"));
-        }
-        notes.into_iter().map(|note| note + "\n").collect()
+        notes
     }
 
     /// Reads the trace again, so that one without a reset need not be paired at all.
@@ -110,36 +161,42 @@ impl<'t> Notes<'t> {
     }
 
     fn open_calls(&self, calls: &Calls<'_>, when: &str) -> Vec<String> {
-        let (mut notes, mut bytes) = (Vec::new(), 0);
-        for (lane, open) in calls.open() {
-            let (note, lane) = (&self.heading, self.trace.lane_name(lane));
+        let note = &self.heading;
+        let is_taken = |call: &&Call<'_>| self.filter.is_none_or(|filter| filter.takes_open(call));
+        let lanes = calls.open().map(|(lane, open)| {
+            let innermost_first = open.iter().rev().filter(is_taken);
+            (lane, innermost_first.collect::<Vec<_>>())
+        });
+        let lanes: Vec<(Lane, _)> = lanes.filter(|(_, open)| !open.is_empty()).collect();
+        if self.detail != Detail::Listing && !lanes.is_empty() {
+            let count: usize = lanes.iter().map(|(_, open)| open.len()).sum();
+            let calls = counted(count as u64, "call");
+            return vec![format!("{note} {calls} {when}, which `tld report` lists")];
+        }
+        let (mut notes, mut unlisted) = (Vec::new(), 0);
+        for (index, (lane, open)) in lanes.iter().enumerate() {
+            let most = match *lane == calls.latest_lane() {
+                true => LISTED_CALLS,
+                false if index < LISTED_TASKS => LISTED_CALLS_ELSEWHERE,
+                false => {
+                    unlisted += 1;
+                    continue;
+                }
+            };
+            let lane = self.trace.lane_name(*lane);
             notes.push(format!(
                 "{note} calls {when} in {lane}, the innermost first:"
             ));
-            let mut rest = open.iter().rev();
-            while bytes < LISTED_BYTES
-                && open.len() - rest.len() < LISTED_CALLS
-                && let Some(call) = rest.next()
-            {
-                let line = describe_call(call);
-                bytes += line.len();
-                notes.push(line);
-            }
-            if rest.len() > 0 {
-                notes.push(format!("    and {} more", rest.len()));
-            }
+            notes.extend(open.iter().take(most).map(|call| describe_call(call)));
+            notes
+                .extend((open.len() > most).then(|| format!("    and {} more", open.len() - most)));
+        }
+        if unlisted > 0 {
+            let tasks = counted(unlisted, "other task");
+            notes.push(format!("{note} calls {when} in {tasks}; --task lists them"));
         }
         notes
     }
-}
-
-/// The line on how long a gap the trace's clock can measure, if it has a limit.
-pub fn clock_limit(trace: &Trace) -> Option<String> {
-    Some(format!(
-        "note: the longest gap between records that this clock can measure is {}; \
-         call tld_tick() more often than that to measure any\n",
-        duration(trace.schema.clock.longest_gap_ns?)
-    ))
 }
 
 fn describe_call(call: &Call<'_>) -> String {

@@ -132,10 +132,6 @@ impl View for Stats<'_> {
         }
         Ok(())
     }
-
-    fn finish(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 /// Tells the nearest outer call of the same function that `counted_ns` is in the total already.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::View;
 use super::filter::Filter;
 use super::line::{Line, Remembered, SECOND_NS, printable};
-use super::notes::describe_gap;
+use super::notes::{Detail, describe_gap};
 use super::values::Style;
 use crate::decode::{Context, Event, Record, Trace};
 use crate::schema::{Probe, ProbeKind};
@@ -129,7 +129,11 @@ impl View for Listing<'_> {
         self.line.end(self.out)
     }
 
-    fn finish(&mut self) -> io::Result<()> {
+    fn detail(&self) -> Detail {
+        Detail::Listing
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         self.line.flush(self.out)
     }
 }

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use super::View;
 use super::filter::Filter;
 use super::line::{Line, printable};
-use super::notes::describe_gap;
+use super::notes::{Detail, describe_gap};
 use super::values::Style;
 use crate::decode::{Calls, Event, Lane, Record, Trace};
 use crate::select::Point;
@@ -152,7 +152,11 @@ impl View for Tree<'_> {
         self.rows.print_ready()
     }
 
-    fn finish(&mut self) -> io::Result<()> {
+    fn detail(&self) -> Detail {
+        Detail::Listing
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         while !self.rows.waiting.is_empty() {
             self.rows.print_first()?;
         }

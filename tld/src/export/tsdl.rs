@@ -244,7 +244,7 @@ fn integer(kind: &TypeKind, bits: usize) -> String {
     };
     let integer =
         format!("integer {{ size = {bits}; align = 8; signed = {signed}; base = {base}; }}");
-    // Trace Compass refuses a value that has two labels or does not fit.
+    // Trace Compass refuses a value that has two labels, or does not fit the type or an `i64`.
     let mut seen = HashSet::new();
     let label = |Enumerator { name, value }: &Enumerator| {
         let number = if signed {
@@ -252,7 +252,8 @@ fn integer(kind: &TypeKind, bits: usize) -> String {
         } else {
             i128::from(*value as u64)
         };
-        let fits = matches!(number >> (bits - usize::from(signed)), 0 | -1);
+        let fits = matches!(number >> (bits - usize::from(signed)), 0 | -1)
+            && i64::try_from(number).is_ok();
         (fits && seen.insert(number)).then(|| format!("{} = {number}", literal(name)))
     };
     let labels: Vec<String> = values.iter().filter_map(label).collect();
@@ -284,7 +285,10 @@ impl Names {
             }
         };
         let mut name: String = "_".chars().chain(wanted.chars().map(safe)).collect();
-        while matches!(&*name, "_Bool" | "_Complex" | "_Imaginary") || !self.0.insert(name.clone())
+        // babeltrace2 compares a name with the earlier ones as they are once it has dropped that.
+        while matches!(&*name, "_Bool" | "_Complex" | "_Imaginary")
+            || self.0.contains(&format!("_{name}"))
+            || !self.0.insert(name.clone())
         {
             name += &format!("_{}", self.0.len());
         }

@@ -11,14 +11,29 @@ fn hex_digit(nibble: u8) -> u8 {
     nibble + if nibble < 10 { b'0' } else { b'a' - 10 }
 }
 
-/// Writes a byte of a string, or C's escape for it if it would control a terminal.
-pub fn escape(byte: u8, out: Out<'_>) {
-    match byte {
-        b'\n' => out(b"\\n"),
-        b'\t' => out(b"\\t"),
-        b'\r' => out(b"\\r"),
-        ..b' ' | 0x7f => out(&[b'\\', b'x', hex_digit(byte >> 4), hex_digit(byte & 15)]),
-        _ => out(&[byte]),
+/// Writes a string with C's escapes for whatever would control a terminal, and for quotes if it
+/// stands in them.
+pub fn escape(mut text: impl Iterator<Item = u8> + Clone, is_quoted: bool, out: Out<'_>) {
+    let mut hidden_bytes = 0u8;
+    while let Some(byte) = text.next() {
+        let mut rest = text.clone();
+        hidden_bytes = match (byte, rest.next(), rest.next()) {
+            (..b' ' | 0x7f, ..) => 1,
+            // In UTF-8: U+0080 to U+009F, and the marks that break lines or reorder them.
+            (0xc2, Some(0x80..=0x9f), _) => 2,
+            (0xe2, Some(0x80), Some(0xa8..=0xae)) | (0xe2, Some(0x81), Some(0xa6..=0xa9)) => 3,
+            _ => hidden_bytes.saturating_sub(1),
+        };
+        match byte {
+            b'\n' => out(b"\\n"),
+            b'\t' => out(b"\\t"),
+            b'\r' => out(b"\\r"),
+            _ if hidden_bytes > 0 => {
+                out(&[b'\\', b'x', hex_digit(byte >> 4), hex_digit(byte & 15)])
+            }
+            b'"' | b'\\' if is_quoted => out(&[b'\\', byte]),
+            _ => out(&[byte]),
+        }
     }
 }
 
@@ -37,7 +52,7 @@ impl Cell<'_> {
                 }
             }
             Self::Text(words) if bytes(words).next().is_none() => out(b"\"\""),
-            Self::Text(words) => bytes(words).for_each(|byte| escape(byte, out)),
+            Self::Text(words) => escape(bytes(words), false, out),
             Self::Bucket(bucket) => {
                 let Some((least, greatest)) = bounds(bucket) else {
                     return out(b"<0");

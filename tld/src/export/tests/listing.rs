@@ -6,7 +6,7 @@ use super::{everything, matching, report};
 use crate::decode::builder::{Builder, INT, POINTER};
 use crate::decode::{TaskState, Trace};
 use crate::export::filter::Selection;
-use crate::export::notes::Notes;
+use crate::export::notes::{Detail, Notes};
 use crate::schema::Alias;
 use crate::select::{Level, Levels};
 
@@ -245,6 +245,38 @@ note: calls still open in task 00000002, the innermost first:
     f(n=1), record 1
 ";
     assert_eq!(notes(&b.open()), expected);
-    let limit = crate::export::notes::clock_limit(&b.open()).unwrap();
-    assert!(limit.contains("can measure is 671.088 ms;"), "{limit}");
+    let late = notes(&b.at(10_000_000).exit(f, &[]).open());
+    assert!(late.contains("can measure is 671.088 ms;"), "{late}");
+}
+
+#[test]
+fn open_calls_are_told_in_short_and_only_where_they_bear_on_the_view() {
+    let mut b = Builder::new();
+    let (f, g) = (b.function("f", &[], None), b.function("g", &[], None));
+    for task in 1..=30 {
+        (0..20).for_each(|_| _ = b.task(task).entry(f, &[]));
+    }
+    b.ending = "stopped".into();
+    let trace = &b.entry(g, &[]).open();
+    let text = |selection: Selection, detail| {
+        let filter = selection.filter(&trace.schema);
+        let mut notes = Notes::new(trace).narrowed(&filter, detail);
+        let mut events = trace.events();
+        while let Some(event) = events.next_event().unwrap() {
+            notes.event(&event);
+        }
+        notes.text(true)
+    };
+    let listed = text(Selection::default(), Detail::Listing);
+    assert_eq!(listed.matches("(), record").count(), 16 * 4 + 16);
+    assert!(listed.contains("g(), record 600") && listed.contains("in 13 other tasks"));
+    assert_eq!(text(matching("g"), Detail::Listing).lines().count(), 3);
+    assert_eq!(
+        text(Selection::default(), Detail::Summary),
+        "note: stopped\nnote: 601 calls still open, which `tld report` lists\n"
+    );
+    assert_eq!(
+        text(Selection::default(), Detail::Answer),
+        "note: stopped\n"
+    );
 }

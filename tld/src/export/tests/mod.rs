@@ -1,6 +1,7 @@
 //! The views against traces whose every byte and nanosecond is chosen.
 
 mod listing;
+mod nesting;
 mod times;
 mod unknowns;
 mod values;

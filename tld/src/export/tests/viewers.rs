@@ -11,7 +11,7 @@ use crate::decode::builder::{Builder, INT, STRING};
 use crate::export::ctf::Ctf;
 use crate::export::filter::Selection;
 use crate::export::perfetto::{Perfetto, proto};
-use crate::schema::{Aggregate, Enumerator, Member, TypeKind};
+use crate::schema::{Aggregate, Enumerator, Field, Member, TypeKind};
 use crate::select::Level;
 
 /// What babeltrace2 prints of the export: the events, and the warnings.
@@ -151,4 +151,67 @@ fn a_slice_that_is_written_out_already_still_becomes_an_instant() {
         );
     }
     assert_eq!(kinds, [proto::INSTANT, proto::SLICE_BEGIN]);
+}
+
+#[test]
+fn ctf_tells_loss_with_no_empty_packet_but_the_first() {
+    for pattern in ["-e", "e-", "-e-", "eee-e-ee-", "-eeee"] {
+        let b = &mut Builder::new();
+        let probe = b.static_probe("web", "packet", &[]);
+        for (time, letter) in pattern.chars().enumerate() {
+            match letter {
+                'e' => b.at(time as u64).entry(probe, &[]),
+                _ => b.lost(3),
+            };
+        }
+        let (trace, folder) = (b.open(), tempfile::tempdir().unwrap());
+        let filter = Selection::default().filter(&trace.schema);
+        feed(&trace, &mut Ctf::new(&trace, &filter, folder.path()));
+        let mut command = Command::new("babeltrace2");
+        command.arg(folder.path());
+        command.args(["-c", "sink.text.details", "--params", "compact=yes"]);
+        let details = String::from_utf8(command.output().unwrap().stdout).unwrap();
+
+        let mut packets = details.split("Packet beginning").skip(2);
+        assert!(
+            packets.all(|packet| packet.contains("} Event `")),
+            "{details}"
+        );
+        let counts = details.split("Discarded events (").skip(1);
+        let counts = counts.map(|rest| rest.split(' ').next().unwrap().parse::<usize>().unwrap());
+        assert_eq!(
+            (details.matches("} Event `").count(), counts.sum()),
+            (
+                pattern.matches('e').count(),
+                3 * pattern.matches('-').count()
+            ),
+            "{details}"
+        );
+    }
+}
+
+#[test]
+fn ctf_takes_underscores_huge_enumerators_and_what_is_not_known() {
+    let b = &mut Builder::new();
+    let values = [("LOW", 1), ("TOP", i64::MIN)].map(|(name, value)| Enumerator {
+        name: name.into(),
+        value,
+    });
+    let (signed, values) = (false, values.into());
+    let flags = b.add_type("flags", 8, TypeKind::Enum { signed, values });
+    let arguments = [("_x", INT), ("x", INT), ("y", flags), ("_y", STRING)];
+    let f = b.function("f", &arguments, Some(INT));
+    b.schema.probes[f].args[3] = Field::unknown("_y", STRING);
+    b.entry(f, &[1, 2, i64::MIN, 0]).tail_call(f, 0);
+    let [events, warnings] = through_babeltrace(b.exit(f, &[3]));
+    let fields: Vec<_> = events.split("irq = 0 }, ").skip(1).collect();
+    let expected = [
+        "{ _x = 1, x_1 = 2, y = ( <unknown> : container = 9223372036854775808 ), _y = \"\\?\" }",
+        "{ ret = \"\\?\", tail = 1 }",
+        "{ ret = 3 }",
+    ];
+    assert_eq!(fields.len(), 3, "{events}{warnings}");
+    for (fields, expected) in fields.iter().zip(expected) {
+        assert_eq!(fields.lines().next(), Some(expected));
+    }
 }

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::rc::Rc;
 
-use serde_json::json;
 use trace_buffer::table::{self, Cell};
 
 use super::conversion::Field;
+use crate::export::line::Line;
 use crate::query::printf::Piece;
 use crate::query::script::{Item, Print, Table, Type};
 
@@ -92,7 +92,7 @@ impl<'a> Output<'a> {
             Format::Json => {
                 let mut text = Vec::new();
                 write_print(print, items, &mut text);
-                let text = json!(String::from_utf8_lossy(&text));
+                let text = Scalar::text(&text).json();
                 let values = json_list(scalars);
                 self.line(format!(
                     r#"{{"kind":"print","text":{text},"values":{values}}}"#
@@ -142,7 +142,10 @@ impl<'a> Output<'a> {
             let title = Scalar::Text(title.into());
             return self.csv([title].into_iter().chain(keys).chain(figures));
         }
-        let (title, keys) = (json!(title), json_list(keys.into_iter()));
+        let (title, keys) = (
+            Scalar::Text(title.into()).json(),
+            json_list(keys.into_iter()),
+        );
         let mut line = format!(r#"{{"kind":"row","name":{title},"keys":{keys}"#);
         for (name, figure) in figures {
             line += &format!(r#","{name}":{}"#, figure.json());
@@ -178,7 +181,7 @@ impl Scalar {
     fn json(self) -> String {
         match self {
             Self::Number(digits) => digits,
-            Self::Text(text) => json!(text).to_string(),
+            Self::Text(text) => Line::make(|line| _ = line.json_string(&text)),
             Self::Nothing => "null".into(),
         }
     }
@@ -222,12 +225,15 @@ fn scalar(item: &Item, value: &Datum) -> Scalar {
 
 /// A string from the traced program must not control the terminal. The script's own may.
 fn write_text(item: &Item, text: &[u8], out: &mut Vec<u8>) {
-    for &byte in text {
-        if matches!(item, Item::Literal(_)) || matches!(byte, b'\n' | b'\t') {
-            out.push(byte);
-        } else {
-            table::escape(byte, &mut |part| out.extend(part));
-        }
+    if let Item::Literal(_) = item {
+        return out.extend(text);
+    }
+    let is_layout = |byte: &u8| matches!(byte, b'\n' | b'\t');
+    for part in text.split_inclusive(is_layout) {
+        let layout = part.last().filter(|byte| is_layout(byte));
+        let rest = part.iter().copied().filter(|byte| !is_layout(byte));
+        table::escape(rest, false, &mut |escaped| out.extend(escaped));
+        out.extend(layout);
     }
 }
 

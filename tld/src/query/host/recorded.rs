@@ -15,6 +15,7 @@ use crate::decode::{Event, EventKind, Record, Trace, counted};
 use crate::error::{Error, Result, Source, Warning};
 use crate::export::View;
 use crate::export::filter::Filter;
+use crate::export::notes::Detail;
 use crate::query::layout::{self, lay_out};
 use crate::query::script::{Item, Print, Script, Table, Type};
 use crate::query::{Image, check, parse};
@@ -203,7 +204,7 @@ impl View for Recorded<'_> {
             record.and_then(|record| record.probe_index.checked_sub(self.linked.first_print));
         if let (Some(record), Some(index)) = (record, index) {
             if let Some(listing) = self.listing.as_mut().filter(|_| self.has_listed) {
-                listing.finish()?;
+                listing.flush()?;
             }
             if self.filter.takes(event) {
                 let print = &self.script.prints[index];
@@ -227,10 +228,19 @@ impl View for Recorded<'_> {
         listing.event(event)
     }
 
+    fn detail(&self) -> Detail {
+        let listing = self.listing.as_ref();
+        listing.map_or(Detail::Answer, |listing| listing.detail())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let listing = self.listing.as_mut();
+        listing.map_or(Ok(()), |listing| listing.flush())?;
+        self.machine.output.flush()
+    }
+
     fn finish(&mut self) -> io::Result<()> {
-        self.listing
-            .as_mut()
-            .map_or(Ok(()), |listing| listing.finish())?;
+        self.flush()?;
         if self.lost > 0 && !self.script.prints.is_empty() {
             let message = "what the script printed may be incomplete, but its tables miss no event";
             self.warn(message, "raise --buffer-size, or print less");

@@ -13,6 +13,7 @@ use crate::decode::{
 use crate::error::{Result, Warning};
 use crate::export::View;
 use crate::export::filter::Filter;
+use crate::export::notes::Detail;
 use crate::query::script::{Builtin, Clause, Script, Slot};
 use crate::query::syntax::Syntax;
 use crate::query::{Image, check};
@@ -298,6 +299,14 @@ impl View for Replay<'_> {
 
     fn is_satisfied(&self) -> bool {
         self.machine.has_exited
+    }
+
+    fn detail(&self) -> Detail {
+        Detail::Answer
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.machine.output.flush()
     }
 
     fn finish(&mut self) -> io::Result<()> {

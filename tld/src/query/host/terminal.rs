@@ -2,38 +2,54 @@
 
 use std::io::{self, IsTerminal, Write};
 
-const ESCAPE: u8 = 0x1b;
+use super::Format;
+use crate::error::spelt_out;
 
 /// Standard output. A file or a pipe gets every byte as it is.
-pub fn stdout() -> Box<dyn Write> {
+pub fn stdout(format: Format) -> Box<dyn Write> {
     let out = io::stdout().lock();
     match out.is_terminal() {
-        true => Box::new(OnlyColours(out)),
+        // Only in text has the program's own escape been spelt out already.
+        true => Box::new(Terminal {
+            out,
+            allows_colours: format == Format::Text,
+        }),
         false => Box::new(out),
     }
 }
 
-/// Spells out every escape but those that set a colour.
-struct OnlyColours<W>(W);
+struct Terminal<W> {
+    out: W,
+    allows_colours: bool,
+}
 
-impl<W: Write> Write for OnlyColours<W> {
+impl<W: Write> Write for Terminal<W> {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
-        let mut parts = text.split(|&byte| byte == ESCAPE);
-        self.0.write_all(parts.next().unwrap_or_default())?;
-        for part in parts {
-            let numbers = part.strip_prefix(b"[").unwrap_or_default();
-            let command = numbers.iter().find(|byte| !b"0123456789;".contains(byte));
-            let is_colour = command == Some(&b'm');
-            self.0
-                .write_all(if is_colour { &[ESCAPE] } else { br"\x1b" })?;
-            self.0.write_all(part)?;
+        let mut shown = String::new();
+        for chunk in text.utf8_chunks() {
+            for (place, character) in chunk.valid().char_indices() {
+                let is_allowed = matches!(character, '\n' | '\r' | '\t')
+                    || self.allows_colours && sets_colour(&chunk.valid()[place..]);
+                match spelt_out(character).filter(|_| !is_allowed) {
+                    Some(escape) => shown += &escape,
+                    None => shown.push(character),
+                }
+            }
+            shown += &chunk.invalid().escape_ascii().to_string();
         }
+        self.out.write_all(shown.as_bytes())?;
         Ok(text.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.out.flush()
     }
+}
+
+fn sets_colour(text: &str) -> bool {
+    let is_number = |character: char| character.is_ascii_digit() || character == ';';
+    let numbers = text.strip_prefix("\x1b[");
+    numbers.is_some_and(|numbers| numbers.trim_start_matches(is_number).starts_with('m'))
 }
 
 #[cfg(test)]
@@ -42,8 +58,13 @@ mod tests {
 
     #[test]
     fn only_colours_reach_the_terminal() {
-        let mut out = OnlyColours(Vec::new());
-        out.write_all(b"a\x1b[1;31mb\x1b[2J\x1b]0;m\x1b").unwrap();
-        assert_eq!(out.0, b"a\x1b[1;31mb\\x1b[2J\\x1b]0;m\\x1b");
+        let mut terminal = Terminal {
+            out: Vec::new(),
+            allows_colours: true,
+        };
+        let text = b"a\x1b[1;31mb\x1b[2J\x1b]0;m\x07\xc2\x9b\x9b\xe2\x80\xae\xc3\xa9\n\x1b";
+        terminal.write_all(text).unwrap();
+        let shown = "a\x1b[1;31mb\\x1b[2J\\x1b]0;m\\x07\\u009b\\x9b\\u202e\u{e9}\n\\x1b";
+        assert_eq!(terminal.out, shown.as_bytes());
     }
 }

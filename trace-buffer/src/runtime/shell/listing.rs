@@ -173,14 +173,8 @@ fn text<'a>(words: &'a [Word], out: &mut Console) -> &'a [Word] {
     let (text, rest) = split(split(words, 1).1, words_for(text_bytes(length)));
     if length & record::TEXT_NULL == 0 {
         out.put(b" \"");
-        for byte in bytes(text).take(text_bytes(length) as usize) {
-            out.put(if matches!(byte, b'"' | b'\\') {
-                b"\\"
-            } else {
-                b""
-            });
-            escape(byte, &mut |escaped| _ = out.put(escaped));
-        }
+        let text = bytes(text).take(text_bytes(length) as usize);
+        escape(text, true, &mut |escaped| _ = out.put(escaped));
         out.put(if length & record::TEXT_CUT == 0 {
             b"\""
         } else {
@@ -190,7 +184,7 @@ fn text<'a>(words: &'a [Word], out: &mut Console) -> &'a [Word] {
     rest
 }
 
-fn bytes(words: &[Word]) -> impl Iterator<Item = u8> {
+fn bytes(words: &[Word]) -> impl Iterator<Item = u8> + Clone {
     words.iter().flat_map(|word| word.get().to_ne_bytes())
 }
 
