@@ -27,6 +27,7 @@ void __tld_restart(void) TLD_OPTIONAL;
 bool __tld_is_recording(void) TLD_OPTIONAL;
 void __tld_tick(void) TLD_OPTIONAL;
 size_t __tld_drain(char *text, size_t size) TLD_OPTIONAL;
+size_t __tld_drain_binary(void *bytes, size_t size) TLD_OPTIONAL;
 void __tld_dump(tld_writer *write, void *context) TLD_OPTIONAL;
 void __tld_save(tld_writer *write, void *context) TLD_OPTIONAL;
 int __tld_rtrace(int argc, char **argv, tld_writer *write, void *context) TLD_OPTIONAL;
@@ -63,10 +64,16 @@ static __inline__ void tld_tick(void) {
   if (__tld_tick) __tld_tick();
 }
 
-/* Moves up to `size` bytes of trace, as text for `tld dump --log`, into `text`. Returns how many,
- * which is 0 when there is nothing to send. It never waits. Call it from one CPU only. */
+/* Moves up to `size` bytes of trace, as text for `tld watch` or `tld dump --log`, into `text`.
+ * Returns how many, which is 0 when there is nothing to send. It never waits. Call it from one CPU
+ * only. */
 static __inline__ size_t tld_drain(char *text, size_t size) {
   return __tld_drain ? __tld_drain(text, size) : 0;
+}
+
+/* As tld_drain(), but in binary packets, which take about a quarter of the bytes. Use one or the other. */
+static __inline__ size_t tld_drain_binary(void *bytes, size_t size) {
+  return __tld_drain_binary ? __tld_drain_binary(bytes, size) : 0;
 }
 
 /* Gives `write` the whole buffer as text for `tld dump --log`, a line at a time. Recording pauses

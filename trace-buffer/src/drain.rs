@@ -18,20 +18,39 @@ const LINE_WORDS: usize = HEADER_WORDS + DATA_WORDS + 1;
 const LINE_BYTES: usize = PREFIX.len() + LINE_WORDS * 4 / 3 * 4 + 2;
 
 /// Some words of a block, or a stream's tail.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Piece {
     words: [u32; LINE_WORDS],
     length: usize,
 }
 
 impl Piece {
+    /// One with no words at all.
+    pub const EMPTY: Self = Self {
+        words: [0; LINE_WORDS],
+        length: 0,
+    };
+
     /// The header and the data.
     pub fn words(&self) -> &[u32] {
         self.words.get(..self.length).unwrap_or_default()
     }
 
-    pub(crate) fn new(identity: u32, stream: u32, sequence: u32, kind: u8, offset: usize) -> Self {
-        let mut piece = Self::default();
+    /// The words after the header.
+    pub fn data(&self) -> &[u32] {
+        self.words().get(HEADER_WORDS..).unwrap_or_default()
+    }
+
+    /// Whether `next` is more of the same block, with nothing between.
+    pub(crate) fn is_followed_by(&self, next: &Self) -> bool {
+        let [identity, stream, sequence, place, ..] = self.words;
+        let wanted = [identity, stream, sequence, place + self.data().len() as u32];
+        place >> 16 == frame::BLOCK.into() && wanted.iter().zip(next.words).all(|(&a, b)| a == b)
+    }
+
+    /// A header with no data yet.
+    pub fn new(identity: u32, stream: u32, sequence: u32, kind: u8, offset: usize) -> Self {
+        let mut piece = Self::EMPTY;
         piece.extend([
             identity,
             stream,
@@ -41,7 +60,8 @@ impl Piece {
         piece
     }
 
-    pub(crate) fn extend(&mut self, words: impl IntoIterator<Item = u32>) {
+    /// Adds as many of `words` as there is room for.
+    pub fn extend(&mut self, words: impl IntoIterator<Item = u32>) {
         for (place, word) in self.words.iter_mut().skip(self.length).zip(words) {
             *place = word;
             self.length += 1;
@@ -154,7 +174,7 @@ impl Line {
     pub fn encode(&mut self, piece: &Piece) {
         const DIGITS: &[u8; 64] =
             b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-        self.length = 0;
+        self.clear();
         PREFIX.iter().for_each(|&byte| self.push(byte));
         let crc = piece
             .words()
@@ -178,6 +198,11 @@ impl Line {
         }
         self.push(SUFFIX);
         self.push(b'\n');
+    }
+
+    /// Leaves it with no text.
+    pub fn clear(&mut self) {
+        self.length = 0;
     }
 
     /// The line's text.

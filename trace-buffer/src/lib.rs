@@ -21,7 +21,8 @@
 //! ```text
 //! runtime    the symbols that shims call, for boards and for Linux
 //! control    whether recording is on, and for which probes
-//! drain      a ring as lines of text         snapshot   a ring in a memory image, as frames
+//! drain      a ring as lines of text         packet     the same in binary
+//! snapshot   a ring in a memory image, as frames
 //! ring       blocks of records               format     what the words mean
 //! ```
 
@@ -48,6 +49,8 @@ pub mod format;
 #[doc(hidden)]
 pub mod level;
 #[doc(hidden)]
+pub mod packet;
+#[doc(hidden)]
 pub mod pattern;
 #[cfg(not(tld_runtime))]
 mod port;
@@ -58,6 +61,8 @@ pub mod probe;
 pub mod ring;
 #[cfg(tld_runtime)]
 mod runtime;
+#[cfg(feature = "shell")]
+mod shell;
 #[cfg(not(tld_runtime))]
 #[doc(hidden)]
 pub mod snapshot;
@@ -70,10 +75,13 @@ pub mod table;
 #[cfg(not(tld_runtime))]
 mod weak;
 
+#[cfg(feature = "shell")]
+pub use shell::{rtrace, save, save_in_pages};
 #[cfg(not(tld_runtime))]
 pub use {
     api::{
-        disable, drain, dump, enable, is_recording, restart, resume, start, stop, tick, trigger,
+        disable, drain, drain_binary, dump, enable, is_recording, restart, resume, start, stop,
+        tick, trigger,
     },
     level::{Level, Levels},
     port::Port,

@@ -52,7 +52,7 @@ pub struct PlannedScript {
     pub words: u64,
     /// Whether the program can show, save or dump the tables itself.
     pub is_shown: bool,
-    /// Whether `tld_drain` is there to send them.
+    /// Whether `tld_drain` or `tld_drain_binary` is there to send them.
     pub is_drained: bool,
     /// For each print, the most words that its values take.
     print_words: Vec<u32>,
@@ -78,7 +78,7 @@ impl PlannedScript {
         }
         let mut planned = Self::check(syntax, &tracer.options, probes, types, system)?;
         planned.is_shown = READERS.iter().any(|symbol| program.references(symbol));
-        planned.is_drained = program.references("__tld_drain");
+        planned.is_drained = program.references_any("__tld_drain");
         planned.silence(&tracer.options, probes, settings);
         Ok(Some(planned))
     }

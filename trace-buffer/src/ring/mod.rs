@@ -134,6 +134,8 @@ pub(crate) struct Shared {
     /// Records lost because they interrupted the writer, and how many of those have a marker.
     pub interrupted: Word,
     pub interrupted_marked: Word,
+    /// While this equals `opened`, the drainer wants the next record in a new block.
+    pub wants_block: Word,
 }
 
 /// What only the writer uses.
@@ -161,6 +163,12 @@ impl Ring {
     /// Forgets all records. Any CPU may call this; the writer starts a new stream when it next records.
     pub fn clear(&self) {
         self.shared.restarts.increment();
+        self.interrupt_fast_path();
+    }
+
+    /// Has the next record open a block. Any CPU may call this.
+    pub fn ask_for_block(&self) {
+        self.shared.wants_block.set(self.shared.opened.get());
         self.interrupt_fast_path();
     }
 

@@ -46,6 +46,7 @@ impl Buffer<'_> {
             &shared.restarts,
             &shared.drained,
             &shared.version,
+            &shared.wants_block,
         ] {
             word.set(0);
         }
@@ -122,13 +123,16 @@ impl Buffer<'_> {
         pauses: u32,
         words: usize,
     ) -> Option<NonNull<Word>> {
-        let Ring { fast, own, .. } = self.ring;
+        let Ring { fast, shared, own } = self.ring;
         own.clock.advance(self.layout, sample);
         let needs_time = own.clock.tell(self.layout, sample.rate);
         let needs_context = own.context.tell(&sample.context);
         let mut pen = Pen(fast.cursor.load(Relaxed));
         let end = self.current().0.as_ptr_range().end;
-        if pen.0.is_null() || pen.0.wrapping_add(MARKER_WORDS + words) > end {
+        if pen.0.is_null()
+            || pen.0.wrapping_add(MARKER_WORDS + words) > end
+            || shared.wants_block.get() == shared.opened.get()
+        {
             pen = Pen(self.next_block(store)?.as_ptr());
         } else {
             if needs_time {

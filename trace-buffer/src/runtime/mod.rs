@@ -5,6 +5,7 @@
 mod api;
 #[cfg(not(target_os = "linux"))]
 mod board;
+mod drain;
 #[cfg(target_os = "linux")]
 mod linux;
 mod memory;
