@@ -33,6 +33,16 @@ fn dump(image: &Image, log: impl AsRef<[u8]>) -> Command {
     command
 }
 
+/// The error of a `command` that can write no file beyond 8 KiB.
+fn on_a_full_disk(command: &Command) -> String {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"trap '' XFSZ; ulimit -f 16; exec "$@""#, "sh"]);
+    shell
+        .arg(command.get_program())
+        .args(command.get_args())
+        .fails()
+}
+
 #[test]
 fn a_reader_costs_counted_records_only_if_it_is_slow() {
     for (target, read) in Target::BOARDS
@@ -68,8 +78,20 @@ fn a_log_decodes_among_noise_as_the_run_itself_does() {
         let decorate =
             |line| format!("\x1b[32m[  1.25] \x1b[0m{line}\x1b[K\r\nU-Boot # #tld \u{fffd}\r\n");
         let noisy: String = console(&image).lines().map(decorate).collect();
-        let utf16: Vec<u8> = noisy.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for log in [noisy.as_bytes(), &utf16] {
+        let marked = format!("\u{feff}{noisy}");
+        let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect();
+        let latin1 = noisy.chars().map(|letter| letter as u8).collect();
+        let logs: [Vec<u8>; 4] = [
+            utf16(u16::to_le_bytes),
+            utf16(u16::to_be_bytes),
+            latin1,
+            marked.clone().into(),
+        ];
+        for unmarked in &logs[..2] {
+            let error = dump(&image, &unmarked[2..]).fails();
+            assert!(error.contains("UTF-16 with no byte order mark"), "{error}");
+        }
+        for log in logs.into_iter().chain([noisy.into()]) {
             assert_eq!(dump(&image, log).succeeds().stderr, "");
             assert_eq!(events(&image.trace_path()), expected, "{target}");
         }
@@ -109,14 +131,6 @@ fn a_failed_dump_or_run_leaves_the_earlier_trace() {
     let (image, other) = (program.trace(&STREAM), program.trace(&STREAM[..2]));
     let log = console(&image);
     fs::write(image.trace_path(), "earlier").unwrap();
-    let on_a_full_disk = |command: &Command| {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", r#"trap '' XFSZ; ulimit -f 16; exec "$@""#, "sh"]);
-        shell
-            .arg(command.get_program())
-            .args(command.get_args())
-            .fails()
-    };
     for (error, expected) in [
         (dump(&image, console(&other)).fails(), "is the wrong ELF"),
         (dump(&image, "booting\n").fails(), "holds no whole line"),
@@ -143,6 +157,26 @@ fn a_failed_dump_or_run_leaves_the_earlier_trace() {
             .count(),
         0
     );
+}
+
+#[test]
+fn a_full_disk_keeps_the_records_that_fit_and_counts_the_rest() {
+    let image = program(Target::Mps2, "stream.c", &["-DREAD=256"]).trace(&STREAM);
+    // The second must not replace the first.
+    for path in [image.trace_path(), image.path.with_extension("tld.partial")] {
+        let error = on_a_full_disk(&image.run_command(&[]));
+        assert!(
+            error.contains(&format!("fitted is in `{}`", path.display())),
+            "{error}"
+        );
+        let steps = Steps::of(&events(&path));
+        assert!(steps.kept > 100 && steps.made() == 4000, "{steps:?}");
+        let notes = tld().arg("report").arg(&path).succeeds().stderr;
+        assert!(
+            notes.contains("the rest could not be saved") && !notes.contains("damaged"),
+            "{notes}"
+        );
+    }
 }
 
 #[test]

@@ -1,13 +1,17 @@
 //! Running programs on each target, and getting their traces off it.
 
+mod chip;
 mod daemons;
 mod endings;
+mod exits;
 mod fileio;
 mod gdb;
 mod interrupts;
 mod log;
+mod packets;
 mod released;
 mod resets;
+mod servers;
 mod startup;
 mod tasks;
 mod time;

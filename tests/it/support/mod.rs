@@ -9,6 +9,7 @@
 //! }
 //! ```
 
+mod background;
 mod command;
 pub mod cost;
 mod image;
@@ -18,6 +19,7 @@ mod target;
 
 use std::path::{Path, PathBuf};
 
+pub use background::{Background, eventually};
 pub use command::{Outcome, Running, tld};
 pub use image::{Image, Run, calls, events};
 pub use program::Program;

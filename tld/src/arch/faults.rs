@@ -27,6 +27,7 @@ pub struct Debugging {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StubLayout {
     pub pc: usize,
+    pub stack_pointer: usize,
     pub first_argument: usize,
 }
 
@@ -56,6 +57,10 @@ pub struct Registers {
 impl Registers {
     pub fn pc(&self) -> Option<u64> {
         self.layout.map(|layout| self.get(layout.pc))
+    }
+
+    pub fn stack_pointer(&self) -> u64 {
+        self.get(self.layout.map_or(0, |layout| layout.stack_pointer))
     }
 
     /// An argument, at the first instruction of a function.

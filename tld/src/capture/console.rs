@@ -3,11 +3,13 @@
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsRawFd;
 use std::process::{ChildStdin, ChildStdout};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
-use super::log::Log;
+use super::blocks::Part;
+use super::drained::Drained;
 use crate::error::Result;
 
 /// A `#` that nothing follows for this long is a prompt, and not the start of a line of the trace.
@@ -21,7 +23,7 @@ pub struct Keyboard {
 }
 
 impl Keyboard {
-    /// Also gives what tells it that the firmware is awake.
+    /// Input is held back until the sender that this gives is dropped, or for [`INPUT_DELAY`].
     pub fn connect(mut console: ChildStdin) -> (Self, Sender<()>) {
         let (awake, wait) = mpsc::channel();
         let is_terminal = io::stdin().is_terminal();
@@ -33,7 +35,7 @@ impl Keyboard {
         }
         thread::spawn(move || {
             let _ = wait.recv_timeout(INPUT_DELAY);
-            // The end of either side ends this, and nothing else.
+            // If our input or the console is closed, the run goes on without.
             let _ = io::copy(&mut io::stdin(), &mut console);
         });
         (
@@ -71,29 +73,36 @@ fn unbuffer_terminal() -> Option<libc::termios> {
     }
 }
 
-/// Shows what the firmware prints, until the simulator ends. Lines of the trace go to `log` instead.
+/// Shows what the firmware prints, until the simulator ends. With `drained`, the parts of the trace
+/// are taken out and go to `take`. The other bytes are counted in `printed`.
 pub fn show(
     mut console: ChildStdout,
     awake: Sender<()>,
-    mut log: Option<&mut Log<'_>>,
+    mut drained: Option<&mut Drained<'_>>,
+    mut take: impl FnMut(Part) -> Result<()>,
+    printed: &AtomicU64,
 ) -> Result<()> {
     let (mut awake, mut result) = (Some(awake), Ok(()));
     let (mut buffer, mut text) = (vec![0; 1 << 16], Vec::new());
     loop {
-        let is_idle =
-            log.as_ref().is_some_and(|log| log.lines.holds_a_prompt()) && !speaks_soon(&console);
+        let holds_a_prompt = drained.as_deref().is_some_and(Drained::holds_a_prompt);
+        let is_idle = holds_a_prompt && !speaks_soon(&console);
         let length = if is_idle {
             0
         } else {
             console.read(&mut buffer).unwrap_or(0)
         };
         awake.take();
-        match &mut log {
-            Some(log) if length == 0 => log.lines.release(&mut text),
+        match &mut drained {
+            Some(drained) if length == 0 => drained.release(&mut text),
             // After a failure the console must still be read, or the simulator would wait for ever.
-            Some(log) => result = result.and(log.feed(&buffer[..length], &mut text)),
+            Some(drained) => {
+                let parts = drained.feed(&buffer[..length], &mut text);
+                result = result.and(parts.into_iter().try_for_each(&mut take));
+            }
             None => text.extend(&buffer[..length]),
         }
+        printed.fetch_add(text.len() as u64, Ordering::Relaxed);
         // With nobody reading, the firmware still runs and its trace is still saved.
         let _ = io::stdout()
             .write_all(&text)

@@ -1,17 +1,20 @@
-//! Writing a trace file, so that an earlier one stays until the new one is whole.
+//! Writing the frames of a trace file.
 
-use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
-use std::path::{self, Path, PathBuf};
+use std::os::unix::fs::FileExt;
 
-use tempfile::NamedTempFile;
 use trace_buffer::format::{FILE_HEADER_BYTES, chunk, file_header, frame};
+use trace_buffer::ring::Totals;
 
-use super::Image;
-use crate::error::{Error, Result};
+use super::{Image, Output};
+use crate::error::{Result, Warning};
 use crate::schema::Schema;
+
+/// How much is gathered for one write.
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// The target's byte order.
 #[derive(Clone, Copy)]
@@ -67,145 +70,31 @@ impl Order {
     }
 }
 
-/// A temporary file that becomes `path` at the end.
-pub struct Output {
-    path: PathBuf,
-    /// `path` is a device or a pipe, which must be written to and not replaced.
-    special: bool,
-    temporary: NamedTempFile,
+/// The frames that every trace of `image` starts with. Unless it is known how far from its link
+/// address the program was loaded, its constants are left out.
+pub fn description(image: &Image, load_bias: Option<u64>) -> Result<Vec<u8>> {
+    let (schema, mut frames) = (image.schema()?, Vec::new());
+    put_chunks(&mut frames, schema, frame::SCHEMA, 0, image.schema_text());
+    if let Some(load_bias) = load_bias {
+        for (address, bytes) in image.read_only() {
+            let address = address.wrapping_add(load_bias);
+            put_chunks(&mut frames, schema, frame::READ_ONLY, address, bytes);
+        }
+    }
+    Ok(frames)
 }
 
-impl Output {
-    /// Fails now, before a long run, if `path` cannot be written or is one of `inputs`.
-    pub fn create<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
-        let cannot_write = |reason| Error::io("write", path, reason);
-        let existing = fs::metadata(path).ok();
-        if let Some(existing) = &existing {
-            let same = |input: fs::Metadata| {
-                (input.dev(), input.ino()) == (existing.dev(), existing.ino())
-            };
-            if existing.is_dir()
-                || inputs
-                    .into_iter()
-                    .any(|input| fs::metadata(input).is_ok_and(same))
-            {
-                let what = if existing.is_dir() {
-                    "a folder"
-                } else {
-                    "an input"
-                };
-                return Err(Error::new(format!("`{}` is {what}", path.display()))
-                    .help("give `-o` a file name of its own, such as trace.tld"));
-            }
-        }
-        let special = existing.is_some_and(|existing| !existing.is_file());
-        // Write through a symbolic link, and stay right if the program changes its folder.
-        let path = fs::canonicalize(path)
-            .or_else(|_| path::absolute(path))
-            .map_err(cannot_write)?;
-        let folder = match path.parent() {
-            Some(folder) if !special => folder.to_owned(),
-            _ => std::env::temp_dir(),
-        };
-        fs::metadata(&folder).map_err(cannot_write)?;
-        let temporary = tempfile::Builder::new()
-            .prefix(".tld-")
-            .suffix(".part")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)
-            .map_err(cannot_write)?;
-        Ok(Self {
-            path,
-            special,
-            temporary,
-        })
-    }
-
-    pub fn temporary_path(&self) -> &Path {
-        self.temporary.path()
-    }
-
-    /// Keeps the file for the Linux image of `identity`, though its traced libraries start first.
-    pub fn reserve(&self, identity: u32) -> Result<()> {
-        let file = self.temporary.as_file();
-        file.write_all_at(&identity.to_ne_bytes(), 0)
-            .map_err(|reason| self.failed(reason))
-    }
-
-    /// Whether a Linux process is still writing the trace, or one beside it.
-    pub fn is_in_use(&self) -> bool {
-        // The writers' mappings hold the lock, and a forked child inherits those.
-        let is_locked = |file: &File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
-        let mut all = self.others().chain([self.temporary_path().to_owned()]);
-        all.any(|path| File::open(path).is_ok_and(|file| is_locked(&file)))
-    }
-
-    /// Traced libraries, and programs that the first one started, have added to the name.
-    fn others(&self) -> impl Iterator<Item = PathBuf> {
-        let temporary = self.temporary_path();
-        let beside = temporary
-            .parent()
-            .and_then(|folder| fs::read_dir(folder).ok());
-        let paths = beside
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        paths.filter(move |other| other.with_extension("") == temporary)
-    }
-
-    /// Gives the names that they now have.
-    pub fn keep_others(&self) -> Result<Vec<PathBuf>> {
-        let mut names = Vec::new();
-        for other in self.others() {
-            let mut name = self.path.clone().into_os_string();
-            name.extend([".".as_ref(), other.extension().unwrap_or_default()]);
-            let kept = if self.special {
-                fs::remove_file(&other)
-            } else {
-                fs::rename(&other, &name)
-            };
-            kept.map_err(|reason| Error::io("write", name.as_ref(), reason))?;
-            names.extend((!self.special).then(|| name.into()));
-        }
-        names.sort();
-        Ok(names)
-    }
-
-    fn failed(&self, reason: io::Error) -> Error {
-        Error::io("write", &self.path, reason)
-    }
-
-    pub fn keep(self) -> Result<()> {
-        let Self {
-            path,
-            special,
-            mut temporary,
-        } = self;
-        let result = if special {
-            let mut copy = || {
-                temporary.rewind()?;
-                io::copy(&mut temporary, &mut File::create(&path)?).map(drop)
-            };
-            copy()
-        } else {
-            temporary
-                .persist(&path)
-                .map(drop)
-                .map_err(|failure| failure.error)
-        };
-        result.map_err(|reason| Error::io("write", &path, reason))
-    }
-}
-
+/// A failure to write does not end a run. It is warned of at once, and [`TraceFile::finish`] keeps
+/// what was written before it.
 pub struct TraceFile<'a> {
     output: Output,
-    writer: BufWriter<File>,
-    image: &'a Image,
+    file: File,
     schema: &'a Schema,
-    /// How far from its link address the program was loaded. Unless that is known, its constants
-    /// are left out.
-    load_bias: Option<u64>,
+    description: Vec<u8>,
+    unwritten: Vec<u8>,
+    /// The latest of each stream, which count what a failure has left out.
+    tails: BTreeMap<u32, Totals>,
+    failure: Option<io::Error>,
 }
 
 impl<'a> TraceFile<'a> {
@@ -218,7 +107,7 @@ impl<'a> TraceFile<'a> {
     /// Takes over what a Linux program has written to `output`, and seals its open frames.
     pub fn adopt(output: Output, image: &'a Image) -> Result<Self> {
         let mut file = Self::open(output, image, None)?;
-        let (written, order) = (file.writer.get_mut(), Order::of(file.schema));
+        let (written, order) = (&mut file.file, Order::of(file.schema));
         let mut seal = || {
             // SAFETY: the descriptor is open, and `flock` touches no memory.
             let is_free =
@@ -241,89 +130,136 @@ impl<'a> TraceFile<'a> {
 
     /// Forgets all frames so far.
     pub fn start_over(&mut self) -> Result<()> {
-        let emptied = self
-            .writer
-            .rewind()
-            .and_then(|()| self.writer.get_ref().set_len(0));
-        emptied.map_err(|reason| self.output.failed(reason))?;
-        self.write(&file_header(
-            self.schema.big_endian,
-            self.schema.pointer_size,
-        ))?;
-        self.describe()
+        let header = file_header(self.schema.big_endian, self.schema.pointer_size);
+        self.unwritten.clear();
+        self.tails.clear();
+        self.failure = None;
+        let mut start = || {
+            self.file.rewind()?;
+            self.file.set_len(0)?;
+            self.file.write_all(&header)?;
+            self.file.write_all(&self.description)
+        };
+        start().map_err(|reason| self.output.failed(reason))
     }
 
     /// Adds a frame that has `words` after the common header, and then `bytes`.
-    pub fn frame(&mut self, kind: u8, words: &[u32], bytes: &[u8]) -> Result<()> {
-        let order = Order::of(self.schema);
-        let header = [frame::MAGIC, 0, frame::shape(kind, 0), self.schema.identity];
-        let mut frame: Vec<u8> = header
-            .iter()
-            .chain(words)
-            .flat_map(|&word| order.bytes(word))
-            .collect();
-        frame.extend_from_slice(bytes);
-        frame.resize(frame.len().next_multiple_of(4), 0);
-        order.seal(&mut frame);
-        self.write(&frame)
+    pub fn frame(&mut self, kind: u8, words: &[u32], bytes: &[u8]) {
+        put_frame(&mut self.unwritten, self.schema, kind, words, bytes);
+        if self.unwritten.len() >= BUFFER_BYTES {
+            self.flush();
+        }
+    }
+
+    pub fn tail(&mut self, tail: &Totals) {
+        self.tails.insert(tail.stream, *tail);
+        put_tail(&mut self.unwritten, self.schema, tail);
     }
 
     /// Adds `bytes` as chunks of `kind`, from `position` on.
-    pub fn chunks(&mut self, kind: u8, position: u64, bytes: &[u8]) -> Result<()> {
-        let total = if kind == frame::READ_ONLY {
-            0
-        } else {
-            bytes.len()
-        };
-        // Nothing at all is still one chunk.
-        for start in (0..bytes.len().max(1)).step_by(chunk::MAX_BYTES) {
-            let piece = &bytes[start..bytes.len().min(start + chunk::MAX_BYTES)];
-            let [low, high] = Order::halves(position.wrapping_add(start as u64));
-            self.frame(kind, &[low, high, piece.len() as u32, total as u32], piece)?;
+    pub fn chunks(&mut self, kind: u8, position: u64, bytes: &[u8]) {
+        put_chunks(&mut self.unwritten, self.schema, kind, position, bytes);
+    }
+
+    pub fn flush(&mut self) {
+        if self.failure.is_none()
+            && let Err(reason) = self.file.write_all(&self.unwritten)
+        {
+            Warning::new(format!("no more of the trace can be saved: {reason}")).warn();
+            self.failure = Some(reason);
         }
-        Ok(())
+        self.unwritten.clear();
     }
 
     /// Ends the file with `note`, and puts it in place.
     pub fn finish(mut self, note: &str) -> Result<()> {
-        self.describe()?;
-        self.chunks(frame::END, 0, note.as_bytes())?;
-        self.writer
-            .flush()
-            .map_err(|reason| self.output.failed(reason))?;
-        self.output.keep()
+        self.unwritten.extend(&self.description);
+        self.chunks(frame::END, 0, note.as_bytes());
+        self.flush();
+        let Some(reason) = self.failure.take() else {
+            return self.output.keep();
+        };
+        let ended = self.end_early(&format!("the rest could not be saved: {reason}"), note);
+        let error = self.output.failed(reason);
+        Err(
+            match ended.ok().and_then(|()| self.output.keep_part().ok()) {
+                Some(path) => error.note(format!("what fitted is in `{}`", path.display())),
+                None => error,
+            },
+        )
     }
 
     fn open(output: Output, image: &'a Image, load_bias: Option<u64>) -> Result<Self> {
-        let file = output
-            .temporary
-            .as_file()
-            .try_clone()
-            .map_err(|reason| output.failed(reason))?;
-        let (writer, schema) = (BufWriter::new(file), image.schema()?);
         Ok(Self {
+            file: output.file()?,
             output,
-            writer,
-            image,
-            schema,
-            load_bias,
+            schema: image.schema()?,
+            description: description(image, load_bias)?,
+            unwritten: Vec::new(),
+            tails: BTreeMap::new(),
+            failure: None,
         })
     }
 
-    fn describe(&mut self) -> Result<()> {
-        self.chunks(frame::SCHEMA, 0, self.image.schema_text())?;
-        if let Some(load_bias) = self.load_bias {
-            for (address, bytes) in self.image.read_only() {
-                self.chunks(frame::READ_ONLY, address.wrapping_add(load_bias), bytes)?;
-            }
+    /// Writes the tails and the end over the last frames, as the file cannot grow.
+    fn end_early(&mut self, why: &str, note: &str) -> io::Result<()> {
+        let mut ending = Vec::new();
+        for tail in self.tails.values() {
+            put_tail(&mut ending, self.schema, tail);
         }
-        Ok(())
-    }
+        let note = [note, why].join(if note.is_empty() { "" } else { "; " });
+        put_chunks(&mut ending, self.schema, frame::END, 0, note.as_bytes());
 
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.writer
-            .write_all(bytes)
-            .map_err(|reason| self.output.failed(reason))
+        let room = self.file.metadata()?.len();
+        let (mut end, mut header) = (FILE_HEADER_BYTES as u64, [0; 4 * frame::HEADER_WORDS]);
+        while self.file.read_exact_at(&mut header, end).is_ok() {
+            let shape = Order::of(self.schema).shape(&header);
+            let next = end + 4 * shape.map_or(1, frame::words) as u64;
+            if next + ending.len() as u64 > room {
+                break;
+            }
+            end = next;
+        }
+        if end < (FILE_HEADER_BYTES + self.description.len()) as u64 {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.file.write_all_at(&ending, end)?;
+        self.file.set_len(end + ending.len() as u64)
+    }
+}
+
+fn put_frame(out: &mut Vec<u8>, schema: &Schema, kind: u8, words: &[u32], bytes: &[u8]) {
+    let (order, start) = (Order::of(schema), out.len());
+    let header = [frame::MAGIC, 0, frame::shape(kind, 0), schema.identity];
+    out.extend(
+        header
+            .iter()
+            .chain(words)
+            .flat_map(|&word| order.bytes(word)),
+    );
+    out.extend_from_slice(bytes);
+    out.resize(out.len().next_multiple_of(4), 0);
+    order.seal(&mut out[start..]);
+}
+
+fn put_tail(out: &mut Vec<u8>, schema: &Schema, tail: &Totals) {
+    let counts = [tail.made, tail.lost].map(Order::halves);
+    let words = [&[tail.stream, tail.blocks], counts.as_flattened()].concat();
+    put_frame(out, schema, frame::TAIL, &words, &[]);
+}
+
+fn put_chunks(out: &mut Vec<u8>, schema: &Schema, kind: u8, position: u64, bytes: &[u8]) {
+    let total = if kind == frame::READ_ONLY {
+        0
+    } else {
+        bytes.len()
+    };
+    // No bytes at all still make one chunk.
+    for start in (0..bytes.len().max(1)).step_by(chunk::MAX_BYTES) {
+        let piece = &bytes[start..bytes.len().min(start + chunk::MAX_BYTES)];
+        let [low, high] = Order::halves(position.wrapping_add(start as u64));
+        let words = [low, high, piece.len() as u32, total as u32];
+        put_frame(out, schema, kind, &words, piece);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
-/// How long a read of the connection may block. Its owner sets this.
+/// The time limit that a connection's reads must have before it is given to [`Gdb::connect`].
 pub const POLL: Duration = Duration::from_millis(100);
 /// How long a server may take to answer.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -102,10 +102,18 @@ impl<S: Read + Write> Gdb<S> {
         let hex: String = command.bytes().map(|byte| format!("{byte:02x}")).collect();
         self.send(&format!("qRcmd,{hex}"))?;
         let (mut text, deadline) = (Vec::new(), Instant::now() + PATIENCE);
-        while let Some(more) = printed(&self.answer(deadline)?) {
-            text.extend(more);
+        loop {
+            let packet = self.answer(deadline)?;
+            match printed(&packet) {
+                Some(more) => text.extend(more),
+                None if Stop::parse(&packet).is_some() => self.stopped_unasked = true,
+                // The last packet may hold text too, in place of `OK`.
+                None => {
+                    text.extend(unhex(&packet).unwrap_or_default());
+                    return Ok(String::from_utf8_lossy(&text).into());
+                }
+            }
         }
-        Ok(String::from_utf8_lossy(&text).into())
     }
 
     /// One of the XML files in which the server describes the target.
@@ -176,7 +184,7 @@ impl<S: Read + Write> Gdb<S> {
                 }
                 Some(b'$') => {
                     let packet = self.packet()?;
-                    // A server that has said its last may be gone before it hears this.
+                    // After its last packet, a server may close without waiting for this.
                     let _ =
                         self.stream
                             .get_mut()

@@ -138,6 +138,28 @@ impl Image {
         }
     }
 
+    /// The addresses of the function that starts at `address`. A label with no size has just that one.
+    pub fn function_at(&self, address: u64) -> Range<u64> {
+        let labels = self.labels().into_iter();
+        let here = labels.filter(|label| label.range.start == address);
+        address..here.fold(address + 1, |end, label| end.max(label.range.end))
+    }
+
+    /// The addresses of its sections of variables.
+    pub fn writable(&self) -> Vec<Range<u64>> {
+        let elf = self.elf();
+        let sections = elf.sections().filter(|section| {
+            matches!(
+                section.kind(),
+                SectionKind::Data | SectionKind::UninitializedData
+            )
+        });
+        let range = |section: object::Section<'_, '_>| {
+            section.address()..section.address().saturating_add(section.size())
+        };
+        sections.map(range).collect()
+    }
+
     /// The constants that a recorded `const char *` may point to, by address.
     pub fn read_only(&self) -> Vec<(u64, &[u8])> {
         let is_text = |ty: &schema::Type| ty.kind == TypeKind::Pointer { text: true };

@@ -53,8 +53,6 @@ impl Lines {
         let in_prefix = self.text.len() < PREFIX.len();
         match (self.state, byte) {
             (_, ESCAPE) => self.state = State::AfterEscape,
-            // A log in UTF-16 has one after each letter.
-            (_, 0) => {}
             (State::AfterEscape, b'[') => self.state = State::InSequence,
             (State::AfterEscape, _) | (State::InSequence, b'@'..) => self.state = State::Text,
             (State::InSequence, _) => {}

@@ -34,7 +34,7 @@ pub fn dump(image: &Image, path: &Path, output: Output) -> Result<()> {
     assembler.finish("the trace was taken from an image of memory")
 }
 
-/// A process's blocks are frames as they lie, wherever its threads have put them.
+/// A process's rings have no fixed address, so its core file is searched for frames.
 fn dump_process(image: &Image, input: &Input, path: &Path, output: Output) -> Result<()> {
     let load_bias = auxiliary_vector(path).and_then(|vector| image.load_bias(&vector));
     let mut file = TraceFile::start(output, image, load_bias.or(image.fixed_load_bias()))?;
@@ -44,7 +44,7 @@ fn dump_process(image: &Image, input: &Input, path: &Path, output: Output) -> Re
             && matches!(found.kind(), frame::BLOCK | frame::TAIL)
         {
             blocks += u64::from(found.kind() == frame::BLOCK);
-            file.frame(found.kind(), &[], &found.bytes[4 * frame::HEADER_WORDS..])?;
+            file.frame(found.kind(), &[], &found.bytes[4 * frame::HEADER_WORDS..]);
         }
     }
     if blocks == 0 {
@@ -112,7 +112,7 @@ fn read_shifted<'a>(
 ) -> Result<(Snapshot<'a>, bool)> {
     let (mut window, mut whole) = (Window::new(input, WINDOW_BYTES), true);
     let snapshot = layout.read(|address, into| {
-        // A block that is cut stays zeros, as its last record might be half there.
+        // A block that the file has only a part of is left out, as a record may be cut.
         let offsets = (0..)
             .step_by(layout.block_bytes())
             .map(|start| address.wrapping_add(shift).wrapping_add(start));

@@ -4,7 +4,7 @@
 //! process  -> until                     a Linux program writes its own frames
 //! simulate -> qemu, console, session    -> rings, log
 //! qemu     -> resets
-//! session  -> halted, gdb, remains
+//! session  -> halted, gdb, memory_at_exit
 //! remote   -> gdb                       -> rings
 //! memory                                -> rings
 //! log      -> lines
@@ -14,33 +14,40 @@
 //! All of them learn about the program from an [`Image`], and end in a [`Output`].
 
 mod assemble;
+mod blocks;
 mod console;
+mod drained;
 mod ending;
 mod file;
 mod gdb;
+mod gdb_servers;
 mod halted;
 mod image;
 mod interrupt;
 mod lines;
 pub mod log;
 pub mod memory;
+mod memory_at_exit;
+mod output;
+mod packets;
 pub mod process;
 mod ptrace;
 mod qemu;
-mod remains;
 pub mod remote;
 mod resets;
 mod rings;
 mod session;
 pub mod simulate;
+mod standstill;
+mod tcp;
 mod until;
 
 use std::ffi::OsString;
 use std::time::Duration;
 
 pub use ending::Ending;
-pub use file::Output;
 pub use image::Image;
+pub use output::Output;
 
 /// What `tld run` was asked for.
 #[derive(Debug)]

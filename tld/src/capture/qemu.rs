@@ -11,13 +11,13 @@ use std::path::Path;
 use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::thread::{self, JoinHandle};
 
-use super::remains::Remains;
+use super::memory_at_exit::MemoryAtExit;
 use super::resets::Resets;
 use super::{Ending, gdb, interrupt};
 use crate::error::{Error, Result, Warning};
 use crate::target::board::{Board, Ram, Simulator};
 
-/// A command line in the making. What the board or the user has said stands.
+/// QEMU's command line. Our defaults give way to options from the board or the user.
 pub struct Invocation {
     words: Vec<OsString>,
     /// The machine's main memory, if it can be kept in a file.
@@ -50,7 +50,7 @@ impl Invocation {
         if cpus > 1 && !this.has("-smp") {
             this.default("-smp", most_cpus(simulator, cpus).to_string());
         }
-        // It would claim our standard input and output a second time.
+        // `-nographic` would claim our standard input and output a second time.
         this.words.retain(|word| word != "-nographic");
         this.default("-serial", "stdio");
         if this.has_semihosting()
@@ -58,7 +58,7 @@ impl Invocation {
                 .values("-semihosting-config")
                 .any(|value| value.contains("chardev="))
         {
-            // Left alone, this kind of console goes to standard error.
+            // By default, QEMU prints the semihosting console on standard error.
             this.add([
                 "-chardev",
                 "file,id=tld-semihosting,path=/dev/stdout,append=on",
@@ -84,7 +84,7 @@ impl Invocation {
         })
     }
 
-    /// The sockets and the memory file are inherited, so nothing has a name to leave behind.
+    /// The sockets and the memory file are inherited, so that no file is left if tld is killed.
     fn spawn(mut self, program: &OsStr) -> io::Result<(Qemu, UnixStream)> {
         let (stub, their_stub) = self.socket("tld-gdb")?;
         stub.set_read_timeout(Some(gdb::POLL))?;
@@ -145,7 +145,7 @@ impl Invocation {
                 messages,
                 monitor: Some(monitor),
                 watcher: None,
-                remains: None,
+                memory_at_exit: None,
             },
             stub,
         ))
@@ -174,7 +174,7 @@ impl Invocation {
         }
     }
 
-    /// A board that names none may still run on the same machine as a built-in one.
+    /// The board's `simulator.ram`, or else that of a built-in board with the same QEMU machine.
     fn main_memory(&self, simulator: &Simulator) -> Option<Ram> {
         let machine = self.values("-M").chain(self.values("-machine")).next();
         let machine = machine.and_then(|machine| machine.split(',').next());
@@ -207,7 +207,7 @@ fn most_cpus(simulator: &Simulator, wanted: u32) -> u32 {
         .stderr(Stdio::piped());
     interrupt::tie_to_us(&mut probe);
     let refusal = probe.spawn().and_then(|mut child| {
-        // One that has refused is no longer listening.
+        // This fails if QEMU has already exited over `-smp`.
         let _ = child
             .stdin
             .as_mut()
@@ -233,9 +233,9 @@ pub struct Qemu {
     ram: Option<(Ram, File)>,
     messages: Option<JoinHandle<Option<Ending>>>,
     monitor: Option<UnixStream>,
-    /// The thread of [`Remains::watch`], and then what it read.
-    pub watcher: Option<JoinHandle<Option<Remains>>>,
-    pub remains: Option<Remains>,
+    /// The thread of [`MemoryAtExit::watch`], and then what it read.
+    pub watcher: Option<JoinHandle<Option<MemoryAtExit>>>,
+    pub memory_at_exit: Option<MemoryAtExit>,
 }
 
 impl Qemu {
@@ -263,9 +263,9 @@ impl Qemu {
 
     /// Waits for it to end by itself. Also gives the reason, if it has said one.
     pub fn wait(&mut self) -> io::Result<(ExitStatus, Option<Ending>)> {
-        // First, or this wait would take the stops that are meant for it.
+        // The watcher goes first, as `wait` would take the ptrace stops that it is waiting for.
         if let Some(watcher) = self.watcher.take() {
-            self.remains = watcher.join().expect("the watcher does not panic");
+            self.memory_at_exit = watcher.join().expect("the watcher does not panic");
         }
         let status = self.child.wait()?;
         Ok((
@@ -277,7 +277,7 @@ impl Qemu {
     }
 
     pub fn kill(&mut self) {
-        // Until it has been waited for, its number is nobody else's.
+        // Once it has been waited for, its process number may belong to another.
         if self.messages.is_some() {
             // SAFETY: `killpg` touches no memory of ours. The group covers a script around QEMU.
             unsafe { libc::killpg(self.child.id() as i32, libc::SIGKILL) };
@@ -306,10 +306,10 @@ fn relay(messages: ChildStderr) -> Option<Ending> {
         } else if let Some(signal) =
             signal.and_then(|(_, rest)| rest.split(' ').next()?.parse::<i8>().ok())
         {
-            // It then exits with 0, as if the firmware had.
+            // QEMU exits with 0 after such a signal, which would pass for the firmware's success.
             ending = Some(Ending::Killed(signal.into()));
         } else if !text.ends_with(" has no peer") {
-            // That warning is about the network that we took away.
+            // That warning only follows from our `-nic none`.
             let _ = io::stderr().write_all(&[&line[..], b"\n"].concat());
         }
     }

@@ -1,25 +1,21 @@
 //! Taking a trace from a live target, through its GDB server.
 
 use std::io;
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::assemble::Assembler;
 use super::file::{Order, TraceFile};
-use super::gdb::{self, Gdb};
+use super::gdb::Gdb;
+use super::gdb_servers::Server;
+pub use super::gdb_servers::State;
 use super::rings::{Layout, Snapshot};
-use super::{Image, Output, interrupt};
+use super::{Image, Output, interrupt, tcp};
 use crate::error::{Error, Result, Warning};
 
 /// How much is read between two looks for Ctrl-C.
 const STEP_BYTES: usize = 4096;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum State {
-    Running,
-    Halted,
-}
 
 /// The target is left as `leave` says, or else as it was found, even if this fails.
 pub fn dump(image: &Image, server: &str, leave: Option<State>, output: Output) -> Result<()> {
@@ -31,7 +27,7 @@ pub fn dump(image: &Image, server: &str, leave: Option<State>, output: Output) -
         .help("set TLD_OUTPUT when it starts, or give `--memory` its core file"));
     }
     let layout = Layout::of(image)?;
-    let stream = connect(server).map_err(|reason| {
+    let stream = tcp::connect(server).map_err(|reason| {
         Error::new(format!("cannot connect to `{server}`: {reason}"))
             .help("start the GDB server, and give its HOST:PORT; OpenOCD's is localhost:3333")
     })?;
@@ -43,14 +39,10 @@ pub fn dump(image: &Image, server: &str, leave: Option<State>, output: Output) -
         .help("check that the server has a target, and that no debugger is connected to it")
     };
     let mut gdb = Gdb::connect(stream).map_err(failed)?;
-    let found = halt(&mut gdb).map_err(failed)?;
+    let kind = Server::identify(&mut gdb).map_err(failed)?;
+    let found = kind.found(&mut gdb).map_err(failed)?;
     let copied = copy(&mut gdb, image, &layout);
-    // A server takes a plain hang-up to mean that the target is to stay as it is.
-    if leave.unwrap_or(found) == State::Running
-        && gdb.order("D").or_else(|_| gdb.send("c")).is_err()
-    {
-        Warning::new("the target may still be halted").warn();
-    }
+    kind.leave(&mut gdb, found, leave);
     drop(gdb);
 
     let (snapshot, is_loaded) = copied.map_err(failed)?;
@@ -65,51 +57,7 @@ pub fn dump(image: &Image, server: &str, leave: Option<State>, output: Output) -
     assembler.finish("the trace was taken from a halted target")
 }
 
-fn connect(server: &str) -> io::Result<TcpStream> {
-    // GDB takes a bare `:PORT` for this machine.
-    let host = if server.starts_with(':') {
-        "localhost"
-    } else {
-        ""
-    };
-    let mut result = Err(io::ErrorKind::AddrNotAvailable.into());
-    for address in format!("{host}{server}").to_socket_addrs()? {
-        result = result.or_else(|_| TcpStream::connect_timeout(&address, gdb::PATIENCE));
-    }
-    let stream = result?;
-    stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(gdb::POLL))?;
-    stream.set_write_timeout(Some(gdb::PATIENCE))?;
-    Ok(stream)
-}
-
-/// A server halts its target for a new client. Gives the state that the target was in before.
-fn halt(gdb: &mut Gdb<TcpStream>) -> io::Result<State> {
-    let is_qemu = gdb.request("qqemu.sstepbits")?.starts_with("ENABLE");
-    let was_running = if is_qemu {
-        // It would answer `?` by forgetting all breakpoints. Up to version 7 it tells of the halt
-        // unasked; a later one does not, and cannot be told from a pause by hand.
-        let major = gdb
-            .monitor("info version")?
-            .split('.')
-            .next()
-            .and_then(|major| major.parse().ok());
-        gdb.stopped_unasked || major >= Some(8u32) && !gdb.monitor("info status")?.contains('(')
-    } else {
-        // Many servers report a trap for their own halt too, so only a stated cause counts.
-        let stop = gdb.request("?")?;
-        !["swbreak", "hwbreak", "watch"]
-            .iter()
-            .any(|cause| stop.contains(cause))
-    };
-    Ok(if was_running {
-        State::Running
-    } else {
-        State::Halted
-    })
-}
-
-/// Also tells whether the target's program is this image.
+/// Gives the rings, and whether the target's program is this image.
 fn copy<'a>(
     gdb: &mut Gdb<TcpStream>,
     image: &Image,

@@ -9,6 +9,7 @@ use trace_buffer::snapshot;
 
 use super::Image;
 use super::assemble::Assembler;
+use super::blocks::{Part, Piece};
 use super::file::Order;
 use crate::error::{Error, Result};
 use crate::schema::Schema;
@@ -135,26 +136,22 @@ impl Snapshot<'_> {
     }
 
     pub fn save(&self, assembler: &mut Assembler<'_>) -> Result<()> {
+        self.parts().try_for_each(|part| assembler.take(part))
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = Part> {
         let order = Order::of(self.layout.schema);
-        for ring in self.rings() {
-            let Some(totals) = ring.totals() else {
-                continue;
-            };
-            let sequence = |bytes: &[u8]| order.word(bytes, block::SEQUENCE).unwrap_or_default();
+        let rings = self.rings().filter_map(|ring| Some((ring.totals()?, ring)));
+        let of_rings = rings.flat_map(move |(totals, ring)| {
+            let sequence =
+                move |bytes: &[u8]| order.word(bytes, block::SEQUENCE).unwrap_or_default();
             let mut blocks: Vec<_> = ring.blocks().collect();
             blocks.sort_by_key(|bytes| sequence(bytes));
-            for bytes in blocks {
-                assembler.piece(
-                    totals.stream,
-                    sequence(bytes),
-                    block::FIRST,
-                    &bytes[4 * block::FIRST..],
-                )?;
-            }
-            assembler.tail(totals);
-        }
-        assembler.tables(&self.tables);
-        Ok(())
+            let piece = move |bytes| Piece::of_frame(totals.stream, sequence(bytes), bytes);
+            let pieces = blocks.into_iter().map(piece).map(Part::Piece);
+            pieces.chain([Part::Tail(totals)])
+        });
+        of_rings.chain([Part::Tables(self.tables.clone())])
     }
 
     fn rings(&self) -> impl Iterator<Item = snapshot::Snapshot<'_>> {

@@ -4,21 +4,21 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use super::gdb::{self, Gdb, Stop};
 use super::halted::Inspector;
+use super::memory_at_exit::MemoryAtExit;
 use super::qemu::Qemu;
-use super::remains::Remains;
 use super::rings::{Layout, Snapshot};
+use super::standstill::{Elsewhere, ExitCall, Standstill};
 use super::{Ending, Image, Request, interrupt};
 use crate::arch::Registers;
 use crate::error::{Error, Result};
 
-/// After a fault or `_exit`, a CPU whose registers stay the same for this many polls has halted.
-const POLLS_UNTIL_HALTED: u32 = 2;
-/// One that goes on, to blink a light perhaps, gets this many.
-const POLLS_UNTIL_ABANDONED: u32 = 30;
+/// How much of each section of variables is compared from one poll to the next.
+const COMPARED_BYTES: u64 = 256 << 10;
 
 pub fn lost_contact(reason: io::Error) -> Error {
     Error::new(format!("lost contact with QEMU: {reason}"))
@@ -42,21 +42,19 @@ pub struct Session<'a> {
     image: &'a Image,
     request: &'a Request,
     breakpoints: BTreeMap<u64, Breakpoint>,
-    /// The rings, if QEMU would take them with it.
+    /// The rings, if they are in memory that is gone once QEMU has ended.
     to_copy: Option<&'a Layout<'a>>,
     copy: Option<Snapshot<'a>>,
-    /// How the firmware has said that it will end.
+    /// How RTEMS has said that it will end.
     announced: Option<Ending>,
+    /// The latest call of `_exit`.
+    exit_call: Option<ExitCall>,
     /// The last hard fault, as it looked on entry.
     hard_fault: Option<String>,
-    suspect: Option<Suspect>,
-}
-
-/// A CPU that may have halted.
-struct Suspect {
-    registers: Registers,
-    polls: u32,
-    unchanged_polls: u32,
+    /// In a fault handler, or after RTEMS's announcement.
+    standstill: Standstill<Registers>,
+    /// How many bytes of text the console has shown.
+    printed: &'a AtomicU64,
 }
 
 impl<'a> Session<'a> {
@@ -65,6 +63,7 @@ impl<'a> Session<'a> {
         image: &'a Image,
         request: &'a Request,
         to_copy: Option<&'a Layout<'a>>,
+        printed: &'a AtomicU64,
     ) -> io::Result<Self> {
         let mut stub = Gdb::connect(socket)?;
         let cpu = Inspector::new(image);
@@ -83,8 +82,10 @@ impl<'a> Session<'a> {
             to_copy,
             copy: None,
             announced: None,
+            exit_call: None,
             hard_fault: None,
-            suspect: None,
+            standstill: Standstill::new(),
+            printed,
         })
     }
 
@@ -100,7 +101,7 @@ impl<'a> Session<'a> {
     ) -> Result<(Ending, Option<Snapshot<'a>>)> {
         qemu.watcher = self.to_copy.and_then(|layout| {
             let config = self.image.variable("__tld_config")?.start;
-            Remains::watch(qemu.process(), &mut self.stub, layout, config)
+            MemoryAtExit::watch(qemu.process(), &mut self.stub, layout, config)
         });
         self.set_breakpoints(until, semihosting && qemu.watcher.is_none())
             .map_err(lost_contact)?;
@@ -119,8 +120,10 @@ impl<'a> Session<'a> {
             }
             Ok(None) | Err(_) => {
                 let ending = self.ending_of(qemu)?;
-                if let Some((layout, remains)) = self.to_copy.zip(qemu.remains.as_ref()) {
-                    let copy = layout.read(|address, into| remains.read(address, into));
+                if let Some((layout, memory_at_exit)) =
+                    self.to_copy.zip(qemu.memory_at_exit.as_ref())
+                {
+                    let copy = layout.read(|address, into| memory_at_exit.read(address, into));
                     self.copy = Some(copy.map_err(lost_contact)?);
                 }
                 ending
@@ -160,8 +163,8 @@ impl<'a> Session<'a> {
 
     /// Gives `None` if QEMU has ended. Otherwise it leaves the machine halted.
     fn supervise(&mut self) -> io::Result<Option<Ending>> {
-        let start = Instant::now();
-        // The breakpoint that is out of the way for one step.
+        let (start, mut polled) = (Instant::now(), Instant::now());
+        // The breakpoint that has been removed, so that the CPU can step over it.
         let mut lifted: Option<u64> = None;
         self.stub.send("c")?;
         loop {
@@ -177,28 +180,33 @@ impl<'a> Session<'a> {
             if let Some(address) = stepped {
                 self.stub.order(&format!("Z0,{address:x},2"))?;
             }
-            let ending = match signal {
-                Stop::INTERRUPT => self.look_for_halt()?,
+            let mut ending = match signal {
+                Stop::INTERRUPT => None,
                 Stop::BREAKPOINT => {
                     let registers = self.cpu.registers(&mut self.stub, &thread)?;
                     lifted = registers
                         .pc()
                         .filter(|pc| self.breakpoints.contains_key(pc));
                     match (lifted, stepped) {
-                        // A breakpoint on a loop of one instruction has no more to tell.
+                        // The instruction jumps to itself, so its breakpoint would be hit for ever.
                         (Some(pc), Some(before)) if pc == before => {
                             self.stub.order(&format!("z0,{pc:x},2"))?;
                             lifted = None;
                             None
                         }
-                        (Some(pc), _) => self.at_breakpoint(self.breakpoints[&pc], &registers)?,
-                        // Without its registers, a CPU has only the breakpoints of `--until`.
-                        (None, None) => self.at_breakpoint(Breakpoint::Until, &registers)?,
+                        (Some(pc), _) => self.at_breakpoint(pc, &thread, &registers)?,
+                        // Where the program counter cannot be read, only `--until` has set any.
+                        (None, None) => self.request.until.clone().map(Ending::Reached),
                         (None, Some(_)) => None,
                     }
                 }
                 _ => Some(self.at_shutdown()?),
             };
+            // By the time, and not only at a halt, as breakpoints may come too often for one.
+            if ending.is_none() && polled.elapsed() >= gdb::POLL {
+                polled = Instant::now();
+                ending = self.look_for_halt()?;
+            }
             let expired = self
                 .request
                 .timeout
@@ -219,14 +227,26 @@ impl<'a> Session<'a> {
 
     fn at_breakpoint(
         &mut self,
-        breakpoint: Breakpoint,
+        pc: u64,
+        thread: &str,
         registers: &Registers,
     ) -> io::Result<Option<Ending>> {
         const SEMIHOSTING_EXITS: [u64; 2] = [0x18, 0x20];
         let (first, second) = (registers.argument(0), registers.argument(1));
-        match breakpoint {
+        match self.breakpoints[&pc] {
             Breakpoint::Until => return Ok(self.request.until.clone().map(Ending::Reached)),
-            Breakpoint::Exit => _ = self.announced.get_or_insert(Ending::Exited(first as u8)),
+            Breakpoint::Exit
+                if self
+                    .exit_call
+                    .as_ref()
+                    .is_some_and(|call| call.loops_to(registers)) =>
+            {
+                return Ok(None);
+            }
+            Breakpoint::Exit => {
+                let function = self.image.function_at(pc);
+                self.exit_call = Some(ExitCall::new(thread, function, registers));
+            }
             Breakpoint::Terminate => _ = self.announced.get_or_insert(rtems_ending(first, second)),
             Breakpoint::Semihosting if SEMIHOSTING_EXITS.contains(&first) => {}
             Breakpoint::Semihosting => return Ok(None),
@@ -240,7 +260,7 @@ impl<'a> Session<'a> {
     }
 
     fn at_shutdown(&mut self) -> io::Result<Ending> {
-        Ok(match self.announced.take() {
+        Ok(match self.take_announced() {
             Some(ending) => ending,
             None => self
                 .find_fault()?
@@ -248,28 +268,53 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// A fault handler or `_exit` often ends in a loop, where the run would last for ever.
+    /// The ending that the firmware was on its way to, when it ended the simulator.
+    fn take_announced(&mut self) -> Option<Ending> {
+        let exit_call = self.exit_call.take().filter(|call| !call.is_left);
+        let exit = exit_call.map(|call| Ending::Exited(call.code));
+        self.announced.take().or(exit)
+    }
+
     fn look_for_halt(&mut self) -> io::Result<Option<Ending>> {
+        if let Some(code) = self.look_for_exit()? {
+            return Ok(Some(Ending::Exited(code)));
+        }
         let found = match self.announced.clone() {
             Some(ending) => Some((ending, self.cpu.registers(&mut self.stub, "1")?)),
             None => self.find_fault()?,
         };
-        let before = self.suspect.take();
         let Some((ending, registers)) = found else {
+            self.standstill = Standstill::new();
             return Ok(None);
         };
-        let polls = before.as_ref().map_or(0, |before| before.polls + 1);
-        let unchanged = before.filter(|before| before.registers == registers);
-        let unchanged_polls = unchanged.map_or(0, |before| before.unchanged_polls + 1);
-        self.suspect = Some(Suspect {
-            registers,
-            polls,
-            unchanged_polls,
-        });
-        Ok(
-            (unchanged_polls >= POLLS_UNTIL_HALTED || polls >= POLLS_UNTIL_ABANDONED)
-                .then_some(ending),
-        )
+        self.standstill.observe(registers);
+        Ok(self.standstill.has_stayed().then_some(ending))
+    }
+
+    /// The code of the last `_exit`, if that has ended the whole firmware.
+    fn look_for_exit(&mut self) -> io::Result<Option<u8>> {
+        let Some(call) = &mut self.exit_call else {
+            return Ok(None);
+        };
+        let registers = self.cpu.registers(&mut self.stub, &call.thread)?;
+        if !call.may_go_on_in(&registers) {
+            return Ok(None);
+        }
+        let mut variables = Vec::new();
+        for section in self.image.writable() {
+            let mut bytes = vec![0; (section.end - section.start).min(COMPARED_BYTES) as usize];
+            // The simulated machine may lack some of the image's memory.
+            let _ = self.stub.read(section.start, &mut bytes);
+            variables.extend(bytes);
+        }
+        let others = self.threads.iter().filter(|&thread| *thread != call.thread);
+        let other_cpus = others.map(|thread| self.cpu.registers(&mut self.stub, thread));
+        let elsewhere = Elsewhere {
+            printed_bytes: self.printed.load(Ordering::Relaxed),
+            other_cpus: other_cpus.collect::<io::Result<_>>()?,
+        };
+        let has_ended = call.has_ended(registers, variables, elsewhere);
+        Ok(has_ended.then_some(call.code))
     }
 
     fn find_fault(&mut self) -> io::Result<Option<(Ending, Registers)>> {
@@ -294,10 +339,10 @@ impl<'a> Session<'a> {
         let (status, told) = qemu.wait().map_err(lost_contact)?;
         Ok(match (status.code(), told) {
             (_, Some(killed @ Ending::Killed(_))) => killed,
-            (Some(0), _) => self.announced.take().unwrap_or(Ending::Exited(0)),
+            (Some(0), _) => self.take_announced().unwrap_or(Ending::Exited(0)),
             (Some(code), _) => Ending::Exited(code as u8),
             (None, Some(Ending::Faulted(fatal))) => Ending::Faulted(match &self.hard_fault {
-                Some(fault) if qemu.remains.is_some() => format!("{fault}; then {fatal}"),
+                Some(fault) if qemu.memory_at_exit.is_some() => format!("{fault}; then {fatal}"),
                 Some(fault) => format!("{fault}, where the trace ends; then {fatal}"),
                 None => fatal,
             }),

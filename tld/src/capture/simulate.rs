@@ -4,12 +4,13 @@
 //! in memory that QEMU shares with us, or are read as it ends, or failing that are copied at a
 //! breakpoint on each way out.
 
+use std::sync::atomic::AtomicU64;
 use std::thread;
 
-use super::assemble::cast_doubt;
+use super::assemble::{Assembler, cast_doubt};
 use super::console::{self, Keyboard};
+use super::drained::Drained;
 use super::file::TraceFile;
-use super::log::Log;
 use super::qemu::Invocation;
 use super::rings::{Layout, Snapshot};
 use super::session::{Session, lost_contact};
@@ -36,10 +37,9 @@ pub fn run(
         .map(|symbol| image.require_code(symbol))
         .transpose()?;
     let layout = output.as_ref().map(|_| Layout::of(image)).transpose()?;
-    let mut log = output
-        .map(|output| TraceFile::start(output, image, Some(0)))
-        .transpose()?
-        .map(Log::new);
+    let file = output.map(|output| TraceFile::start(output, image, Some(0)));
+    let mut assembler = file.transpose()?.map(Assembler::new);
+    let mut drained = layout.as_ref().map(|layout| Drained::new(layout.schema));
     let cpus = image.schema().map_or(1, |schema| schema.rings.cpus);
 
     let mut invocation = Invocation::new(simulator, &request.arguments, &image.path, cpus);
@@ -51,13 +51,15 @@ pub fn run(
     }
     interrupt::catch();
     let (mut qemu, socket) = invocation.start()?;
-    let (input, printed) = qemu.console();
+    let (input, output) = qemu.console();
     let (_keyboard, awake) = Keyboard::connect(input);
 
-    let mut doubts = Vec::new();
+    let (mut doubts, printed) = (Vec::new(), AtomicU64::new(0));
     let (ending, copy, resets) = thread::scope(|scope| {
-        let console = scope.spawn(|| console::show(printed, awake, log.as_mut()));
-        let started = Session::start(socket, image, request, to_copy)
+        let take = |part| assembler.as_mut().map_or(Ok(()), |to| to.take(part));
+        let console =
+            scope.spawn(|| console::show(output, awake, drained.as_mut(), take, &printed));
+        let started = Session::start(socket, image, request, to_copy, &printed)
             .and_then(|session| Ok((session, qemu.watch_resets()?)));
         let outcome = match started {
             Ok((session, resets)) => {
@@ -80,7 +82,7 @@ pub fn run(
             .and(outcome)
     })?;
 
-    if let (Some(layout), Some(log)) = (&layout, log) {
+    if let (Some(layout), Some(assembler), Some(drained)) = (&layout, assembler, drained) {
         let snapshot = match to_copy {
             None => Some(
                 layout
@@ -95,12 +97,20 @@ pub fn run(
             doubts.push(cast_doubt(doubt.into(), "query the records instead"));
         }
         let earlier_runs = if schema.rings.noinit { 0 } else { resets };
-        save(log, snapshot, &ending, earlier_runs, doubts)?;
+        drained.warn_of_damage(assembler.stranded);
+        save(
+            assembler,
+            drained.has_ours,
+            snapshot,
+            &ending,
+            earlier_runs,
+            doubts,
+        )?;
     }
     Ok(ending)
 }
 
-/// The doubt, if CPUs may write to one ring.
+/// Warns if several CPUs may write to one ring, and gives the warning's text.
 fn shared_ring(rings: u32, cpus: usize) -> Option<String> {
     // With several rings a shim asks which CPU it is on, and counts the records of one that has none.
     (rings == 1 && cpus > 1).then(|| {
@@ -113,14 +123,13 @@ fn shared_ring(rings: u32, cpus: usize) -> Option<String> {
 
 /// Adds the rings to whatever the firmware has drained.
 fn save(
-    log: Log<'_>,
+    mut assembler: Assembler<'_>,
+    has_drained: bool,
     snapshot: Option<Snapshot<'_>>,
     ending: &Ending,
     earlier_runs: u64,
     mut doubts: Vec<String>,
 ) -> Result<()> {
-    let has_drained = log.has_lines();
-    let mut assembler = log.finish();
     match snapshot {
         Some(snapshot) => snapshot.save(&mut assembler)?,
         None if has_drained => doubts.push("what was not drained is missing".into()),

@@ -10,6 +10,7 @@ impl Faults for Arm {
         Debugging {
             stub: Some(StubLayout {
                 pc: 15,
+                stack_pointer: 13,
                 first_argument: 0,
             }),
             semihosting_call: Some((&[0xAB, 0xBE], 0)),

@@ -14,6 +14,7 @@ impl Faults for RiscV {
         Debugging {
             stub: Some(StubLayout {
                 pc: 32,
+                stack_pointer: 2,
                 first_argument: 10,
             }),
             semihosting_call: Some((&[0x13, 0x10, 0xF0, 0x01, 0x73, 0x00, 0x10, 0x00], 4)),

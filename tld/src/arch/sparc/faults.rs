@@ -10,6 +10,7 @@ impl Faults for Sparc {
         Debugging {
             stub: Some(StubLayout {
                 pc: 68,
+                stack_pointer: 14,
                 first_argument: 8,
             }),
             semihosting_call: None,

@@ -1,6 +1,6 @@
 //! Reading guest memory that QEMU does not share, in the moment that QEMU ends.
 //!
-//! However a followed process ends, even by `SIGKILL`, the kernel stops it once more while its
+//! However a process under `ptrace` ends, even by `SIGKILL`, the kernel stops it once more while its
 //! memory is still there.
 
 use std::fs::File;
@@ -16,12 +16,12 @@ use super::ptrace::{Request, next_stop, ptrace};
 use super::rings::Layout;
 
 /// Stretches of guest memory, by address.
-pub struct Remains(Vec<(u64, Vec<u8>)>);
+pub struct MemoryAtExit(Vec<(u64, Vec<u8>)>);
 
 /// A stretch of guest memory, and its address in QEMU.
 type Part = (Range<u64>, u64);
 
-impl Remains {
+impl MemoryAtExit {
     /// Starts a thread that ends when `process` does. `None` where `ptrace` is forbidden, or the
     /// process is only a script around QEMU. `config` is the address of the image's identity.
     pub fn watch(
@@ -50,7 +50,7 @@ impl Remains {
             follow_to_exit(process)?;
             let copy = |part: &Part| Some((part.0.start, read(&memory, part)?));
             let copy_all = || parts.iter().map(copy).collect::<Option<Vec<_>>>();
-            // The thread of a CPU may outlive the first by a moment.
+            // A CPU's thread may run on for a moment after the main one, so wait for two equal copies.
             let (mut before, mut after) = (None, copy_all());
             while before != after {
                 before = std::mem::replace(&mut after, copy_all());
