@@ -7,7 +7,9 @@ mod attributes;
 mod calls;
 mod faults;
 mod instructions;
+mod steps;
 mod tools;
+mod values;
 
 mod arm;
 mod other;
@@ -22,10 +24,12 @@ use object::{Architecture, FileFlags, Object};
 pub use self::calls::*;
 pub use self::faults::*;
 pub use self::instructions::*;
+pub use self::steps::*;
 pub use self::tools::*;
+pub use self::values::*;
 
 /// What tld knows of one kind of CPU.
-pub trait Arch: Calls + Faults + Instructions + Tools {
+pub trait Arch: Calls + Faults + Instructions + Tools + Values {
     /// What a board's file calls it.
     fn name(&self) -> &'static str;
     /// Its folder in `generators/`.

@@ -98,7 +98,7 @@ fn alignment(types: &TypeTable, id: TypeId) -> u32 {
 }
 
 /// The size of each float in a value that is up to four of one kind.
-fn float_unit(types: &TypeTable, id: TypeId) -> Option<u32> {
+pub(super) fn float_unit(types: &TypeTable, id: TypeId) -> Option<u32> {
     let leaves = leaves(types, id);
     let unit = leaves.first()?.size;
     let count = types[id].size / unit;

@@ -3,7 +3,10 @@
 mod calls;
 mod faults;
 mod instructions;
+mod steps;
+mod thumb_steps;
 mod tools;
+mod values;
 
 use object::{Object, elf};
 

@@ -7,10 +7,10 @@ use object::Architecture;
 
 use super::{
     Aggregates, Arch, Branch, CFlags, Calls, Convention, Debugging, Effect, Encoding, Fault,
-    Faults, Halted, Insight, Instructions, Objects, ProcessTrap, Reference, Registers, Reserving,
-    RustFloats, RustTarget, Text, Tools, Unsupported, x86_64,
+    Faults, Halted, Insight, Instructions, Objects, Places, ProcessTrap, Reference, Registers,
+    Reserving, Returned, RustFloats, RustTarget, Steps, Text, Tools, Unsupported, Values, x86_64,
 };
-use crate::abi::{Passing, Signature, TypeTable};
+use crate::abi::{Passing, Signature, TypeTable, Value};
 use crate::schema::TypeKind;
 
 #[derive(Clone, Debug)]
@@ -88,6 +88,20 @@ impl Instructions for Other {
 
     fn vector_table(&self, _: &[u8]) -> Option<Vec<u64>> {
         None
+    }
+}
+
+impl Values for Other {
+    fn places(&self) -> Option<Places> {
+        None
+    }
+
+    fn step(&self, _: &[u8], _: u64, _: &mut Steps) -> Option<u64> {
+        None
+    }
+
+    fn result(&self, _: Returned<'_>, _: &TypeTable) -> Value {
+        Value::new()
     }
 }
 

@@ -3,7 +3,9 @@
 mod calls;
 mod faults;
 mod instructions;
+mod steps;
 mod tools;
+mod values;
 
 use super::Arch;
 

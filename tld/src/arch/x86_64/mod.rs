@@ -2,6 +2,8 @@
 
 mod calls;
 mod instructions;
+mod steps;
+mod values;
 
 use std::ffi::OsString;
 use std::io;

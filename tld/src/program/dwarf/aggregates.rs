@@ -55,7 +55,10 @@ impl TypeReader<'_> {
         let mut members = Vec::new();
         self.collect_members(ty, 0, &mut members, 0)?;
         members.sort_by_key(|placed| placed.member.bit_offset);
-        let written = self.sources.attributes(ty).unwrap_or_default();
+        let written = match self.is_lenient {
+            true => Default::default(),
+            false => self.sources.attributes(ty).unwrap_or_default(),
+        };
         let mut declared = Declared {
             size,
             align: alignment(ty),
@@ -83,6 +86,10 @@ impl TypeReader<'_> {
         declared: Declared,
     ) -> Result<(u32, TypeKind, Layout), Problem> {
         let layout = layout::rebuild(self.table, &members, declared)
+            .or_else(|| {
+                self.is_lenient
+                    .then(|| Layout::scalar(declared.align.unwrap_or(1)))
+            })
             .ok_or(Problem::Here("whose layout C cannot express"))?;
         let aggregate = Aggregate {
             align: layout.align,

@@ -432,6 +432,26 @@ impl<'a> Die<'a> {
         Ok(starts)
     }
 
+    /// The functions of this one's unit that say where their code is.
+    pub fn subprograms_with_code(&self) -> gimli::Result<Vec<Self>> {
+        let mut entries = self.unit.entries_raw(None)?;
+        let mut found = Vec::new();
+        while !entries.is_empty() {
+            let offset = entries.next_offset();
+            let Some(abbreviation) = entries.read_abbreviation()? else {
+                continue;
+            };
+            let mut names = abbreviation.attributes().iter().map(|each| each.name());
+            if abbreviation.tag() == gimli::DW_TAG_subprogram
+                && names.any(|name| matches!(name, gimli::DW_AT_low_pc | gimli::DW_AT_ranges))
+            {
+                found.push(self.neighbour(offset)?);
+            }
+            entries.skip_attributes(abbreviation.attributes())?;
+        }
+        Ok(found)
+    }
+
     /// Calls `visit` with the tag and offset of every entry in this one's unit.
     pub fn scan_unit(&self, mut visit: impl FnMut(DwTag, UnitOffset)) -> gimli::Result<()> {
         let mut entries = self.unit.entries_raw(None)?;

@@ -2,8 +2,12 @@
 
 mod aggregates;
 mod classes;
+#[allow(dead_code, reason = "the plan does not use it yet")]
+mod definitions;
 mod entries;
 mod inlining;
+#[allow(dead_code, reason = "the plan does not use it yet")]
+mod locations;
 mod refusal;
 mod rust_types;
 mod search;
@@ -17,6 +21,8 @@ mod units;
 
 use std::collections::BTreeMap;
 
+#[allow(unused_imports, reason = "the plan does not use it yet")]
+pub use self::definitions::{Described, Entry, Located};
 pub use self::refusal::Refusal;
 pub use self::search::pointed_to_signatures;
 pub use self::units::producers;

@@ -10,9 +10,9 @@ use crate::arch::{Aggregates, ClassResult};
 use crate::schema::{TypeId, TypeKind};
 
 /// A parameter's entry in the function's own code, if it has one, and those that describe it.
-struct Formal<'d> {
-    concrete: Option<Die<'d>>,
-    lineage: Vec<Die<'d>>,
+pub(super) struct Formal<'d> {
+    pub concrete: Option<Die<'d>>,
+    pub lineage: Vec<Die<'d>>,
 }
 
 pub fn read(
@@ -123,7 +123,10 @@ fn is_stub(entry: &Die<'_>) -> bool {
 }
 
 /// Whether its file was compiled with a flag that changes how it is called.
-fn has_flags_of_its_own(function: &Die<'_>, returns: Option<&TypeKind>) -> gimli::Result<bool> {
+pub(super) fn has_flags_of_its_own(
+    function: &Die<'_>,
+    returns: Option<&TypeKind>,
+) -> gimli::Result<bool> {
     let producer = function
         .root()?
         .text(gimli::DW_AT_producer)
@@ -136,13 +139,13 @@ fn has_flags_of_its_own(function: &Die<'_>, returns: Option<&TypeKind>) -> gimli
     }))
 }
 
-fn type_of<'d>(lineage: &[Die<'d>]) -> gimli::Result<Option<Die<'d>>> {
+pub(super) fn type_of<'d>(lineage: &[Die<'d>]) -> gimli::Result<Option<Die<'d>>> {
     let typed = lineage.iter().find(|entry| entry.has(gimli::DW_AT_type));
     typed.map_or(Ok(None), Die::ty)
 }
 
 /// The parameters in order, and whether `...` follows them.
-fn formals<'d>(lineage: &[Die<'d>]) -> Result<(Vec<Formal<'d>>, bool), Refusal> {
+pub(super) fn formals<'d>(lineage: &[Die<'d>]) -> Result<(Vec<Formal<'d>>, bool), Refusal> {
     // A concrete instance may reorder or omit parameters, so its abstract one gives the list.
     let is_abstract = |entry: &Die<'d>| !entry.has(gimli::DW_AT_abstract_origin);
     // But GCC describes anew each variant of a constructor that another file defines.

@@ -23,6 +23,8 @@ pub struct TypeReader<'a> {
     known: HashMap<(usize, usize), Result<TypeId, Refusal>>,
     terse_units: HashMap<usize, gimli::Result<bool>>,
     depth: usize,
+    /// The types are only shown, so one that no shim could pass is read as far as it can be.
+    pub(super) is_lenient: bool,
 }
 
 /// Why a type is refused. The caller knows its name.
@@ -48,6 +50,7 @@ impl<'a> TypeReader<'a> {
             known: HashMap::new(),
             terse_units: HashMap::new(),
             depth: 0,
+            is_lenient: false,
         }
     }
 
@@ -139,7 +142,11 @@ impl<'a> TypeReader<'a> {
         }
         let name = type_names::of(ty)?;
         self.depth += 1;
-        let read = match self.describe(ty) {
+        let described = match self.describe(ty) {
+            Err(_) if self.is_lenient => opaque(ty),
+            described => described,
+        };
+        let read = match described {
             Ok((size, kind, layout)) => {
                 Ok(self.table.intern_with(Type { name, size, kind }, layout))
             }
@@ -293,6 +300,19 @@ impl<'a> TypeReader<'a> {
         }
         Ok((array.size, array.kind, layout))
     }
+}
+
+/// So many bytes. An array without a length has none.
+fn opaque(ty: &Die<'_>) -> Result<(u32, TypeKind, Layout), Problem> {
+    let bare = ty.stripped()?.ok_or(UNSUPPORTED)?;
+    let size = bare.number(gimli::DW_AT_byte_size);
+    let is_empty = || {
+        let counts = type_names::dimensions(&bare).unwrap_or_default();
+        bare.tag() == gimli::DW_TAG_array_type && counts.iter().any(|count| count.unwrap_or(0) == 0)
+    };
+    let size = size.or(is_empty().then_some(0));
+    let size = size.filter(|&size| size < LARGEST).ok_or(UNSUPPORTED)?;
+    Ok((size as u32, TypeKind::Opaque, Layout::scalar(1)))
 }
 
 fn is_union(ty: &Die<'_>) -> bool {

@@ -1,0 +1,159 @@
+//! Where a function's arguments are before its first instruction, and its result at a return.
+//!
+//! DWARF names a place for each parameter: a register at the entry, or a slot that the prologue
+//! fills. `expressions` reads it, `prologue` traces it back to what the caller passed, and `vetting`
+//! drops what a compiler may have misreported. Nothing is taken from the calling convention but
+//! the result, which DWARF never locates.
+
+mod expressions;
+mod machine;
+mod pieces;
+mod prologue;
+mod results;
+mod vetting;
+
+use self::expressions::{Claim, Locator};
+use self::machine::{Machine, Origin};
+use self::pieces::Role;
+pub use self::prologue::Body;
+use self::vetting::{Candidate, Trust};
+use super::definitions::{Entry, Located};
+use super::entries::{Die, Language};
+use super::signature::{formals, type_of};
+use super::types::TypeReader;
+use super::{classes, type_names};
+use crate::abi::{Parameter, Signature, TypeTable};
+use crate::mangling::Mangled;
+use crate::schema::{TypeId, TypeKind};
+
+/// The most bytes of an argument that are located. No record holds more.
+const LARGEST: u32 = 512;
+
+/// The compiler of a function, and what it did to it.
+struct Making {
+    producer: String,
+    language: Language,
+    clone: Option<String>,
+}
+
+impl Making {
+    fn is_gcc(&self) -> bool {
+        self.producer.starts_with("GNU ")
+    }
+
+    fn is_clone(&self, kind: &str) -> bool {
+        (self.clone.as_ref()).is_some_and(|suffix| suffix.split('.').any(|part| part == kind))
+    }
+}
+
+/// `None` if the function's types are not there or cannot be read.
+pub(super) fn locate(
+    function: &Die<'_>,
+    entry: &Entry<'_>,
+    body: Body<'_>,
+    reader: &mut TypeReader<'_>,
+) -> Option<Located> {
+    let lineage = function.lineage().ok()?;
+    let source = lineage.last()?;
+    let has = |name| lineage.iter().any(|entry| entry.has(name));
+    let making = Making {
+        producer: function.root().ok()?.text(gimli::DW_AT_producer)?,
+        language: source.language(),
+        clone: Mangled::new(entry.symbol).clone,
+    };
+    // Clang lists no parameters for a C++ thunk.
+    if making.language == Language::Other
+        || entry.symbol.starts_with("_ZT")
+        || !has(gimli::DW_AT_prototyped) && reader.is_terse(source).ok()?
+    {
+        return None;
+    }
+    let places = body.cpu.places()?;
+    let machine = Machine {
+        places: &places,
+        word: body.cpu.pointer_size() as usize,
+        big_endian: body.cpu.big_endian,
+    };
+    let locator = Locator {
+        machine,
+        body,
+        function,
+        is_llvm: !making.is_gcc(),
+        run: Default::default(),
+    };
+    let (formals, variadic) = formals(&lineage).ok()?;
+    let (mut parameters, mut candidates) = (Vec::new(), Vec::new());
+    for formal in &formals {
+        let written = type_of(&formal.lineage).ok()??;
+        let mut ty = reader.read(&written).ok()?;
+        let size = reader.table[ty].size.min(LARGEST) as usize;
+        let mut claim = match &formal.concrete {
+            Some(parameter) => locator.claim(parameter, size),
+            None => Claim::of_size(size),
+        };
+        // As through a shim, an object that cannot be copied is shown by its address.
+        if making.language == Language::Cpp && classes::goes_by_reference(&written) == Ok(true) {
+            ty = reader.pointer(type_names::of(&written).ok()? + "&");
+            claim = address_of(&claim, machine);
+        }
+        candidates.push(candidate(claim, ty, reader.table, machine));
+        let name = formal.lineage.iter().find_map(Die::name);
+        parameters.push(Parameter {
+            name: name.unwrap_or_default(),
+            ty,
+        });
+    }
+    let trust = Trust {
+        entry_locations: making.is_gcc(),
+        // The part that GCC splits off starts later than its function.
+        constants: making.is_gcc() && making.is_clone("constprop") && !making.is_clone("part"),
+    };
+    let mut located = Located {
+        signature: Signature {
+            parameters,
+            returns: None,
+            variadic: variadic && (making.language != Language::C || has(gimli::DW_AT_prototyped)),
+            noreturn: has(gimli::DW_AT_noreturn),
+            is_definition: true,
+            naked: false,
+            unread: Vec::new(),
+        },
+        arguments: vetting::vet(machine, &candidates, trust),
+        claimed: vetting::claimed(machine, &candidates, trust),
+        result: Vec::new(),
+        witnesses: Vec::new(),
+    };
+    results::add(&mut located, &lineage, (entry, &making), machine, reader)?;
+    Some(located)
+}
+
+fn candidate(claim: Claim, ty: TypeId, types: &TypeTable, machine: Machine<'_>) -> Candidate {
+    use TypeKind::{Bool, Enum, Float, Integer, Pointer};
+    let roles: Vec<Role> = pieces::roles(types, ty, claim.bytes.len());
+    let is_integer = matches!(
+        types[ty].kind,
+        Bool | Enum { .. } | Integer { .. } | Pointer { .. }
+    );
+    Candidate {
+        is_scalar: is_integer || types[ty].kind == Float,
+        is_integer_word: is_integer && roles.len() <= machine.word,
+        claim,
+        roles,
+    }
+}
+
+/// The pointer behind which a value lies.
+fn address_of(claim: &Claim, machine: Machine<'_>) -> Claim {
+    let mut address = Claim::of_size(machine.word);
+    if let Some(Some(first)) = claim.bytes.first()
+        && let Origin::Memory(word, 0) = first.origin
+        && word != machine.stack()
+    {
+        let content = machine.word_content(word);
+        for (at, byte) in address.bytes.iter_mut().enumerate() {
+            *byte = content.byte(machine.significance(at, machine.word));
+        }
+        address.is_traced_back = claim.is_traced_back;
+    }
+    address
+}

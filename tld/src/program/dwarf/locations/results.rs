@@ -1,0 +1,212 @@
+//! Where a result is. DWARF does not say, and an optimiser may drop one that no caller uses.
+
+use super::Making;
+use super::machine::Machine;
+use crate::abi::passing::{has_floats, is_aggregate};
+use crate::abi::{Piece, Source, TypeTable, Value};
+use crate::arch::{Cpu, Register, Returned};
+use crate::program::dwarf::classes;
+use crate::program::dwarf::definitions::{Entry, Located};
+use crate::program::dwarf::entries::{Die, Language};
+use crate::program::dwarf::signature::{has_flags_of_its_own, type_of};
+use crate::program::dwarf::types::TypeReader;
+use crate::schema::{TypeId, TypeKind};
+
+/// Gives `located` its result's type, and its place where that is sure. `None` if the type cannot be read.
+pub(super) fn add(
+    located: &mut Located,
+    lineage: &[Die<'_>],
+    (entry, making): (&Entry<'_>, &Making),
+    machine: Machine<'_>,
+    reader: &mut TypeReader<'_>,
+) -> Option<()> {
+    let written = type_of(lineage).ok()?;
+    let Some(written) = written.filter(|ty| !matches!(ty.stripped(), Ok(None))) else {
+        return Some(());
+    };
+    if making.language == Language::Rust && matches!(written.name().as_deref(), Some("!" | "()")) {
+        return Some(());
+    }
+    let ty = reader.read(&written).ok()?;
+    located.signature.returns = Some(ty);
+
+    let has_own_convention = lineage.iter().any(|entry| {
+        let convention = entry.number(gimli::DW_AT_calling_convention);
+        // LLVM says `nocall` of a function whose arguments or result it has dropped.
+        let usual = [gimli::DW_CC_normal, gimli::DW_CC_nocall].map(|usual| u64::from(usual.0));
+        convention.is_some_and(|convention| !usual.contains(&convention))
+    });
+    let is_dropped_unmarked = making.is_clone("isra") || making.is_clone("part");
+    if has_own_convention
+        || is_dropped_unmarked
+        || has_flags_of_its_own(lineage.last()?, Some(&reader.table[ty].kind)) != Ok(false)
+        || passes_floats_otherwise(located, machine, reader)
+    {
+        return Some(());
+    }
+    let returned = Returned {
+        ty,
+        is_variadic: located.signature.variadic,
+        flags: Some(making.producer.as_str()).filter(|producer| producer.contains(" -")),
+    };
+    let mut needs_witness = entry.is_private && !making.is_gcc();
+    located.result = if making.language == Language::Rust {
+        let (value, is_sure) = of_rust(returned, reader.cpu, machine, reader.table);
+        needs_witness |= !is_sure;
+        value
+    } else if is_plain(reader.table, ty)
+        && reader.passed(&written) == Ok(ty)
+        && (making.language != Language::Cpp || classes::goes_by_reference(&written) == Ok(false))
+    {
+        reader.cpu.result(returned, reader.table)
+    } else {
+        Value::new()
+    };
+    if needs_witness {
+        let is_one_number = !is_aggregate(reader.table, ty);
+        match witnesses(&located.result, is_one_number, machine) {
+            Some(witnesses) => located.witnesses = witnesses,
+            None => located.result.clear(),
+        }
+    }
+    Some(())
+}
+
+/// GCC does not mark a function whose attribute gives it the other convention for floats.
+fn passes_floats_otherwise(
+    located: &Located,
+    machine: Machine<'_>,
+    reader: &TypeReader<'_>,
+) -> bool {
+    let is_float = |value: &Value| {
+        matches!(value.first(), Some(Piece { source: Source::Register(register), .. })
+            if machine.places.float_arguments.contains(register))
+    };
+    let types = &*reader.table;
+    let mut arguments = located.signature.parameters.iter().zip(&located.claimed);
+    let first = arguments.find(|(parameter, _)| has_floats(types, parameter.ty));
+    let Some((parameter, value)) = first.filter(|(parameter, value)| {
+        types[parameter.ty].kind == TypeKind::Float
+            && matches!(
+                value.first(),
+                Some(Piece {
+                    source: Source::Register(_),
+                    ..
+                })
+            )
+    }) else {
+        return false;
+    };
+    let returned = Returned {
+        ty: parameter.ty,
+        is_variadic: located.signature.variadic,
+        flags: None,
+    };
+    located
+        .signature
+        .returns
+        .is_some_and(|ty| has_floats(types, ty))
+        && is_float(value) != is_float(&reader.cpu.result(returned, types))
+}
+
+/// Whether all of it could be read, so that its members decide its registers.
+fn is_plain(types: &TypeTable, id: TypeId) -> bool {
+    match &types[id].kind {
+        TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => {
+            (aggregate.members.iter()).all(|member| is_plain(types, member.ty))
+        }
+        TypeKind::Array { element, .. } => is_plain(types, *element) && !types.layout(id).vector,
+        kind => *kind != TypeKind::Opaque,
+    }
+}
+
+/// The offset and type of each number in a value, if it holds nothing else.
+fn scalars(types: &TypeTable, id: TypeId) -> Option<Vec<(u32, TypeId)>> {
+    use TypeKind::{Bool, Enum, Float, Integer, Pointer, Struct};
+    match &types[id].kind {
+        _ if types[id].size == 0 => Some(Vec::new()),
+        Bool | Enum { .. } | Float | Integer { .. } | Pointer { .. } => Some(vec![(0, id)]),
+        Struct(aggregate) if types[id].size <= 32 => {
+            let mut all = Vec::new();
+            for member in &aggregate.members {
+                let inner = scalars(types, member.ty).filter(|_| member.bits.is_none())?;
+                let start = member.bit_offset / 8;
+                all.extend(inner.into_iter().map(|(offset, ty)| (start + offset, ty)));
+            }
+            Some(all)
+        }
+        _ => None,
+    }
+}
+
+/// Rust's convention is not fixed, and DWARF does not tell it from `extern "C"`. So a place is sure
+/// only where the two agree, as they do on a number. Two integers are in two registers under either,
+/// if a caller reads the second.
+fn of_rust(
+    returned: Returned<'_>,
+    cpu: &Cpu,
+    machine: Machine<'_>,
+    types: &TypeTable,
+) -> (Value, bool) {
+    let (size, word) = (types[returned.ty].size, machine.word as u32);
+    let is_integer = |ty: TypeId| {
+        types[ty].size <= word && !matches!(types[ty].kind, TypeKind::Float | TypeKind::Bool)
+    };
+    match scalars(types, returned.ty).as_deref() {
+        Some(&[(0, ty)]) if types[ty].size == size && size <= 8 => {
+            let bare = cpu.result(Returned { ty, ..returned }, types);
+            let is_sure = !is_aggregate(types, returned.ty) || bare == cpu.result(returned, types);
+            (bare, is_sure)
+        }
+        Some(&[(0, first), (offset, second)])
+            if is_integer(first) && is_integer(second) && offset <= word && !machine.big_endian =>
+        {
+            let [low, high] = machine.places.integer_results.map(Source::Register);
+            let (first, second) = (types[first].size, types[second].size);
+            let parts = [
+                (low, Some(first)),
+                (Source::Padding, offset.checked_sub(first)),
+                (high, Some(second)),
+                (Source::Padding, size.checked_sub(offset + second)),
+            ];
+            let pieces = (parts.into_iter().filter(|&(_, bytes)| bytes != Some(0))).map(
+                |(source, bytes)| {
+                    Some(Piece {
+                        source,
+                        bytes: bytes?,
+                    })
+                },
+            );
+            // Across a word, the second may also lie in the upper part of one large integer.
+            let is_ambiguous = size > word && offset != word;
+            let value = pieces.collect::<Option<Value>>().filter(|_| !is_ambiguous);
+            (value.unwrap_or_default(), false)
+        }
+        _ => (Value::new(), true),
+    }
+}
+
+/// LLVM may drop some members of a result, and move the rest up. So the last register of each kind
+/// must be read, unless all are one number. `None` for a result in memory.
+fn witnesses(
+    result: &Value,
+    is_one_number: bool,
+    machine: Machine<'_>,
+) -> Option<Vec<Vec<Register>>> {
+    let mut registers = Vec::new();
+    for piece in result {
+        match piece.source {
+            Source::Register(register) => registers.push(register),
+            Source::Padding => {}
+            _ => return None,
+        }
+    }
+    let is_integer = |register: &&Register| machine.places.integer_results.contains(register);
+    let last_integer = registers.iter().rfind(is_integer);
+    let last_float = registers.iter().rfind(|register| !is_integer(register));
+    let lasts = last_integer.into_iter().chain(last_float);
+    Some(match is_one_number {
+        true => vec![registers.clone()],
+        false => lasts.map(|&register| vec![register]).collect(),
+    })
+}
