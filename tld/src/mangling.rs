@@ -107,7 +107,6 @@ fn without_brackets(name: String) -> String {
 
 /// The plain paths by which a Rust function is known besides its name: with no generic arguments,
 /// and for a method under its type. A trait's method for a standard type is under the trait too.
-#[allow(dead_code, reason = "the plan does not use it yet")]
 pub fn rust_paths(name: &str) -> Vec<String> {
     let qualified = name.find("<impl ").map_or(name, |at| &name[at..]);
     let Some((inside, rest)) = bracketed(qualified) else {

@@ -1,12 +1,13 @@
 //! What the records of one traced image mean. It is stored as JSON in the ELF and in every trace.
 
+mod names;
 mod titles;
 
 use std::ops::Index;
 
 use serde::{Deserialize, Serialize};
-use trace_buffer::pattern::Pattern;
 
+pub use self::names::providers;
 use crate::select::{Level, Point};
 
 /// The section of a traced ELF that holds the schema. It is never loaded.
@@ -231,20 +232,6 @@ impl Field {
 }
 
 impl Probe {
-    /// Whether the first two parts of `pattern` match this probe by any of its names.
-    pub fn matches(&self, pattern: &Pattern<'_>) -> bool {
-        let mut names = std::iter::once(&self.name)
-            .chain(&self.symbol)
-            .chain(&self.definition.also);
-        names.any(|name| pattern.matches(self.provider.as_bytes(), name.as_bytes()))
-            || self.matches_alias(pattern)
-    }
-
-    pub fn matches_alias(&self, pattern: &Pattern<'_>) -> bool {
-        let mut aliases = self.alias.iter();
-        aliases.any(|alias| pattern.matches_alias(self.provider.as_bytes(), alias.name.as_bytes()))
-    }
-
     /// Where this probe makes records.
     pub fn points(&self) -> &'static [Point] {
         match self.kind {
@@ -285,16 +272,6 @@ pub struct TypeId(pub u32);
 /// A table of types, in which a type refers only to earlier ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Types(pub Vec<Type>);
-
-impl Types {
-    /// Whether any of them is, or may be, a floating-point type.
-    pub fn has_floats(&self) -> bool {
-        use TypeKind::{ExtendedFloat, Float, Opaque};
-        self.0
-            .iter()
-            .any(|ty| matches!(ty.kind, Float | ExtendedFloat | Opaque) && ty.size > 0)
-    }
-}
 
 impl Index<TypeId> for Types {
     type Output = Type;

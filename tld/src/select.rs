@@ -25,6 +25,14 @@ impl Pattern {
         trace_buffer::pattern::Pattern::new(self.0.as_bytes())
     }
 
+    /// The parts, where `app::*` is a path unless `app` is one of the `providers`.
+    pub fn among<'p>(
+        &self,
+        providers: impl Iterator<Item = &'p str>,
+    ) -> trace_buffer::pattern::Pattern<'_> {
+        trace_buffer::pattern::Pattern::among(self.0.as_bytes(), providers.map(str::as_bytes))
+    }
+
     /// The name, if it is spelt out with no wildcard.
     pub fn exact_name(&self) -> Option<&str> {
         self.parts()

@@ -47,6 +47,20 @@ impl<'a> Pattern<'a> {
             .unwrap_or(bare)
     }
 
+    /// As [`Self::new`], but `app::*` is a path or a C++ scope unless `app` is one of `providers`.
+    pub fn among<'p>(text: &'a [u8], mut providers: impl Iterator<Item = &'p [u8]>) -> Self {
+        let split = Self::new(text);
+        let may_be_path = split.name.is_empty() && !split.point.is_empty();
+        if may_be_path && !providers.any(|provider| glob(split.provider, provider)) {
+            return Self {
+                provider: b"",
+                name: text,
+                point: b"",
+            };
+        }
+        split
+    }
+
     fn split(text: &'a [u8], keep_scopes: bool) -> Option<Self> {
         let (provider, rest) = split_at_colon(text, keep_scopes)?;
         let (name, point) = split_at_colon(rest, keep_scopes).unwrap_or((rest, b""));
@@ -78,6 +92,11 @@ impl<'a> Pattern<'a> {
     /// The provider part, which is empty if there is none.
     pub fn provider(&self) -> &'a [u8] {
         self.provider
+    }
+
+    /// Whether the name is of the form `function@file`.
+    pub fn names_file(&self) -> bool {
+        self.name.contains(&b'@')
     }
 
     /// The name, if it is spelt out with no wildcard.
@@ -194,6 +213,14 @@ mod tests {
             assert!(selects(pattern, "fbt", "ns::f", Point::Entry), "{pattern}");
         }
         assert!(selects("a::b::*", "fbt", "a::b::c", Point::Entry));
-        assert!(!selects("ns::*", "fbt", "ns::f", Point::Entry));
+    }
+
+    #[test]
+    fn a_scope_gives_way_to_a_provider_of_its_name() {
+        for (provider, is_scope) in [(&b"fbt"[..], true), (b"ns", false)] {
+            let pattern = Pattern::among(b"ns::*", [provider].into_iter());
+            assert_eq!(pattern.matches(b"fbt", b"ns::f"), is_scope);
+            assert_eq!(pattern.matches(b"ns", b"f"), !is_scope);
+        }
     }
 }

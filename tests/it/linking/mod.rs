@@ -193,6 +193,5 @@ fn ordinary_mistakes_are_named_with_their_remedies() {
     let no_dwarf = bare.trace(&["--trace", "ad?"]).warnings;
     assert!(no_dwarf.contains("compile it with -g"), "{no_dwarf}");
     let cpp = program(Target::Linux).code("scoped.cc", "namespace ns { int f() { return 1; } }");
-    let unquoted = cpp.trace_command(&["--trace", "ns::*"], "app").fails();
-    assert!(unquoted.contains(r#"`fbt:"ns::*"`"#), "{unquoted}");
+    assert_eq!(cpp.trace(&["--trace", "ns::*"]).warnings, "");
 }

@@ -1,6 +1,6 @@
 //! The types of a trace, each held once, with what a shim needs to pass them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Index;
 
 use super::Layout;
@@ -11,6 +11,8 @@ pub struct TypeTable {
     types: Types,
     layouts: Vec<Layout>,
     known: HashMap<(Type, Layout), TypeId>,
+    /// Those that patches record, and that no generated code passes.
+    only_shown: HashSet<TypeId>,
 }
 
 impl TypeTable {
@@ -30,14 +32,52 @@ impl TypeTable {
     }
 
     pub fn intern_with(&mut self, ty: Type, layout: Layout) -> TypeId {
-        *self
-            .known
-            .entry((ty, layout))
-            .or_insert_with_key(|(ty, layout)| {
-                self.types.0.push(ty.clone());
-                self.layouts.push(layout.clone());
-                TypeId(self.layouts.len() as u32 - 1)
-            })
+        let id = self.add(ty, layout);
+        self.only_shown.remove(&id);
+        id
+    }
+
+    fn add(&mut self, ty: Type, layout: Layout) -> TypeId {
+        let entry = self.known.entry((ty, layout));
+        *entry.or_insert_with_key(|(ty, layout)| {
+            self.types.0.push(ty.clone());
+            self.layouts.push(layout.clone());
+            TypeId(self.layouts.len() as u32 - 1)
+        })
+    }
+
+    /// Copies a type of another table, to be shown and not passed.
+    #[allow(dead_code, reason = "the plan does not use it yet")]
+    pub fn import(&mut self, other: &Self, id: TypeId) -> TypeId {
+        let mut ty = other[id].clone();
+        let parts: Vec<&mut TypeId> = match &mut ty.kind {
+            TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => {
+                (aggregate.members.iter_mut().map(|member| &mut member.ty)).collect()
+            }
+            TypeKind::Array { element: part, .. } | TypeKind::Complex { part } => vec![part],
+            _ => Vec::new(),
+        };
+        for part in parts {
+            *part = self.import(other, *part);
+        }
+        let count = self.layouts.len();
+        let id = self.add(ty, other.layout(id).clone());
+        self.only_shown
+            .extend((self.layouts.len() > count).then_some(id));
+        id
+    }
+
+    /// The types that generated code may pass.
+    pub fn passed(&self) -> impl Iterator<Item = (TypeId, &Type)> {
+        let all = (0..).map(TypeId).zip(&self.types.0);
+        all.filter(|(id, _)| !self.only_shown.contains(id))
+    }
+
+    /// Whether one of those is, or may be, a floating-point type.
+    pub fn passes_floats(&self) -> bool {
+        use TypeKind::{ExtendedFloat, Float, Opaque};
+        (self.passed())
+            .any(|(_, ty)| matches!(ty.kind, Float | ExtendedFloat | Opaque) && ty.size > 0)
     }
 
     /// The table as the schema holds it.

@@ -24,8 +24,7 @@ pub fn spelling(table: &TypeTable, id: TypeId) -> String {
 /// A `typedef` for every type that plain C has no name for.
 pub fn declarations(table: &TypeTable) -> String {
     let mut text = String::new();
-    for (index, ty) in table.types().0.iter().enumerate() {
-        let id = TypeId(index as u32);
+    for (id, ty) in table.passed() {
         let (name, size) = (spelling(table, id), ty.size);
         let declarator = match &ty.kind {
             TypeKind::Integer { signed } | TypeKind::Enum { signed, .. } if size == 16 => {

@@ -59,10 +59,7 @@ pub fn gather(program: &Program, inlined: &BTreeMap<String, u32>) -> Vec<Candida
         function: Function {
             symbol: symbol.into(),
             name: demangle(symbol),
-            imported: false,
-            binding: Binding::Local,
-            object: None,
-            value: None,
+            ..Function::default()
         },
         absence: Some(gap),
         diversions: Vec::new(),

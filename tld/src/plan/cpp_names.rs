@@ -28,7 +28,6 @@ pub fn pattern_for<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Opt
         .collect();
     Some(match instances.len() {
         1 => first.to_owned(),
-        _ if general.contains("::") => format!("fbt:\"{general}\""),
         _ => general,
     })
 }
@@ -67,7 +66,7 @@ mod tests {
         for (typed, meant) in [
             ("largest", Some("largest<*>")),
             ("lagrest<long>", Some("largest<*>")),
-            ("Ring::psuh", Some("fbt:\"ns::Ring<*>::push\"")),
+            ("Ring::psuh", Some("ns::Ring<*>::push")),
             ("ns::Ring::operator<<", Some("ns::Ring<int, 4>::operator<<")),
             ("load", Some("ns::Ship::load")),
             ("plain(int)", Some("plain")),

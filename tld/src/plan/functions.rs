@@ -74,7 +74,7 @@ pub fn choose(
     let possible = chooser.screen(&wanted)?;
     let signed = chooser.sign(&possible, complete)?;
     // A script is held to integer registers only where no probe has a floating-point value.
-    let script_uses_floats = tracer.options.script.is_some() && chooser.types.types().has_floats();
+    let script_uses_floats = tracer.options.script.is_some() && chooser.types.passes_floats();
     let mut thunks = Thunks::new(
         &program.cpu,
         tracer.custom_generator().is_some() || script_uses_floats,

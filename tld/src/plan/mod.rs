@@ -208,7 +208,7 @@ impl Plan {
 
     /// Whether a floating-point value is part of what some probe is given or returns.
     pub fn passes_floats(&self) -> bool {
-        self.schema.types.has_floats()
+        self.types.passes_floats()
     }
 
     pub fn schema_text(&self) -> String {

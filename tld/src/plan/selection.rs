@@ -1,27 +1,25 @@
 //! Finds the probes that a pattern names, without trying each of many exact names on each probe.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::config::Selector;
 use crate::error::{Error, Result};
-use crate::schema::Probe;
+use crate::schema::{Probe, providers};
 use crate::select::Pattern;
 
 pub struct Names<'a> {
     probes: &'a [Probe],
-    by_name: HashMap<&'a str, Vec<usize>>,
+    by_name: HashMap<Cow<'a, str>, Vec<usize>>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(probes: &'a [Probe]) -> Self {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
         for (index, probe) in probes.iter().enumerate() {
-            let alias = probe.alias.as_ref().map(|alias| &alias.name);
-            for name in [Some(&probe.name), probe.symbol.as_ref(), alias]
-                .into_iter()
-                .flatten()
-            {
-                by_name.entry(name.as_str()).or_default().push(index);
+            let alias = probe.alias.as_ref().map(|alias| alias.name.as_str().into());
+            for name in probe.names().chain(alias) {
+                by_name.entry(name).or_default().push(index);
             }
         }
         Self { probes, by_name }
@@ -29,11 +27,11 @@ impl<'a> Names<'a> {
 
     /// The indices of the probes that `pattern` matches.
     pub fn select(&self, pattern: &Pattern) -> Vec<usize> {
-        let mut found = match pattern.exact_name() {
-            Some(name) => self.by_name.get(name).cloned().unwrap_or_default(),
+        let parts = pattern.among(providers(self.probes));
+        let mut found = match parts.exact_name().map(String::from_utf8_lossy) {
+            Some(name) => self.by_name.get(&*name).cloned().unwrap_or_default(),
             None => (0..self.probes.len()).collect(),
         };
-        let parts = pattern.parts();
         found.dedup();
         found.retain(|&index| {
             let probe = &self.probes[index];

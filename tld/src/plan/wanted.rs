@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::program::{Function, Program};
 use crate::query::spellings;
 use crate::schema::{DEFAULT_PROVIDER, Probe, ProbeKind};
-use crate::select::{Level, Pattern};
+use crate::select::Level;
 
 /// A function that the patterns match.
 pub struct Wanted<'a> {
@@ -70,13 +70,6 @@ pub fn select<'a>(
         };
         let error = Error::new(format!("no {what} `{pattern}` in this program"))
             .at(&selector.pattern.place);
-        let as_name = Pattern::new(format!("\"{pattern}\""));
-        if pattern.contains("::") && !names.select(&as_name).is_empty() {
-            return error.help(format!(
-                "this reads as provider::point; for a C++ name write `fbt:{}`",
-                as_name.as_str()
-            ));
-        }
         let functions = unsigned.iter().map(|probe| probe.name.as_str());
         match cpp_names::pattern_for(pattern, functions) {
             Some(meant) => error.help(format!("did you mean `{meant}`?")),

@@ -8,7 +8,7 @@ use super::{ObjectFile, lto};
 use crate::error::Result;
 use crate::mangling::demangle;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Function {
     /// The linker's name.
     pub symbol: String,
@@ -21,13 +21,20 @@ pub struct Function {
     pub object: Option<usize>,
     /// Its symbol's value in the image, if there is one.
     pub value: Option<u64>,
+    /// That symbol's size.
+    pub size: u64,
+    /// For a local one, the source file that the symbol table names.
+    pub file: Option<String>,
+    /// Its value is that of a resolver, which picks the function when the program is loaded.
+    pub is_indirect: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Binding {
     Global,
     Weak,
     /// `static`, a compiler's clone, or made local by link-time optimisation.
+    #[default]
     Local,
 }
 
@@ -117,11 +124,17 @@ impl Symbols {
         statics: &HashMap<&str, usize>,
     ) {
         let mut seen = HashSet::new();
-        let mut table: Vec<_> = named(image.symbols())
-            .filter(|(_, symbol)| !symbol.is_undefined())
-            .collect();
-        table.sort_by_key(|(_, symbol)| symbol.is_local());
-        for (name, symbol) in table {
+        let (mut table, mut file) = (Vec::new(), None);
+        // Each file's local symbols follow one that names the file.
+        for symbol in image.symbols() {
+            match symbol.name().ok().filter(|name| !name.is_empty()) {
+                name if symbol.kind() == SymbolKind::File => file = name,
+                Some(name) if !symbol.is_undefined() => table.push((name, symbol, file)),
+                _ => {}
+            }
+        }
+        table.sort_by_key(|(_, symbol, _)| symbol.is_local());
+        for (name, symbol, file) in table {
             // The linker makes a hidden symbol local, but objects still reach it by name.
             let was_global = self.globals.contains_key(name) && !statics.contains_key(name);
             let is_global = (!symbol.is_local() || was_global) && seen.insert(name);
@@ -138,6 +151,9 @@ impl Symbols {
                 None => self.add(name, false, Binding::Local, statics.get(name).copied()),
             };
             function.value = Some(symbol.address());
+            function.size = symbol.size();
+            function.file = file.filter(|_| !is_global).map(String::from);
+            function.is_indirect = is_indirect(&symbol);
         }
         self.dropped = defined
             .keys()
@@ -175,7 +191,7 @@ impl Symbols {
             imported,
             binding,
             object,
-            value: None,
+            ..Function::default()
         })
     }
 }

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::query::script::Site;
 use crate::query::syntax::{Clause, Span, Syntax, error_at};
-use crate::schema::{Probe, ProbeKind};
+use crate::schema::{Probe, ProbeKind, providers};
 use crate::select::{Pattern, Point};
 
 /// How many probes are listed when a pattern matches none.
@@ -24,7 +24,7 @@ pub fn find(syntax: &Syntax, clause: &Clause, probes: &[Probe]) -> Result<Vec<Si
 }
 
 fn matching(pattern: &Pattern, probes: &[Probe]) -> Vec<Site> {
-    let parts = pattern.parts();
+    let parts = pattern.among(providers(probes));
     let mut sites = Vec::new();
     for (index, probe) in probes.iter().enumerate() {
         if !probe.matches(&parts) {
@@ -44,7 +44,10 @@ fn matching(pattern: &Pattern, probes: &[Probe]) -> Vec<Site> {
 fn no_match(syntax: &Syntax, pattern: &Pattern, span: &Span, probes: &[Probe]) -> Error {
     let typed = pattern.as_str();
     let error = error_at(&syntax.source, span, format!("no probe matches `{typed}`"));
-    if let Some(probe) = probes.iter().find(|probe| probe.matches(&pattern.parts())) {
+    if let Some(probe) = probes
+        .iter()
+        .find(|probe| probe.matches(&pattern.among(providers(probes))))
+    {
         let (name, full) = (&probe.name, probe.full_name(probe.points()[0]));
         return error.help(match probe.kind {
             ProbeKind::Static => format!("a static probe has two parts: write `{full}`"),

@@ -80,7 +80,10 @@ impl Probe {
             false => &[Point::Entry, Point::Return],
         };
         let (provider, alias, symbol) = (self.provider.get(), self.alias.get(), self.symbol.get());
-        let is_named = pattern.matches(provider, self.name.get())
+        let name = self.name.get();
+        // A Rust trait's method starts with its type: `<app::Meter as Trait>::method`.
+        let is_named = pattern.matches(provider, name)
+            || matches!(name, [b'<', path @ ..] if pattern.matches(provider, path))
             || (!symbol.is_empty() && pattern.matches(provider, symbol))
             || (!alias.is_empty() && pattern.matches_alias(provider, alias));
         is_named && points.iter().any(|&point| pattern.matches_point(point))
@@ -90,7 +93,12 @@ impl Probe {
 /// Sets or clears `bits` for the probes that match and whose level's bit is in `levels`.
 /// Returns how many those are.
 pub fn select(pattern: &[u8], levels: u32, bits: u8, on: bool) -> usize {
-    let pattern = Pattern::new(pattern);
+    let providers = CATALOG
+        .probes
+        .get()
+        .iter()
+        .map(|probe| probe.provider.get());
+    let pattern = Pattern::among(pattern, providers);
     let mut matched = 0;
     for (index, probe) in CATALOG.probes.get().iter().enumerate() {
         let level = control().settings(index) >> setting::LEVEL_SHIFT;
