@@ -319,6 +319,11 @@ pub enum TypeKind {
     Complex {
         part: TypeId,
     },
+    /// A Rust enum with fields. One that can only be one variant has no tag.
+    Variants {
+        tag: Option<Member>,
+        variants: Vec<Variant>,
+    },
     /// Bytes whose meaning is not known.
     Opaque,
 }
@@ -328,6 +333,23 @@ pub struct Enumerator {
     pub name: String,
     /// An unsigned value above `i64::MAX` wraps.
     pub value: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Variant {
+    pub name: String,
+    /// The tag's bits, unsigned. `None` stands for any value that no other variant has.
+    pub tag: Option<u64>,
+    /// Their offsets count from the start of the enum. A tuple's are named `__0`, `__1` and so on.
+    pub members: Vec<Member>,
+}
+
+impl Variant {
+    pub fn is_tuple(&self) -> bool {
+        self.members
+            .iter()
+            .all(|member| member.name.starts_with("__"))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -135,6 +135,10 @@ impl Extent {
             TypeKind::Enum { values, .. } => {
                 values.iter().map(|value| name_parts(&value.name)).max()
             }
+            TypeKind::Variants { variants, .. } => variants
+                .iter()
+                .map(|variant| name_parts(&variant.name))
+                .max(),
             _ => None,
         };
         Self {
@@ -156,6 +160,12 @@ impl Extent {
         match &ty.kind {
             TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => {
                 for member in &aggregate.members {
+                    include(member.ty, 1, &member.name)?;
+                }
+            }
+            TypeKind::Variants { tag, variants } => {
+                let members = variants.iter().flat_map(|variant| &variant.members);
+                for member in members.chain(tag) {
                     include(member.ty, 1, &member.name)?;
                 }
             }

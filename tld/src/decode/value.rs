@@ -1,7 +1,7 @@
 //! Bytes and a type to a value.
 
 use super::word;
-use crate::schema::{Field, Member, Schema, Type, TypeId, TypeKind};
+use crate::schema::{Field, Member, Schema, Type, TypeId, TypeKind, Variant};
 
 /// A recorded value, or a part of one.
 #[derive(Clone, Copy)]
@@ -34,6 +34,8 @@ pub enum Decoded<'a> {
     },
     /// A struct or union: see [`Value::members`].
     Members,
+    /// A Rust enum with fields: see [`Value::members`].
+    Variant(&'a Variant),
     /// An array or a complex number: see [`Value::elements`].
     Elements,
     /// A value of an unknown type, or a float beyond the range of a `double`.
@@ -138,6 +140,9 @@ impl<'a> Value<'a> {
             TypeKind::Struct(_) | TypeKind::Union(_) => Decoded::Members,
             TypeKind::Array { .. } | TypeKind::Complex { .. } => Decoded::Elements,
             TypeKind::Opaque => Decoded::Bytes(self.bytes),
+            TypeKind::Variants { .. } => self
+                .variant()
+                .map_or(Decoded::Bytes(self.bytes), Decoded::Variant),
             _ if self.is_cut() => Decoded::Missing,
             TypeKind::Bool => Decoded::Bool(self.bits() != 0),
             TypeKind::Integer { signed: true } => Decoded::Signed(self.signed_bits()),
@@ -159,6 +164,19 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// `None` if its tag was cut off, or is that of no variant.
+    fn variant(&self) -> Option<&'a Variant> {
+        let TypeKind::Variants { tag, variants } = &self.ty.kind else {
+            return None;
+        };
+        let tag = match tag.as_ref().map(|tag| self.member(tag)) {
+            Some(tag) if tag.is_cut() => return None,
+            tag => tag.and_then(|tag| u64::try_from(tag.bits()).ok()),
+        };
+        let with = |tag| variants.iter().find(|variant| variant.tag == tag);
+        with(tag).or_else(|| with(None))
+    }
+
     fn float(&self) -> Option<f64> {
         let bits = self.bits();
         match (&self.ty.kind, self.ty.size) {
@@ -174,12 +192,12 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The members of a struct or union, those that were cut off included.
+    /// The members of a struct, union or variant, those that were cut off included.
     pub fn members(&self) -> impl Iterator<Item = (&'a Member, Value<'a>)> + use<'a> {
         let whole = *self;
         let members = match &self.ty.kind {
             TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => &aggregate.members[..],
-            _ => &[],
+            _ => self.variant().map_or(&[][..], |variant| &variant.members),
         };
         members
             .iter()

@@ -185,6 +185,25 @@ impl Line {
             Decoded::Pointer(address) => self.put("\"").pointer(address).put("\""),
             Decoded::Bytes(bytes) => self.put("\"").hex_bytes(bytes).put("\""),
             Decoded::Missing | Decoded::Unknown => self.put("null"),
+            Decoded::Variant(variant) if variant.members.is_empty() => {
+                self.json_string(&variant.name)
+            }
+            Decoded::Variant(variant) => {
+                self.put("{").json_string(&variant.name).put(":");
+                let (open, close) = match variant.members.len() {
+                    _ if !variant.is_tuple() => ("{", "}"),
+                    1 => ("", ""),
+                    _ => ("[", "]"),
+                };
+                self.put(open)
+                    .list(value.members(), |line, (member, part)| {
+                        if !variant.is_tuple() {
+                            line.json_string(&member.name).put(":");
+                        }
+                        line.json_value(&part);
+                    });
+                self.put(close).put("}")
+            }
             Decoded::Members => {
                 self.put("{")
                     .list(value.named_members().into_iter(), |line, (name, part)| {

@@ -288,7 +288,7 @@ fn annotation(name: Option<String>, value: &Value<'_>) -> Annotation {
         Decoded::Pointer(address) => Some(Datum::Pointer(address)),
         Decoded::Bytes(bytes) => Some(Datum::Text(Line::make(|line| _ = line.hex_bytes(bytes)))),
         Decoded::Missing => Some(Datum::Text("(cut)".into())),
-        Decoded::Unknown => Some(Datum::Text(readable(value))),
+        Decoded::Unknown | Decoded::Variant(_) => Some(Datum::Text(readable(value))),
         Decoded::Members | Decoded::Elements => None,
     };
     let mut whole = Annotation {

@@ -171,6 +171,7 @@ fn shape(value: &Value<'_>) -> Shape {
         TypeKind::Struct(_) | TypeKind::Union(_) => Shape::Members,
         TypeKind::Array { .. } | TypeKind::Complex { .. } => Shape::Elements,
         TypeKind::Opaque => Shape::Bytes,
+        TypeKind::Variants { .. } => Shape::Text,
         _ if value.is_cut() => Shape::Absent,
         TypeKind::Float if value.ty.size <= 4 => Shape::Single,
         TypeKind::Float | TypeKind::ExtendedFloat => Shape::Double,

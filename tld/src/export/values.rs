@@ -129,6 +129,18 @@ impl Line {
             }
             Decoded::Missing => self.put("..."),
             Decoded::Unknown => self.put("?"),
+            Decoded::Variant(variant) if variant.members.is_empty() => self.name(&variant.name),
+            Decoded::Variant(variant) => {
+                let is_tuple = variant.is_tuple();
+                let members = value
+                    .members()
+                    .map(|(member, part)| (if is_tuple { "" } else { &member.name }, part));
+                let (open, close) = if is_tuple { ("(", ")") } else { ("{", "}") };
+                self.name(&variant.name)
+                    .put(open)
+                    .parts(members, value.is_cut(), style)
+                    .put(close)
+            }
             Decoded::Members => {
                 let members = value
                     .members()

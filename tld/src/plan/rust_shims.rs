@@ -131,7 +131,7 @@ pub fn inexpressible(types: &TypeTable, id: TypeId) -> Option<&'static str> {
             Some("Rust has no floats but `float` and `double`")
         }
         TypeKind::Complex { .. } => Some("Rust has no `_Complex`"),
-        TypeKind::Opaque => Some("the members of a type are not known"),
+        TypeKind::Opaque | TypeKind::Variants { .. } => Some("the members of a type are not known"),
         TypeKind::Array { .. } if layout.vector => Some("Rust cannot pass a SIMD vector to C"),
         TypeKind::Array { element, .. } => inexpressible(types, *element),
         TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => {

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::{everything, matching, report};
 use crate::decode::Trace;
-use crate::decode::builder::{Builder, INT};
-use crate::schema::Field;
+use crate::decode::builder::{Builder, INT, UNSIGNED};
+use crate::schema::{Field, Member, TypeKind, Variant};
 
 /// What follows the columns on each line.
 fn calls(trace: &Trace, format: &str) -> Vec<String> {
@@ -95,4 +95,40 @@ fn namesakes_clones_and_shared_addresses_are_told_apart() {
     assert_eq!(objects[9], json!({"name": "copy", "clone": "isra.0"}));
     assert_eq!(objects[11]["also"], json!(["a", "b", "c", "d"]));
     assert_eq!(report(trace, &matching("d"), "json").len(), 2);
+}
+
+#[test]
+fn an_enum_with_fields_reads_as_in_rust() {
+    let mut b = Builder::new();
+    let member = |name: &str, ty, word: u32| Member {
+        name: name.into(),
+        ty,
+        bit_offset: word * 32,
+        bits: None,
+    };
+    let variant = |name: &str, tag, members| Variant {
+        name: name.into(),
+        tag,
+        members,
+    };
+    let kind = TypeKind::Variants {
+        tag: Some(member("", UNSIGNED, 0)),
+        variants: vec![
+            variant("Some", None, vec![member("__0", INT, 1)]),
+            variant("None", Some(0), vec![]),
+            variant("Move", Some(1), vec![member("x", INT, 1)]),
+        ],
+    };
+    let ty = b.add_type("Command", 8, kind);
+    let f = b.function("f", &[("a", ty), ("b", ty), ("c", ty)], None);
+    let trace = &b.entry(f, &[8 << 32 | 5, 9 << 32, -1 << 32 | 1]).open();
+
+    assert_eq!(
+        calls(trace, "tree"),
+        ["f(a=Some(8), b=None, c=Move{x=-1}) ..."]
+    );
+    assert_eq!(
+        objects(trace)[0]["args"],
+        json!([{"Some": 8}, "None", {"Move": {"x": -1}}])
+    );
 }
