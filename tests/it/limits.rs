@@ -73,6 +73,24 @@ fn configurations() {
 }
 
 #[test]
+fn endless_files() {
+    let program = Program::new(Target::Linux).code("main.c", MAIN);
+    for flag in ["-C", "--script"] {
+        assert_refused(&program, &[flag, "/dev/zero"], "limit of 4 MiB");
+    }
+    for verb in ["run", "list"] {
+        let said = program.tld(&[verb, "/dev/zero"]).fails();
+        assert!(said.contains("`/dev/zero`"), "{said}");
+    }
+    let traced = program.trace(&["--trace", "f"]);
+    let mut dump = program.tld(&["dump", "--memory", "/dev/zero", "-o", "t.tld"]);
+    let said = dump.arg(traced.path).fails();
+    assert!(said.contains("limit of 64 MiB"), "{said}");
+    let program = program.ldflags(&["@/dev/zero"]);
+    assert_refused(&program, &["--trace", "f"], "limit of 64 MiB");
+}
+
+#[test]
 fn scripts() {
     let program = Program::new(Target::Linux).code("main.c", MAIN);
     for (body, reason) in [

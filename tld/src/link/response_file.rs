@@ -1,7 +1,8 @@
 //! `@file`s, as GCC and the GNU linkers read them: white space separates, and quotes or a backslash protect.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
@@ -9,6 +10,7 @@ use crate::error::{Error, Result};
 
 const MAX_DEPTH: usize = 32;
 const MAX_FILES: usize = 2000;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// The arguments that `argument` stands for. An `@file` that cannot be read stands for itself.
 pub fn expand(argument: &OsStr) -> Result<Vec<OsString>> {
@@ -55,10 +57,19 @@ fn expand_into(
         .as_bytes()
         .strip_prefix(b"@")
         .map(OsStr::from_bytes);
-    let Some(text) = path.and_then(|path| fs::read(path).ok()) else {
+    let mut text = Vec::new();
+    let read = |path| File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut text);
+    if !matches!(path.map(read), Some(Ok(_))) {
         words.push(argument.to_owned());
         return Ok(());
-    };
+    }
+    if text.len() as u64 > MAX_BYTES {
+        let (name, limit) = (argument.display(), MAX_BYTES >> 20);
+        return Err(
+            Error::new(format!("`{name}` is over the limit of {limit} MiB"))
+                .help("check that this is the file you meant, or split it"),
+        );
+    }
     *files += 1;
     if depth == MAX_DEPTH || *files > MAX_FILES {
         return Err(Error::new(format!(
