@@ -216,10 +216,8 @@ fn only_callers_that_need_a_thunk_pay_for_one() {
 }
 
 #[test]
+#[ignore = "needs AVX2"]
 fn avx_registers_and_large_arguments_pass_through_a_thunk() {
-    if !is_x86_feature_detected!("avx2") {
-        return eprintln!("skipped: this CPU has no AVX2");
-    }
     let program = sectioned(Target::Linux)
         .cflags(&["-mavx2"])
         .source("functions/vectors.c");

@@ -61,7 +61,7 @@ fn gdb_stops_at_a_probe_with_its_arguments() {
 }
 
 #[test]
-fn readelf_and_bpftrace_list_the_probes() {
+fn readelf_lists_the_probes() {
     let image = server(Target::Linux).trace(&[]);
     let notes = Command::new("readelf")
         .arg("-n")
@@ -72,12 +72,14 @@ fn readelf_and_bpftrace_list_the_probes() {
         notes.contains("Provider: http\n    Name: milestone_start\n"),
         "{notes}"
     );
+}
 
+#[test]
+#[ignore = "needs root"]
+fn bpftrace_lists_the_probes() {
+    let image = server(Target::Linux).trace(&[]);
     let pattern = format!("usdt:{}:http:milestone_*", image.path.display());
     let listed = Command::new("bpftrace").args(["-l", &pattern]).outcome();
-    if listed.stderr.contains("root user") {
-        return eprintln!("skipped: bpftrace lists probes only for root");
-    }
     let names: Vec<_> = listed
         .stdout
         .lines()

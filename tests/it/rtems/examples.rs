@@ -7,11 +7,10 @@ use super::{Rtems, folder_from};
 use crate::support::{Running, repository};
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX, TLD_RTEMS_SOURCE, TLD_RTEMS_EXAMPLES"]
 fn waf_builds_them_unchanged_and_they_print_their_calls() {
-    let folders = folder_from("TLD_RTEMS_SOURCE").zip(folder_from("TLD_RTEMS_EXAMPLES"));
-    let Some((rtems, (source, examples))) = Rtems::uniprocessor().zip(folders) else {
-        return;
-    };
+    let [source, examples] = ["TLD_RTEMS_SOURCE", "TLD_RTEMS_EXAMPLES"].map(folder_from);
+    let rtems = Rtems::uniprocessor();
     for name in ["rtems_waf", "ticker", "file_io", "testmacros.h"] {
         symlink(examples.join(name), rtems.path(name)).unwrap();
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::{Console, Rtems, folder_from, skip};
+use super::{Console, Rtems, folder_from};
 use crate::shell::{from_hex, listing};
 use crate::support::{Running, events, repository, tld};
 
@@ -96,10 +96,8 @@ fn save_and_report(rtems: &Rtems, console: &mut Console) -> String {
     report.stdout
 }
 
-fn exercise(rtems: Option<Rtems>) {
-    let Some((rtems, source)) = rtems.zip(folder_from("TLD_RTEMS_SOURCE")) else {
-        return;
-    };
+fn exercise(rtems: Rtems) {
+    let source = folder_from("TLD_RTEMS_SOURCE");
     link(&rtems, &source, &[]);
     let mut console = log_in(rtems.run());
     let status = console.command("rtrace status");
@@ -143,24 +141,22 @@ fn exercise(rtems: Option<Rtems>) {
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX, TLD_RTEMS_SOURCE"]
 fn on_a_uniprocessor_build() {
     exercise(Rtems::uniprocessor());
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX, TLD_RTEMS_SMP_PREFIX, TLD_RTEMS_SOURCE"]
 fn on_an_smp_build() {
     exercise(Rtems::smp());
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_SOURCE, rtems-tld"]
 fn with_the_generator_that_rtems_tld_installs() {
-    let Some((rtems, source)) = Rtems::uniprocessor().zip(folder_from("TLD_RTEMS_SOURCE")) else {
-        return;
-    };
+    let (rtems, source) = (Rtems::uniprocessor(), folder_from("TLD_RTEMS_SOURCE"));
     let installed = rtems.tools.join("share/rtems/trace-linker");
-    if !installed.exists() {
-        return skip("rtems-tld's files are not installed in TLD_RTEMS_PREFIX");
-    }
     // Its clock, which hangs the target when rtems-tld traces it.
     link(
         &rtems,

@@ -1,4 +1,4 @@
-//! Real RTEMS 6 under QEMU, mostly on sparc/leon3. Each test says that it is skipped if it lacks one of:
+//! Real RTEMS 6 under QEMU, mostly on sparc/leon3. A test is ignored unless `ci/test` finds what it needs:
 //!
 //! - `TLD_RTEMS_PREFIX`: the tools, and the BSPs built for one processor.
 //! - `TLD_RTEMS_SMP_PREFIX`: the BSPs built with `RTEMS_SMP`.
@@ -16,24 +16,15 @@ mod script;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::{env, fs, io, thread};
+use std::{env, fs, io};
 
 use tempfile::TempDir;
 
 use crate::support::{Running, repository, tld};
 
-/// Says so past the test harness, which would hide it.
-fn skip(reason: &str) {
-    let test = thread::current().name().unwrap_or_default().to_owned();
-    let _ = writeln!(io::stderr(), "SKIPPED {test}: {reason}");
-}
-
-fn folder_from(variable: &str) -> Option<PathBuf> {
-    let folder = env::var_os(variable).filter(|value| !value.is_empty());
-    if folder.is_none() {
-        skip(&format!("{variable} is not set"));
-    }
-    folder.map(PathBuf::from)
+fn folder_from(variable: &str) -> PathBuf {
+    let folder = env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set"));
+    folder.into()
 }
 
 /// An installed BSP, and a folder to build in.
@@ -44,25 +35,25 @@ struct Rtems {
 }
 
 impl Rtems {
-    fn uniprocessor() -> Option<Self> {
+    fn uniprocessor() -> Self {
         Self::at("TLD_RTEMS_PREFIX")
     }
 
-    fn smp() -> Option<Self> {
+    fn smp() -> Self {
         Self::at("TLD_RTEMS_SMP_PREFIX")
     }
 
-    fn at(variable: &str) -> Option<Self> {
+    fn at(variable: &str) -> Self {
         let rtems = Self {
-            tools: folder_from("TLD_RTEMS_PREFIX")?,
-            bsp: folder_from(variable)?,
+            tools: folder_from("TLD_RTEMS_PREFIX"),
+            bsp: folder_from(variable),
             folder: tempfile::Builder::new()
                 .prefix("with space")
                 .tempdir()
                 .unwrap(),
         };
         rtems.compile_programs(&["rtems/loader.c"]);
-        Some(rtems)
+        rtems
     }
 
     fn path(&self, name: &str) -> PathBuf {

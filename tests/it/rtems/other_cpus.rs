@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use super::folder_from;
 use super::port::assert_contexts_are_as_claimed;
-use super::{folder_from, skip};
 use crate::support::{Running, calls, events, repository, tld};
 
 struct Bsp {
@@ -42,14 +42,11 @@ const RV64_SMP: Bsp = Bsp {
 
 impl Bsp {
     /// Links sources from `tests/programs/rtems`, runs them, and gives the events.
-    fn trace(&self, sources: &[&str], pattern: &str) -> Option<Vec<Value>> {
+    fn trace(&self, sources: &[&str], pattern: &str) -> Vec<Value> {
         let Self { arch, name, .. } = self;
-        let (tools, prefix) = (folder_from("TLD_RTEMS_PREFIX")?, folder_from(self.prefix)?);
+        let (tools, prefix) = (folder_from("TLD_RTEMS_PREFIX"), folder_from(self.prefix));
         let package = prefix.join(format!("lib/pkgconfig/{arch}-rtems6-{name}.pc"));
-        let Ok(package) = fs::read_to_string(package) else {
-            skip(&format!("{} has no {arch}/{name}", self.prefix));
-            return None;
-        };
+        let package = fs::read_to_string(package).expect("the BSP is not installed");
         let mut lines = package.lines();
         let abi = lines.find_map(|line| line.strip_prefix("ABI_FLAGS="));
         let folder = tempfile::tempdir().unwrap();
@@ -77,31 +74,29 @@ impl Bsp {
         link.args(sources.iter().map(|source| programs.join(source)));
         in_folder(link.args(["-o", "app.exe"]));
         in_folder(tld().args(["run", "app.exe", "-o", "app.tld", "--timeout", "60"]));
-        Some(events(&folder.path().join("app.tld")))
+        events(&folder.path().join("app.tld"))
     }
 }
 
 #[test]
+#[ignore = "needs arm-rtems6/xilinx_zynq_a9_qemu, riscv-rtems6/rv64imafdc"]
 fn each_context_is_recorded() {
     for bsp in [CORTEX_A9, RV64] {
-        if let Some(events) = bsp.trace(&["contexts.c"], "claim") {
-            assert_contexts_are_as_claimed(&events);
-        }
+        assert_contexts_are_as_claimed(&bsp.trace(&["contexts.c"], "claim"));
     }
 }
 
 #[test]
+#[ignore = "needs riscv-rtems6/rv64imafdc"]
 fn a_linker_script_that_refuses_unknown_sections_takes_static_probes() {
-    if let Some(events) = RV64.trace(&["probe.c", "semaphore.c"], "app:*") {
-        assert_eq!(calls(&events), ["* started(7)", "* guarded(8)"]);
-    }
+    let events = RV64.trace(&["probe.c", "semaphore.c"], "app:*");
+    assert_eq!(calls(&events), ["* started(7)", "* guarded(8)"]);
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX, SMP riscv-rtems6/rv64imafdc"]
 fn two_cpus_record_side_by_side() {
-    let Some(events) = RV64_SMP.trace(&["tasks.c", "stamp.c"], "stamp,sched:*") else {
-        return;
-    };
+    let events = RV64_SMP.trace(&["tasks.c", "stamp.c"], "stamp,sched:*");
     let stamps = |place: &'static str| events.iter().filter(move |event| event["args"][0] == place);
     assert_eq!(stamps("INTEGER_TASK").count(), 300);
     let (init, other) = (stamps("INIT").next(), stamps("INTEGER_TASK").next());

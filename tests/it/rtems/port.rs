@@ -1,11 +1,10 @@
 //! What a record says of its task and its time.
 
 use std::collections::HashSet;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Rtems, skip};
+use super::Rtems;
 use crate::shell::listing;
 use crate::support::cost::{Reading, assert_recorded};
 use crate::support::{Running, events, tld};
@@ -13,12 +12,7 @@ use crate::support::{Running, events, tld};
 /// Reading the uptime and making the record are this close, at one instruction a nanosecond.
 const TOLERANCE_NS: u64 = 5_000;
 
-fn check(
-    rtems: Option<Rtems>,
-    (cpus, real_cpus): (u32, u32),
-    also_traced: &str,
-) -> Option<Vec<Value>> {
-    let rtems = rtems?;
+fn check(rtems: Rtems, (cpus, real_cpus): (u32, u32), also_traced: &str) -> Vec<Value> {
     let objects = rtems.compile_tasks(cpus);
     let flags = [
         "--trace",
@@ -99,15 +93,14 @@ fn check(
             .is_sorted()
     );
     assert!(events.iter().all(|event| event["kind"] != "lost"));
-    Some(events)
+    events
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX"]
 fn tracing_the_clock_records_only_the_programs_calls_of_it() {
     let clock = "rtems_clock_get_uptime_nanoseconds";
-    let Some(events) = check(Rtems::uniprocessor(), (1, 1), clock) else {
-        return;
-    };
+    let events = check(Rtems::uniprocessor(), (1, 1), clock);
     let entries = |name| {
         events
             .iter()
@@ -117,14 +110,13 @@ fn tracing_the_clock_records_only_the_programs_calls_of_it() {
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX"]
 fn the_whole_api_and_the_dispatcher_can_be_traced() {
-    let Some(events) = check(
+    let events = check(
         Rtems::uniprocessor(),
         (1, 1),
         "rtems_*,_Thread_Do_dispatch,lockstat:*",
-    ) else {
-        return;
-    };
+    );
     for name in [
         "_Thread_Do_dispatch",
         "rtems_timer_fire_after",
@@ -135,25 +127,15 @@ fn the_whole_api_and_the_dispatcher_can_be_traced() {
 }
 
 #[test]
-fn an_smp_build_has_a_ring_for_each_cpu() {
-    let mut qemu = Command::new("qemu-system-sparc");
-    qemu.args([
-        "-M",
-        "leon3_generic",
-        "-smp",
-        "2",
-        "-display",
-        "none",
-        "-kernel",
-        "none",
-    ]);
-    if qemu.fails().contains("max CPUs") {
-        check(Rtems::smp(), (2, 1), "rtems_event_*");
-        return skip("a second CPU needs QEMU 9 or later");
-    }
-    let Some(events) = check(Rtems::smp(), (2, 2), "rtems_event_*,sched:*") else {
-        return;
-    };
+#[ignore = "needs TLD_RTEMS_PREFIX, TLD_RTEMS_SMP_PREFIX"]
+fn an_smp_build_records_on_a_board_with_one_cpu() {
+    check(Rtems::smp(), (2, 1), "rtems_event_*");
+}
+
+#[test]
+#[ignore = "needs TLD_RTEMS_PREFIX, TLD_RTEMS_SMP_PREFIX, QEMU 9"]
+fn two_leon3_cpus_record_side_by_side() {
+    let events = check(Rtems::smp(), (2, 2), "rtems_event_*,sched:*");
     let cpus = |place| {
         events
             .iter()
@@ -185,10 +167,9 @@ pub fn assert_contexts_are_as_claimed(events: &[Value]) {
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX"]
 fn a_change_in_any_one_part_of_the_context_is_recorded() {
-    let Some(rtems) = Rtems::uniprocessor() else {
-        return;
-    };
+    let rtems = Rtems::uniprocessor();
     rtems.compile_programs(&["rtems/contexts.c"]);
     for goal in ["speed", "size"] {
         let flags = ["--trace=claim", "--buffer-size=256K", "--optimize", goal];
@@ -199,10 +180,9 @@ fn a_change_in_any_one_part_of_the_context_is_recorded() {
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX"]
 fn a_call_adds_few_instructions() {
-    let Some(rtems) = Rtems::uniprocessor() else {
-        return;
-    };
+    let rtems = Rtems::uniprocessor();
     rtems.compile_programs(&["cost/loop.c", "cost/callee.c"]);
     let reading = |flags: &[&str]| {
         rtems.link(flags, &["loop.o", "callee.o"]).succeeds();
@@ -215,10 +195,9 @@ fn a_call_adds_few_instructions() {
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX"]
 fn an_application_without_a_clock_driver_is_timed_by_the_cpu_counter() {
-    let Some(rtems) = Rtems::uniprocessor() else {
-        return;
-    };
+    let rtems = Rtems::uniprocessor();
     rtems.compile_programs(&["rtems/clockless.c", "rtems/stamp.c"]);
     let objects = ["clockless.o", "stamp.o"];
     rtems.link(&["--trace", "stamp"], &objects).succeeds();

@@ -9,8 +9,7 @@ const SCRIPT: &str = "
 :stamp:entry if place == LATE { print (time - uptime_ns) / 10000 }
 ";
 
-fn check(rtems: Option<Rtems>, cpus: u32) {
-    let Some(rtems) = rtems else { return };
+fn check(rtems: Rtems, cpus: u32) {
     let objects = rtems.compile_tasks(cpus);
     rtems.write("script.d", SCRIPT);
     let output = |flags: &[&str], reading: &[&str]| {
@@ -36,11 +35,13 @@ fn check(rtems: Option<Rtems>, cpus: u32) {
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX"]
 fn a_script_sees_what_records_do() {
     check(Rtems::uniprocessor(), 1);
 }
 
 #[test]
+#[ignore = "needs TLD_RTEMS_PREFIX, TLD_RTEMS_SMP_PREFIX"]
 fn a_script_sees_what_records_do_when_built_for_two_processors() {
     check(Rtems::smp(), 2);
 }
