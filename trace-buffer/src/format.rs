@@ -177,6 +177,10 @@ pub mod record {
     pub const TEXT_CUT: u32 = 1 << 31;
     /// A captured string's length word if the pointer was null.
     pub const TEXT_NULL: u32 = 1 << 30;
+    /// The same if the pointer led to nothing that may be read.
+    pub const TEXT_UNREADABLE: u32 = TEXT_NULL | 1 << 29;
+    /// The bits of a captured string's length word that count its bytes.
+    pub const TEXT_LENGTH: u32 = !(TEXT_CUT | TEXT_UNREADABLE);
 
     /// The code of a probe's entry, or of a static probe.
     pub const fn entry(probe: usize) -> u16 {

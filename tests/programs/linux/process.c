@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -89,12 +88,7 @@ int main(int argc, char **argv) {
   if (!strcmp(what, "kill")) run(NULL), raise(SIGKILL);
   if (!strcmp(what, "nested")) run(NULL), fflush(stdout), steps = system(argv[3]);
   if (!strcmp(what, "exec")) run(NULL), execl(argv[0], argv[0], "one", "2", (char *)NULL);
-  if (!strcmp(what, "limit")) {
-    struct rlimit small = {300000, 300000};
-    setrlimit(RLIMIT_FSIZE, &small);
-    run(NULL);
-    threads(1, 1);
-  }
+  if (!strcmp(what, "limit")) run(NULL), threads(1, 1);
   if (!strcmp(what, "undisturbed")) {
     for (int descriptor = 3; descriptor < 100; descriptor++) close(descriptor);
     if (chdir("/")) return 1;

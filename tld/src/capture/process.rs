@@ -1,5 +1,6 @@
-//! Running a Linux program, which writes its own trace.
+//! Running a Linux program, whose own collector writes the trace.
 
+use std::fs::File;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path;
 use std::process::{Command, ExitStatus};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::file::TraceFile;
 use super::{Ending, Image, Output, Request, interrupt};
+use crate::decode::collector;
 use crate::error::{Error, Result, say};
 
 /// How often to look for Ctrl-C.
@@ -20,7 +22,7 @@ const KILL_AFTER: Duration = Duration::from_secs(2);
 /// How long children may outlive the program before tld says that it is waiting for them.
 const MENTION_AFTER: Duration = Duration::from_millis(200);
 const LEFT_RUNNING: &str =
-    "the program's children are left running, and their later records may be lost";
+    "the program's children are left running, and their later records are not saved";
 
 pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<Ending> {
     // The C library would hand a foreign image to the shell, as a script.
@@ -71,6 +73,9 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
         }
     };
     if let Some(output) = output {
+        if let Ok(file) = File::options().write(true).open(output.temporary_path()) {
+            collector::recall(&file);
+        }
         let others = output.keep_others()?;
         TraceFile::adopt(output, image)?.finish(&ending.note())?;
         if let Some(first) = others.first() {
@@ -100,6 +105,10 @@ impl Children<'_> {
         let Some(output) = self.output else {
             return ending;
         };
+        // Whoever writes the trace after this is a child, and not a collector that is behind.
+        if let Ok(file) = File::open(output.temporary_path()) {
+            collector::catch_up(&file);
+        }
         let (since, mut is_mentioned) = (Instant::now(), false);
         while output.is_in_use() {
             if let Some(reached) = poll() {

@@ -48,7 +48,7 @@ pub(super) fn measure(trace: &Trace, bytes: &[u8]) -> Measure {
             return Measure::Needs(length + 4);
         }
         let captured = word(bytes, length / 4, big_endian);
-        let captured = captured & !(record::TEXT_CUT | record::TEXT_NULL);
+        let captured = captured & record::TEXT_LENGTH;
         if captured > most {
             return Measure::Malformed;
         }

@@ -37,6 +37,7 @@ impl Input {
                 true => io::stdin().as_fd().try_clone_to_owned()?.into(),
                 false => File::open(path)?,
             };
+            super::collector::catch_up(&file);
             if !file.metadata()?.is_file() {
                 file = copy_of(file)?;
             }

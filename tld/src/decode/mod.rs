@@ -13,6 +13,7 @@ mod blocks;
 pub mod builder;
 mod calls;
 mod chunks;
+pub mod collector;
 mod events;
 pub mod frames;
 mod index;

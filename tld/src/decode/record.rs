@@ -64,6 +64,8 @@ pub struct Argument<'a> {
     pub value: Value<'a>,
     /// The string that the target copied into the record.
     pub captured: Option<Text<'a>>,
+    /// Whether the target could not read the string.
+    pub is_unreadable: bool,
     trace: &'a Trace,
 }
 
@@ -124,6 +126,8 @@ impl<'a> Record<'a> {
         fields.iter().map(move |field| {
             let bytes;
             (bytes, values) = values.split_at(field.words() * 4);
+            let is_unreadable = field.text != 0
+                && word(texts, 0, trace.schema.big_endian) == record::TEXT_UNREADABLE;
             let captured = match field.text {
                 0 => None,
                 _ => take_text(&mut texts, trace.schema.big_endian),
@@ -132,6 +136,7 @@ impl<'a> Record<'a> {
                 field,
                 value: Value::of_field(&trace.schema, field, bytes, is_lost),
                 captured,
+                is_unreadable,
                 trace,
             }
         })
@@ -140,7 +145,7 @@ impl<'a> Record<'a> {
 
 fn take_text<'a>(texts: &mut &'a [u8], big_endian: bool) -> Option<Text<'a>> {
     let header = word(texts, 0, big_endian);
-    let length = (header & !(record::TEXT_CUT | record::TEXT_NULL)) as usize;
+    let length = (header & record::TEXT_LENGTH) as usize;
     let padded;
     (padded, *texts) = texts[4..].split_at(length.next_multiple_of(4));
     (header & record::TEXT_NULL == 0).then_some(Text {

@@ -140,6 +140,7 @@ fn text_of(argument: &Argument<'_>) -> String {
     match argument.text() {
         Some(text) if text.cut || !text.bytes.is_empty() => marked_text(text),
         Some(_) => "(empty)".into(),
+        None if argument.is_unreadable => "(unreadable)".into(),
         None if argument.value.bits() == 0 => "(null)".into(),
         None => "(unknown)".into(),
     }

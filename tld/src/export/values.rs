@@ -81,7 +81,12 @@ impl Line {
     #[inline]
     pub fn argument(&mut self, argument: &Argument<'_>, style: Style) -> &mut Self {
         let Some(text) = argument.text() else {
-            return self.value(&argument.value, style);
+            let remark = if argument.is_unreadable {
+                " (unreadable)"
+            } else {
+                ""
+            };
+            return self.value(&argument.value, style).put(remark);
         };
         if style != Style::Readable {
             self.value(&argument.value, style).put(" ");

@@ -137,6 +137,7 @@ fn format(pointer_size: usize) -> Value {
         task_context => record::TASK_CONTEXT,
         text_cut => record::TEXT_CUT,
         text_null => record::TEXT_NULL,
+        text_unreadable => record::TEXT_UNREADABLE,
     }
 }
 

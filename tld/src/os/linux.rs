@@ -18,6 +18,30 @@ pub struct Linux;
 pub struct Details {
     /// Whether a shim may be called before there is thread-local storage.
     awaits_tls: bool,
+    /// Whether the image may be a library, which `dlclose` unmaps.
+    may_unload: bool,
+    /// Whether a child of `clone` may run on its parent's thread-local storage.
+    clones: bool,
+    /// Whether all that the program maps may become resident.
+    locks_memory: bool,
+    /// Whether it has the means to forbid itself system calls.
+    may_confine: bool,
+}
+
+impl Details {
+    fn new(program: &Program) -> Self {
+        let calls = |names: &[&str]| names.iter().any(|name| program.references(name));
+        let may_unload = !program.is_executable();
+        Self {
+            awaits_tls: program.is_static(),
+            may_unload,
+            clones: calls(&["clone"]),
+            locks_memory: calls(&["mlockall"]),
+            may_confine: may_unload
+                || calls(&["prctl", "syscall"])
+                || program.references_any("seccomp"),
+        }
+    }
 }
 
 impl Os for Linux {
@@ -43,9 +67,7 @@ impl Os for Linux {
             inlines: request.wants_speed(request.probes <= MANY_PROBES),
             many_cpus: false,
             counter: Counter::new(64, false, None),
-            details: port::Details::Linux(Details {
-                awaits_tls: request.program.is_static(),
-            }),
+            details: port::Details::Linux(Details::new(request.program)),
         })
     }
 
@@ -55,9 +77,9 @@ impl Os for Linux {
 
     fn ring_sizes(&self, mode: Mode) -> RingSizes {
         RingSizes {
-            // In a stream, each running thread's ring takes this much of the file.
+            // In a stream, a thread whose ring is full takes another.
             default: if mode == Mode::Stream {
-                64 << 10
+                256 << 10
             } else {
                 1 << 20
             },

@@ -11,9 +11,6 @@ pub const HEADER_WORDS: usize = 2;
 /// The words before a table's rows: how many updates found no room.
 pub const TABLE_HEADER_WORDS: usize = 2;
 
-/// On Linux the words lie in frames of the trace file, this many in each.
-pub const PART_WORDS: usize = 8192;
-
 /// Flag: the `BEGIN` clauses have run.
 pub const BEGUN: u32 = 1;
 /// Flag: a clause is running.

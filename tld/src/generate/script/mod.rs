@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 use serde::Serialize;
-use trace_buffer::format::chunk;
 use trace_buffer::table::state;
 
 use super::templates::c_string;
@@ -159,8 +158,6 @@ pub fn describe(plan: &PlannedScript, big_endian: bool) -> Value {
             busy => state::BUSY,
             exited => state::EXITED,
             cut => state::CUT,
-            part_words => state::PART_WORDS,
-            part_header_words => chunk::HEADER_WORDS,
         },
     }
 }

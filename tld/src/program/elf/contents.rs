@@ -62,6 +62,12 @@ impl Program {
         globals.any(|(name, global)| global.referenced && name.starts_with(prefix))
     }
 
+    /// Whether the image is known to be a program, and not a shared library.
+    pub fn is_executable(&self) -> bool {
+        let image = self.image.as_ref().and_then(|image| image.parse().ok());
+        self.is_static() || image.is_some_and(|elf| elf.section_by_name(".interp").is_some())
+    }
+
     /// Whether an object of the link defines this symbol, even if nothing uses it yet.
     pub fn offers(&self, symbol: &str) -> bool {
         let mut files = self.objects.iter().filter_map(|file| file.parse().ok());

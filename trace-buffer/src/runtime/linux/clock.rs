@@ -1,72 +1,82 @@
 //! The time stamp counter, set against `CLOCK_MONOTONIC` once. Without a steady one, the kernel's clock.
 
-use core::arch::x86_64::{__cpuid, __rdtscp};
+use core::arch::x86_64::{__cpuid, __cpuid_count, __rdtscp};
 use core::num::NonZeroU64;
+use core::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::sys::{self, File};
+use super::sys::{self, File, MILLISECOND, SECOND};
 use crate::ring::Sample;
-use crate::sync::split;
+use crate::sync::{Relaxed, split};
 
-const SECOND: u64 = 1_000_000_000;
 /// Long enough to know the rate to about one part in 10,000.
-const CALIBRATION_NS: u64 = 1_000_000;
+const CALIBRATION_NS: u64 = MILLISECOND;
 
-#[derive(Clone, Copy)]
-pub struct Clock {
-    /// The counter's rate. Zero if it is not used.
-    rate: u64,
-    /// Turns the counter into ticks since `CLOCK_MONOTONIC` began.
-    bias: u64,
-}
+/// The counter's rate. Zero if it is not used.
+static RATE: AtomicU64 = AtomicU64::new(0);
+/// Turns the counter into ticks since `CLOCK_MONOTONIC` began.
+static BIAS: AtomicU64 = AtomicU64::new(0);
+static HAS_RDPID: AtomicBool = AtomicBool::new(false);
 
-impl Clock {
-    pub const KERNEL: Self = Self { rate: 0, bias: 0 };
-
-    pub fn calibrate() -> Self {
-        if !counter_is_steady() {
-            return Self::KERNEL;
-        }
-        let (first_counter, first_ns) = simultaneous_readings();
-        while sys::monotonic_ns() < first_ns + CALIBRATION_NS {}
-        let (counter, ns) = simultaneous_readings();
-        let scaled = counter.wrapping_sub(first_counter).checked_mul(SECOND);
-        match (scaled, NonZeroU64::new(ns - first_ns)) {
-            (Some(scaled), Some(elapsed)) => {
-                let rate = scaled / elapsed;
-                let ticks = ns / SECOND * rate + ns % SECOND * rate / SECOND;
-                Self {
-                    rate,
-                    bias: ticks.wrapping_sub(counter),
-                }
-            }
-            _ => Self::KERNEL,
-        }
+pub fn calibrate() {
+    if !counter_is_steady() {
+        return;
     }
-
-    /// Fills in the time. Returns the CPU and the key.
-    pub fn read(&self, sample: &mut Sample) -> (u32, usize) {
-        sample.flags = Sample::HAS_TICKS;
-        if self.rate == 0 {
-            sample.flags |= Sample::ASK_AGAIN;
-            (sample.ticks, sample.rate) = (split(sys::monotonic_ns()), split(SECOND));
-            sample.counter = sample.ticks[0];
-            return (sys::cpu(), 0);
-        }
-        let (counter, place) = counter();
-        (sample.ticks, sample.rate) = (split(counter.wrapping_add(self.bias)), split(self.rate));
-        sample.counter = counter as u32;
-        // Linux keeps the CPU's number in the low 12 bits, and its node above them.
-        (place & 0xFFF, key(counter, place))
-    }
-
-    /// The counter, if it is used and still has the key of an earlier reading.
-    pub fn read_again(&self, earlier_key: usize) -> Option<u32> {
-        let (counter, place) = (self.rate != 0).then(counter)?;
-        (key(counter, place) == earlier_key).then_some(counter as u32)
+    let has_rdpid = __cpuid(0).eax >= 7 && __cpuid_count(7, 0).ecx >> 22 & 1 != 0;
+    HAS_RDPID.store(has_rdpid, Relaxed);
+    let (first_counter, first_ns) = simultaneous_readings();
+    while sys::monotonic_ns() < first_ns + CALIBRATION_NS {}
+    let (counter, ns) = simultaneous_readings();
+    let scaled = counter.wrapping_sub(first_counter).checked_mul(SECOND);
+    if let (Some(scaled), Some(elapsed)) = (scaled, NonZeroU64::new(ns - first_ns)) {
+        let rate = scaled / elapsed;
+        let ticks = ns / SECOND * rate + ns % SECOND * rate / SECOND;
+        BIAS.store(ticks.wrapping_sub(counter), Relaxed);
+        RATE.store(rate, Relaxed);
     }
 }
 
-/// As `generators/ports/linux.c.j2` computes it.
+/// Whether shims can read the CPU's number apart from the counter, which takes half the time.
+pub fn has_rdpid() -> bool {
+    HAS_RDPID.load(Relaxed)
+}
+
+/// Fills in the time. Returns the CPU and the key.
+pub fn read(sample: &mut Sample) -> (u32, usize) {
+    let rate = RATE.load(Relaxed);
+    sample.flags = Sample::HAS_TICKS;
+    if rate == 0 {
+        sample.flags |= Sample::ASK_AGAIN;
+        (sample.ticks, sample.rate) = (split(sys::monotonic_ns()), split(SECOND));
+        sample.counter = sample.ticks[0];
+        return (sys::cpu(), 0);
+    }
+    let (counter, place) = counter();
+    let ticks = counter.wrapping_add(BIAS.load(Relaxed));
+    (sample.ticks, sample.rate) = (split(ticks), split(rate));
+    sample.counter = counter as u32;
+    // Linux keeps the CPU's number in the low 12 bits, and its node above them.
+    (place & 0xFFF, key(counter, place))
+}
+
+/// The counter, if it is used and still has the key of an earlier reading.
+pub fn read_again(earlier_key: usize) -> Option<u32> {
+    let (counter, place) = (RATE.load(Relaxed) != 0).then(counter)?;
+    (key(counter, place) == earlier_key).then_some(counter as u32)
+}
+
+/// Lets a short time pass, with no system call unless records need one too.
+pub fn pause(nanoseconds: u64) {
+    let rate = RATE.load(Relaxed);
+    if rate == 0 {
+        return sys::nap(nanoseconds);
+    }
+    let start = counter().0;
+    while counter().0.wrapping_sub(start) < rate * nanoseconds / SECOND {
+        core::hint::spin_loop();
+    }
+}
+
+/// As `generators/linux/port.c.j2` computes it.
 fn key(counter: u64, place: u32) -> usize {
     (counter >> 32 | u64::from(place) << 32) as usize
 }

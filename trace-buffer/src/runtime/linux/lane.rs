@@ -1,223 +1,216 @@
-//! A ring that belongs to one thread at a time, with its blocks mapped from the trace file.
+//! A ring with a lock, which is held for one record. It stays with one thread while it can.
 
-use core::cell::{Cell, UnsafeCell};
-use core::ptr::{self, NonNull};
-use core::slice;
-use core::sync::atomic::{AtomicPtr, AtomicU32};
+use core::cell::UnsafeCell;
+use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
 
-use super::output::{self, seal, start_frame};
-use super::{CONFIG, process, sys};
+use super::thread::Writer;
+use super::{CONFIG, frames};
 use crate::drain::Position;
 use crate::format::{block, frame, tail};
-use crate::ring::{Block, Buffer, Ring, Store, Word};
-use crate::sync::{Acquire, Relaxed, Release, split};
+use crate::ring::{Block, Buffer, Ram, Ring, Store, Word};
+use crate::sync::{Acquire, Relaxed, Release, SeqCst};
 
-/// How many lanes a new thread looks at for one whose thread has ended.
-const REUSE_ATTEMPTS: usize = 8;
+/// The frames of a signal handler, or of another thread, lie at least this far from a shim's.
+const SIGNAL_FRAME_BYTES: usize = 512;
+/// The holder of a lane whose thread ended in the middle of a record.
+const ENDED: usize = 1;
 
-/// A forked child finds its parent's lanes zeroed, and so makes its own.
-#[repr(C)]
-pub struct Lane {
-    /// First, since shims take a lane's address for its ring's.
-    ring: Ring,
-    /// The blocks, followed by the tail.
-    words: *const Word,
-    next: *const Lane,
+/// All zeros is a lane that has not been used. Its start is `struct tld_lane`.
+#[repr(C, align(128))]
+pub struct State {
+    pub ring: Ring,
+    /// While a record is in progress, its shim's stack address.
+    holder: AtomicUsize,
+    /// The [`Writer::badge`] of the thread that may write here without asking.
+    badge: AtomicUsize,
+    process: AtomicU32,
+    /// Zero once the thread has ended.
     thread: AtomicU32,
-    /// How many blocks have been closed since the ring was last copied to the file.
-    unsaved: Cell<usize>,
+    /// How many records in a row have found it held by their own thread.
+    bypassed: AtomicU32,
+    /// How many of its blocks have ever been used.
+    touched: AtomicU32,
+    is_attached: AtomicBool,
+    /// The ring is changing its block, and was as `before` until then.
+    is_changing: AtomicBool,
+    before: UnsafeCell<MaybeUninit<Ring>>,
+    /// For a core file.
+    tail: [Word; tail::WORDS],
     pub position: UnsafeCell<Position>,
 }
 
-/// The lanes of this process. Like them, it is zeroed in a forked child.
-pub struct Lanes {
-    first: AtomicPtr<Lane>,
-    /// Where the last search for a free lane ended.
-    searched: AtomicPtr<Lane>,
-}
-
-impl Lanes {
-    pub fn iter(&self) -> impl Iterator<Item = &'static Lane> + use<> {
-        following(self.first.load(Acquire))
-    }
-
-    /// A lane for the calling thread.
-    pub fn acquire(&self) -> Option<&'static Lane> {
-        let thread = sys::thread_id();
-        for lane in following(self.searched.load(Acquire))
-            .chain(self.iter())
-            .take(REUSE_ATTEMPTS)
-        {
-            self.searched.store(lane.next.cast_mut(), Release);
-            if lane.take_over(thread) {
-                return Some(lane);
-            }
-        }
-        let lane = Lane::create(thread)?.as_ptr();
-        let mut first = self.first.load(Relaxed);
-        loop {
-            // SAFETY: nobody else can reach the lane until the exchange succeeds.
-            unsafe { (*lane).next = first };
-            match self.first.compare_exchange(first, lane, Release, Relaxed) {
-                // SAFETY: lanes are never unmapped.
-                Ok(_) => return Some(unsafe { &*lane }),
-                Err(newer) => first = newer,
-            }
-        }
-    }
-}
-
-fn following(lane: *const Lane) -> impl Iterator<Item = &'static Lane> {
-    // SAFETY: the pointers are null or lanes, which are never unmapped.
-    core::iter::successors(unsafe { lane.as_ref() }, |lane| unsafe {
-        lane.next.as_ref()
-    })
-}
-
-fn block_words() -> usize {
-    CONFIG.layout.blocks as usize * CONFIG.layout.block_words as usize
+/// A lane with its blocks. The collector takes no address from memory that the program can write.
+#[derive(Clone, Copy)]
+pub struct Lane {
+    pub state: &'static State,
+    pub words: *const Word,
+    pub number: u32,
+    /// Whether a collector saves the blocks. If not, they are kept fit for a core file.
+    pub is_collected: bool,
 }
 
 impl Lane {
-    fn create(thread: u32) -> Option<NonNull<Self>> {
-        let size = (block_words() + tail::WORDS) * 4;
-        let memory = sys::map_private(size)?;
-        let mut lane = sys::map_private(size_of::<Self>())?.cast::<Self>();
-        // SAFETY: the mapping is large enough and ours alone, and zeros are a valid `Lane`.
-        let this = unsafe { lane.as_mut() };
-        this.words = memory.cast().as_ptr();
-        this.thread = AtomicU32::new(thread);
-        this.buffer().attach(process().next_stream());
-        this.empty_blocks();
-        start_frame(
-            this.tail(),
-            frame::shape(frame::TAIL, tail::WORDS) | frame::OPEN,
-        );
-        this.update_tail();
-        let Some(output) = process().output else {
-            return Some(lane);
-        };
-
-        // SAFETY: that is the size of the first mapping, and nothing uses it after the copy.
-        let mapped = unsafe {
-            let mapped = output.append_mapped(slice::from_raw_parts(this.words, size / 4));
-            sys::unmap(memory, size);
-            mapped
-        };
-        match mapped {
-            Some(mapped) => this.words = mapped.cast().as_ptr(),
-            // SAFETY: nobody has seen the lane.
-            None => unsafe { sys::unmap(lane.cast(), size_of::<Self>()) },
-        }
-        mapped.and(Some(lane))
+    pub fn buffer(&self) -> Buffer<'static> {
+        // SAFETY: the arena has these blocks for good, and `take` attaches the ring.
+        unsafe { Buffer::new(&self.state.ring, &CONFIG.layout, self.words) }
     }
 
-    /// False for a lane that a forked child has inherited a pointer to.
-    pub fn is_usable(&self) -> bool {
-        !self.words.is_null()
+    pub fn process(&self) -> u32 {
+        self.state.process.load(Relaxed)
     }
 
     pub fn thread(&self) -> u32 {
-        self.thread.load(Relaxed)
+        self.state.thread.load(Relaxed)
     }
 
-    /// Makes the lane `thread`'s, if its own thread has ended.
-    pub fn take_over(&self, thread: u32) -> bool {
-        let owner = self.thread();
-        owner != thread
-            && !sys::thread_exists(owner)
-            && self
-                .thread
-                .compare_exchange(owner, thread, Acquire, Relaxed)
-                .is_ok()
+    pub fn belongs_to(&self, writer: &Writer) -> bool {
+        (self.process(), self.thread()) == (writer.process, writer.thread)
     }
 
-    pub fn buffer(&self) -> Buffer<'_> {
-        // SAFETY: `create` mapped the blocks for good, and attached the ring.
-        unsafe { Buffer::new(&self.ring, &CONFIG.layout, self.words) }
+    pub fn is_held(&self) -> bool {
+        self.state.holder.load(Relaxed) > ENDED
     }
 
-    fn tail(&self) -> &[Word] {
-        // SAFETY: the tail follows the blocks.
-        unsafe { slice::from_raw_parts(self.words.add(block_words()), tail::WORDS) }
-    }
-
-    /// Keeps the file's count of lost records right, in case the program is killed next.
-    pub fn update_tail(&self) {
-        let totals = self.buffer().totals().unwrap_or_default();
-        let stream = self.buffer().contents().0;
-        let ([made_low, made_high], [lost_low, lost_high]) =
-            (split(totals.made), split(totals.lost));
-        let shape = frame::shape(frame::TAIL, tail::WORDS) | frame::OPEN;
-        let words = [
-            shape,
-            CONFIG.layout.identity,
-            stream,
-            totals.blocks,
-            made_low,
-            made_high,
-            lost_low,
-            lost_high,
-        ];
-        self.tail()
-            .iter()
-            .skip(frame::SHAPE)
-            .zip(words)
-            .for_each(|(place, word)| place.0.store(word, Release));
-    }
-
-    /// Gives every frame its checksum. The lane can still be used afterwards.
-    pub fn finish(&self) {
-        if self.ring.is_cleared() && !CONFIG.platform.streams() {
-            self.empty_blocks();
+    /// Locks the lane and makes it `writer`'s, unless it is held, or `needs_room` and has none.
+    pub fn take(&self, writer: &Writer, needs_room: bool) -> bool {
+        let state = self.state;
+        let holder = state.holder.load(Acquire);
+        // Only a `siglongjmp` out of a handler brings a thread back to where it holds a lane.
+        let was_left =
+            holder.abs_diff(writer.stack) < SIGNAL_FRAME_BYTES && self.belongs_to(writer);
+        let lock = || (state.holder).compare_exchange(holder, writer.stack, Acquire, Relaxed);
+        if holder > ENDED && !was_left || lock().is_err() {
+            return false;
         }
-        self.buffer().close(self);
-        self.update_tail();
-        seal(self.tail(), frame::TAIL);
+        if !state.is_attached.load(Relaxed) {
+            self.buffer().attach(self.number);
+            state.is_attached.store(true, Release);
+        } else if holder != 0 {
+            self.repair();
+        }
+        if state.ring.is_cleared() {
+            self.buffer().close(self);
+        }
+        if needs_room && !self.has_room() {
+            self.release();
+            return false;
+        }
+        state.badge.store(writer.badge, Relaxed);
+        state.process.store(writer.process, Relaxed);
+        state.thread.store(writer.thread, Relaxed);
+        state.bypassed.store(0, Relaxed);
+        true
     }
 
-    fn empty_blocks(&self) {
-        self.buffer()
-            .slots()
-            .for_each(|block| start_frame(block.0, frame::shape(frame::UNUSED, block.0.len())));
+    pub fn release(&self) {
+        self.state.holder.store(0, Release);
+    }
+
+    /// Counts a record that its own thread wrote elsewhere, and returns how many there have been.
+    pub fn count_bypass(&self) -> u32 {
+        self.state.bypassed.fetch_add(1, Relaxed)
+    }
+
+    /// Gives up the record that the last holder never finished.
+    #[cold]
+    fn repair(&self) {
+        let state = self.state;
+        if state.is_changing.load(Relaxed) {
+            let ring = (&raw const state.ring).cast_mut();
+            // SAFETY: we hold the lane, the copy is whole, and all of a ring can be written.
+            unsafe { ring.copy_from_nonoverlapping(state.before.get().cast(), 1) };
+            state.is_changing.store(false, Relaxed);
+        }
+        self.buffer().abandon(self);
+    }
+
+    /// Whether the block that would be opened next has been saved.
+    fn has_room(&self) -> bool {
+        let opened = self.buffer().contents().1.end;
+        let next = opened.checked_rem(CONFIG.layout.blocks).unwrap_or(0);
+        let next = self.used_blocks().nth(next as usize);
+        next.is_none_or(|block| self.is_saved(block, self.buffer().committed(block).0))
+    }
+
+    pub fn used_blocks(&self) -> impl Iterator<Item = Block<'static>> + use<> {
+        let touched = self.state.touched.load(Acquire);
+        self.buffer().slots().take(touched as usize)
+    }
+
+    /// Whether the first `words` of a block hold nothing that the collector has yet to save.
+    pub fn is_saved(&self, block: Block<'_>, words: usize) -> bool {
+        words <= block::HEADER_WORDS
+            || block.word(frame::CHECK).0.load(Acquire) == Self::saved_mark(block, words)
+    }
+
+    /// Notes in a block, where its checksum would be, that `copy` has its first `words`.
+    pub fn mark_saved(&self, block: Block<'_>, copy: Block<'_>, words: usize) {
+        let mark = Self::saved_mark(copy, words);
+        block.word(frame::CHECK).0.store(mark, Release);
+    }
+
+    /// The block may have been opened anew meanwhile, so the mark also says which one it is for.
+    fn saved_mark(block: Block<'_>, words: usize) -> u32 {
+        let stream = block.word(block::STREAM).get().rotate_right(4);
+        (block.word(block::SEQUENCE).get() << 16 ^ stream & 0xFFFF_0000) | words as u32
+    }
+
+    /// Offers the lane to other threads, as its own has ended. If that is a mistake, and the lane
+    /// is not held, no harm is done: its thread takes it back, or takes another.
+    pub fn vacate(&self, ended_thread: u32) {
+        let state = self.state;
+        let holder = state.holder.load(Acquire);
+        let vacated = (state.thread).compare_exchange(ended_thread, 0, Relaxed, Relaxed);
+        if vacated.is_ok() {
+            state.badge.store(0, Relaxed);
+        }
+        if vacated.is_ok() && holder != 0 {
+            let _ = (state.holder).compare_exchange(holder, ENDED, Relaxed, Relaxed);
+        }
+    }
+
+    /// Keeps a core file's count of lost records right.
+    pub fn update_tail(&self) {
+        if !self.is_collected {
+            let totals = self.buffer().totals().unwrap_or_default();
+            frames::write_tail(&self.state.tail, &totals);
+        }
     }
 }
 
 impl Store for Lane {
+    /// Blocking signals would take a system call, so a change that is left half done is undone.
     fn uninterrupted<T>(&self, change: impl FnOnce() -> T) -> T {
-        // A handler that left by `siglongjmp` would leave the change half done.
-        let _mask = sys::Mask::new();
-        change()
+        let (state, before) = (self.state, self.state.before.get().cast::<Ring>());
+        // SAFETY: only the lane's holder touches the copy.
+        unsafe { before.copy_from_nonoverlapping(&state.ring, 1) };
+        state.is_changing.store(true, Release);
+        compiler_fence(SeqCst);
+        let result = change();
+        state.is_changing.store(false, Release);
+        result
     }
 
-    /// The block keeps its full length, since the next frame of the file follows it.
-    fn close(&self, block: Block<'_>, _: usize) {
-        seal(block.0, frame::BLOCK);
-        self.unsaved.set(self.unsaved.get() + 1);
+    fn close(&self, block: Block<'_>, used: usize) {
+        match block.0.get(..used) {
+            Some(frame) if !self.is_collected => frames::seal(frame, frame::BLOCK),
+            _ => Ram.close(block, used),
+        }
     }
 
     fn lap(&self, cleared: bool) {
-        let unsaved = self.unsaved.replace(0).min(CONFIG.layout.blocks as usize)
-            * CONFIG.layout.block_words as usize;
-        if let Some(output) = process().output.filter(|_| CONFIG.platform.streams()) {
-            // SAFETY: a lap starts at the first block.
-            let words = unsafe { slice::from_raw_parts(self.words, unsaved) };
-            // If this fails the blocks are overwritten, which the next block's header counts.
-            output
-                .open()
-                .and_then(|file| output.append(&file, output::bytes(words)));
-        }
-        if cleared {
-            self.empty_blocks();
+        if cleared && !self.is_collected {
+            let blocks = self.used_blocks();
+            blocks.for_each(|block| frames::start(block.0, frame::UNUSED, 0));
         }
     }
 
-    /// A reader of the file has no cursor, and stops at the first zero word.
+    /// A core file's reader has no cursor, and stops at the first zero word.
     fn prepare(&self, block: Block<'_>) {
-        let records = block.0.get(block::HEADER_WORDS..).unwrap_or_default();
-        // SAFETY: the block is aligned to, and a multiple of, eight bytes, and is this thread's to write.
-        (0..records.len() / 2).for_each(|pair| unsafe {
-            ptr::write_volatile(records.as_ptr().cast::<u64>().cast_mut().add(pair), 0)
-        });
+        let offset = block.0.as_ptr().addr() - self.words.addr();
+        let slot = offset.checked_div(size_of_val(block.0)).unwrap_or(0);
+        self.state.touched.fetch_max(slot as u32 + 1, Release);
+        frames::zero(block.0.get(block::HEADER_WORDS..).unwrap_or_default());
     }
 }

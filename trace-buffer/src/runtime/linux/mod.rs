@@ -1,54 +1,44 @@
-//! The runtime on Linux: a ring for each thread, in a shared mapping of the trace file.
+//! The runtime on Linux: rings in shared memory, which a process outside the program saves.
 //!
-//! Signals cannot be masked cheaply, so a handler that interrupts a record gets a ring of its own.
+//! Once it is set up, the program's threads hold no descriptor and make no system call to record.
+//!
+//! ```text
+//! arena      the memory, and which lane a thread gets     collector   the process that saves it
+//! lane       a ring and its lock                          thread      who is writing
+//! tables     a script's tables                            text        strings that may not be there
+//! ```
 
-mod checksum;
+mod arena;
 mod clock;
+mod collector;
+mod frames;
 mod lane;
-mod output;
 mod program;
 mod sys;
 mod tables;
+mod text;
+mod thread;
 
-use core::cell::{Cell, UnsafeCell};
-use core::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, compiler_fence};
+use core::cell::UnsafeCell;
+use core::sync::atomic::{AtomicU8, AtomicU64};
 
-use self::checksum::Checksum;
-use self::clock::Clock;
-use self::lane::{Lane, Lanes};
-use self::output::Output;
+use self::arena::Arena;
+use self::lane::State;
 pub use self::program::Config;
-pub use self::sys::Mask;
+pub use self::program::Environment;
 #[cfg(tld_shell)]
-pub use self::{program::variable, sys::complain};
+pub use self::sys::complain;
+use self::thread::Writer;
 use super::CONFIG;
 use crate::drain::Position;
 use crate::format::record;
 use crate::ring::{Buffer, Sample, Word};
-use crate::sync::{Acquire, Relaxed, Release, SeqCst};
-
-/// How many records of one thread can be in progress at once. It is a power of two.
-const DEPTHS: usize = 4;
-/// A signal handler's frames lie at least this far below those that it interrupts.
-const SIGNAL_FRAME_BYTES: usize = 512;
-/// A thread that could not get a ring tries again after this many records.
-const RETRY_RECORDS: u32 = 10_000;
+use crate::sync::{Acquire, Relaxed, Release};
 
 /// What is set up once, before the first record.
 struct Process {
-    clock: Clock,
-    checksum: Checksum,
-    output: Option<&'static Output>,
-    lanes: Option<&'static Lanes>,
-    /// The next stream's number, shared with forked children.
-    streams: Option<&'static AtomicU32>,
-}
-
-impl Process {
-    fn next_stream(&self) -> u32 {
-        self.streams
-            .map_or(0, |streams| streams.fetch_add(1, Relaxed))
-    }
+    arena: Option<Arena>,
+    constants: &'static [u8],
 }
 
 struct Once {
@@ -65,182 +55,150 @@ const READY: u8 = 2;
 static ONCE: Once = Once {
     state: AtomicU8::new(0),
     process: UnsafeCell::new(Process {
-        clock: Clock::KERNEL,
-        checksum: Checksum::PORTABLE,
-        output: None,
-        lanes: None,
-        streams: None,
+        arena: None,
+        constants: &[],
     }),
 };
 
-/// Only for callers that [`__tld_begin`] has returned to, or that it calls.
-fn process() -> &'static Process {
-    // SAFETY: no reference is held across the writes in `__tld_begin`.
-    unsafe { &*ONCE.process.get() }
+/// Records that came before it could be told where they are to go.
+static TOO_EARLY: AtomicU64 = AtomicU64::new(0);
+
+fn process() -> Option<&'static Process> {
+    // SAFETY: nothing writes it any more.
+    (ONCE.state.load(Acquire) == READY).then(|| unsafe { &*ONCE.process.get() })
 }
 
-/// Sets the process up. A constructor calls this, unless a record comes first.
-#[unsafe(no_mangle)]
-extern "C" fn __tld_begin() {
-    if ONCE.state.load(Acquire) == READY {
-        return;
+/// Sets the process up if this is its first record, and it can be.
+fn arena() -> Option<&'static Arena> {
+    if process().is_none() {
+        set_up(&Environment::find()?);
     }
-    let _mask = Mask::new();
-    if ONCE
-        .state
+    process()?.arena.as_ref()
+}
+
+fn constants() -> &'static [u8] {
+    process().map_or(&[], |process| process.constants)
+}
+
+#[cold]
+fn set_up(environment: &Environment) {
+    let _blocked = sys::BlockedSignals::new();
+    let state = &ONCE.state;
+    if state
         .compare_exchange(0, STARTING, Acquire, Acquire)
         .is_ok()
     {
-        let process = ONCE.process.get();
-        // SAFETY: we won the exchange. The mappings are large enough, zeroed and never unmapped.
-        unsafe {
-            (*process).clock = Clock::calibrate();
-            (*process).checksum = Checksum::detect();
-            (*process).lanes =
-                sys::map_private(size_of::<Lanes>()).map(|memory| memory.cast().as_ref());
-            (*process).streams =
-                sys::map_shared(size_of::<AtomicU32>()).map(|memory| memory.cast().as_ref());
-            (*process).output = program::variable(b"TLD_OUTPUT=").and_then(Output::create);
+        clock::calibrate();
+        frames::detect_instructions();
+        let arena = collector::start(environment).or_else(Arena::private);
+        let arena = arena.filter(|arena| thread::set_up(arena).is_some());
+        if let Some(arena) = arena {
+            let laneless = &arena.header().laneless;
+            laneless.store(TOO_EARLY.load(Relaxed), Relaxed);
         }
-        tables::create(CONFIG.platform.table_words);
-        ONCE.state.store(READY, Release);
+        let constants = CONFIG.platform.constants();
+        // SAFETY: we won the exchange.
+        unsafe { ONCE.process.get().write(Process { arena, constants }) };
+        state.store(READY, Release);
     }
-    while ONCE.state.load(Acquire) != READY {
-        sys::yield_now();
+    while process().is_none() {
+        sys::nap(sys::MILLISECOND / 10);
     }
 }
 
-/// Finishes the trace file. A destructor calls this.
+/// A constructor calls this.
 #[unsafe(no_mangle)]
-extern "C" fn __tld_end(thread: &Thread) {
-    __tld_begin();
-    let Some(output) = process().output else {
-        return;
-    };
-    let _mask = Mask::new();
-    let id = sys::thread_id();
-    // Threads that still run keep their open blocks, as does a record that `exit` has interrupted.
-    let is_ours = |lane: &Lane| lane.thread() == id && thread.busy.load(Relaxed) == 0;
-    lanes()
-        .filter(|lane| is_ours(lane) || lane.take_over(id))
-        .for_each(Lane::finish);
-    tables::finish();
-    output.finish();
+extern "C" fn __tld_begin() {
+    set_up(&Environment::find().unwrap_or(Environment::Initial(&[])));
+    thread::find_id_offset();
 }
 
-fn lanes() -> impl Iterator<Item = &'static Lane> {
-    let lanes = if ONCE.state.load(Acquire) == READY {
-        process().lanes
-    } else {
-        None
-    };
-    lanes.into_iter().flat_map(Lanes::iter)
+/// A destructor calls this. It returns once the trace file is whole.
+#[unsafe(no_mangle)]
+extern "C" fn __tld_end() {
+    let is_first = |arena: &&Arena| thread::process_number(arena) == 1;
+    let arena = arena().filter(|arena| arena.segment.is_some());
+    if let Some(header) = arena.filter(is_first).map(Arena::header) {
+        header.is_exiting.store(true, Release);
+        if !header.is_awaited.load(Relaxed) {
+            header.wait_for(|| header.is_whole.load(Acquire).then_some(()));
+        }
+    }
 }
 
-/// Every ring, and how far it has been drained.
+/// Every ring of this process, and how far it has been drained.
 pub fn buffers() -> impl Iterator<Item = (Buffer<'static>, *mut Position)> {
-    lanes().map(|lane| (lane.buffer(), lane.position.get()))
+    let arena = process().and_then(|process| process.arena);
+    let own = arena.as_ref().map(thread::process_number);
+    let lanes = arena.into_iter().flat_map(|arena| arena.lanes());
+    lanes
+        .filter(move |lane| Some(lane.process()) == own)
+        .map(|lane| (lane.buffer(), lane.state.position.get()))
 }
 
 pub fn try_lock(lock: &AtomicU8) -> bool {
     lock.swap(1, Acquire) == 0
 }
 
-/// A thread's own variables: `struct tld_thread`.
-#[repr(C)]
-struct Thread {
-    /// While a record is in progress, its shim's stack address with its depth in the low bits.
-    busy: AtomicUsize,
-    /// The lane for each depth. Shims use the first.
-    lanes: [Cell<Option<&'static Lane>>; DEPTHS],
-    retry_in: Cell<u32>,
+/// Nothing is masked: to the switches, a signal handler is like another thread.
+pub struct Mask;
+
+impl Mask {
+    pub fn new() -> Self {
+        Self
+    }
 }
 
-impl Thread {
-    fn lane(&self, depth: usize) -> Option<&'static Lane> {
-        self.lanes.get(depth)?.get().filter(|lane| lane.is_usable())
-    }
-
-    #[cold]
-    fn acquire_lane(&self, depth: usize) -> Option<&'static Lane> {
-        if let Some(left) = self.retry_in.get().checked_sub(1) {
-            self.retry_in.set(left);
-            return None;
-        }
-        __tld_begin();
-        let _mask = Mask::new();
-        let lane = process().lanes.and_then(Lanes::acquire);
-        self.lanes.get(depth)?.set(lane);
-        self.retry_in
-            .set(if lane.is_some() { 0 } else { RETRY_RECORDS });
-        lane
-    }
-
-    /// Whether the record marked `busy` was left for good, by a `siglongjmp` out of a handler.
-    fn was_abandoned(busy: usize, stack: usize) -> bool {
-        stack + SIGNAL_FRAME_BYTES > busy && !sys::on_alternate_stack()
-    }
+impl Drop for Mask {
+    fn drop(&mut self) {}
 }
 
 /// Where a record goes: `struct tld_grant`.
 #[repr(C)]
 struct Grant {
-    lane: Option<&'static Lane>,
-    /// What `Thread::busy` was before this record, and is to be after it.
-    outer: usize,
+    lane: &'static State,
     counter: u32,
 }
 
-/// Makes room for a record of `words` that starts with `code`, for a shim whose stack is at `stack`.
-/// Null means that it is not to be written.
+/// Locks a lane and makes room in it for a record of `words` that starts with `code`, for a shim
+/// whose stack is at `stack`. Null means that it is not to be written, and that nothing is locked.
 #[unsafe(no_mangle)]
 extern "C" fn __tld_reserve(
-    thread: &Thread,
-    grant: &mut Grant,
+    grant: &mut core::mem::MaybeUninit<Grant>,
     stack: usize,
     code: u32,
     words: usize,
 ) -> *mut Word {
-    if grant.outer != 0 && Thread::was_abandoned(grant.outer, stack) {
-        let _mask = Mask::new();
-        for lane in (0..=grant.outer % DEPTHS).filter_map(|depth| thread.lane(depth)) {
-            lane.buffer().abandon(lane);
-        }
-        grant.outer = 0;
-        thread.busy.store(0, Relaxed);
-    }
-    let depth = if grant.outer == 0 {
-        0
-    } else {
-        grant.outer % DEPTHS + 1
-    };
-    if depth < DEPTHS {
-        thread.busy.store((stack & !(DEPTHS - 1)) | depth, Relaxed);
-        compiler_fence(SeqCst);
-    }
-    if !super::admit(record::is_exit(code as u16)) {
+    let is_exit = record::is_exit(code as u16);
+    if !super::admit(is_exit) {
         return core::ptr::null_mut();
     }
-    grant.lane = thread
-        .lane(depth)
-        .or_else(|| (depth < DEPTHS).then(|| thread.acquire_lane(depth))?);
-    let Some(lane) = grant.lane else {
-        process().output.map(Output::count_ringless);
+    let Some(arena) = arena() else {
+        TOO_EARLY.fetch_add(1, Relaxed);
+        return core::ptr::null_mut();
+    };
+    let writer = Writer::current(arena, stack);
+    let Some(lane) = arena.take_lane(&writer) else {
+        arena.header().laneless.fetch_add(1, Relaxed);
         return core::ptr::null_mut();
     };
 
     let mut sample = Sample::default();
-    let (cpu, key) = process().clock.read(&mut sample);
+    let (cpu, key) = clock::read(&mut sample);
     sample.context[0] = u32::from(record::CONTEXT) | (cpu % u32::from(record::IN_INTERRUPT)) << 16;
-    sample.context[1] = lane.thread();
-    grant.counter = sample.counter;
+    sample.context[1] = writer.thread;
     let buffer = lane.buffer();
     buffer.ring.fast.key[0].set(key);
-    let place = super::reserve(&buffer, lane, &sample, words);
+    let place = super::reserve(&buffer, &lane, &sample, words);
     lane.update_tail();
-    // Making room may have written to the file, which is no part of the call that begins here.
-    if !record::is_exit(code as u16) {
-        grant.counter = process().clock.read_again(key).unwrap_or(sample.counter);
+    if place.is_null() {
+        lane.release();
     }
+    // Making room is no part of the call that begins here.
+    let later = (!is_exit).then(|| clock::read_again(key)).flatten();
+    grant.write(Grant {
+        lane: lane.state,
+        counter: later.unwrap_or(sample.counter),
+    });
     place
 }

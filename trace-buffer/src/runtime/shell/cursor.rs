@@ -52,7 +52,7 @@ pub fn words_for(bytes: u32) -> usize {
 
 /// The bytes of text that follow a length word.
 pub fn text_bytes(length: u32) -> u32 {
-    length & !(record::TEXT_CUT | record::TEXT_NULL)
+    length & record::TEXT_LENGTH
 }
 
 /// The committed words of a ring's blocks, oldest first.

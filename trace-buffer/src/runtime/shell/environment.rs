@@ -3,7 +3,7 @@
 use core::ffi::c_void;
 use core::slice;
 
-use super::super::linux::{complain, variable};
+use super::super::linux::{Environment, complain};
 use super::super::switch;
 use super::commands::Shell;
 use super::console::Console;
@@ -18,7 +18,8 @@ struct Reply {
 /// A constructor calls this. A rule that is wrong is reported, and the program runs all the same.
 #[unsafe(no_mangle)]
 extern "C" fn __tld_select_from_environment() {
-    let rules = variable(b"TLD_SELECT=").unwrap_or_default();
+    let rules = Environment::find().and_then(|environment| environment.get(b"TLD_SELECT="));
+    let rules = rules.unwrap_or_default();
     for rule in rules
         .split(|byte| b";\n".contains(byte))
         .map(<[u8]>::trim_ascii)

@@ -1,4 +1,9 @@
-//! The recorder on Linux: threads, signals, children, and a program that writes its own trace.
+//! The recorder on Linux: threads, signals, children, and a program that saves its own trace.
+
+mod harm;
+mod stacks;
+mod starting;
+mod strings;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,11 +12,15 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Image, Program, Running, Target, calls, events};
+use crate::support::{Image, Outcome, Program, Running, Target, calls, events, tld};
 
 fn link(flags: &[&str]) -> Image {
+    link_with("linux/process.c", flags)
+}
+
+fn link_with(main: &str, flags: &[&str]) -> Image {
     let program = Program::new(Target::Linux)
-        .source("linux/process.c")
+        .source(main)
         .source("linux/work.c");
     program
         .ldflags(&["-pthread"])
@@ -34,6 +43,10 @@ fn record(image: &Image, arguments: &[&str]) -> (String, Vec<Value>) {
     let events = events(&image.trace_path());
     assert!(events.is_sorted_by_key(|event| event["time_ns"].as_u64()));
     (outcome.stdout, events)
+}
+
+fn report(image: &Image) -> Outcome {
+    tld().arg("stats").arg(image.trace_path()).succeeds()
 }
 
 fn expected(who: u64, steps: std::ops::Range<u64>) -> Vec<String> {
@@ -172,7 +185,14 @@ fn every_mode_counts_what_it_loses_even_when_killed() {
 
 #[test]
 fn a_file_that_cannot_grow_costs_counted_records() {
-    let events = record(&link(&[]), &["limit", "20000"]).1;
+    let image = link(&[]);
+    let mut limited = Command::new("prlimit");
+    limited
+        .arg("--fsize=300000")
+        .arg(&image.path)
+        .args(["limit", "20000"]);
+    limited.env("TLD_OUTPUT", image.trace_path()).succeeds();
+    let events = events(&image.trace_path());
     let kept = events
         .iter()
         .filter(|event| event["kind"] != "lost")
