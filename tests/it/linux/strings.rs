@@ -37,8 +37,7 @@ fn what_cannot_be_read_is_shown_as_such_and_the_program_runs_on() {
 
 #[test]
 fn a_script_reads_them_as_safely() {
-    let script =
-        "take { @seen[(string)arg0] = count() } :take:return { @after[(string)arg0] = count() }";
+    let script = ":take:entry { @seen[(string)arg0] = count() } :take:return { @after[(string)arg0] = count() }";
     let program = Program::new(Target::Linux).source("linux/strings.c");
     let run = program
         .file("s.tls", script)
