@@ -7,6 +7,7 @@ mod attributes;
 mod calls;
 mod faults;
 mod instructions;
+pub mod patches;
 mod steps;
 mod tools;
 mod values;
@@ -29,7 +30,7 @@ pub use self::tools::*;
 pub use self::values::*;
 
 /// What tld knows of one kind of CPU.
-pub trait Arch: Calls + Faults + Instructions + Tools + Values {
+pub trait Arch: Calls + Faults + Instructions + Tools + Values + patches::Patches {
     /// What a board's file calls it.
     fn name(&self) -> &'static str;
     /// Its folder in `generators/`.

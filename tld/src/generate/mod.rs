@@ -2,6 +2,7 @@
 
 pub mod c_types;
 mod custom;
+mod patches;
 mod probes;
 mod record;
 mod rust;
@@ -12,6 +13,7 @@ mod thunks;
 mod wrapper;
 
 pub use self::custom::{custom, used_sets};
+pub use self::patches::{patches, recording};
 pub use self::probes::recorder_name;
 pub use self::rust::rust_wrapper;
 pub use self::shell::shell;

@@ -13,10 +13,15 @@ use crate::program::Program;
 use crate::target::Target;
 
 pub fn thunks(plan: &Plan, program: &Program, target: &Target) -> Result<String> {
+    let context = context! { thunks => Serde(&plan.thunks), ..assembly_context(program, target) };
+    render("thunks.s.j2", context)
+}
+
+/// What every assembly file is told.
+pub(super) fn assembly_context(program: &Program, target: &Target) -> Value {
     let cpu = &target.cpu;
     let (is_process, has_exceptions) = (target.system.is_process(), program.has_exceptions());
-    let context = context! {
-        thunks => Serde(&plan.thunks),
+    context! {
         arch => cpu.folder(),
         // A CPU's own tables would bring the unwinder into a program that has none.
         loaded_unwind_tables => is_process || has_exceptions && cpu.objects().unwind_tables.is_empty(),
@@ -27,6 +32,5 @@ pub fn thunks(plan: &Plan, program: &Program, target: &Target) -> Result<String>
         exception_tables => has_exceptions,
         word => cpu.pointer_size(),
         ..Value::from(BTreeMap::from_iter(cpu.template_values()))
-    };
-    render("thunks.s.j2", context)
+    }
 }

@@ -87,6 +87,7 @@ pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
         functions => Serde(&functions),
         float_functions => Serde(&float_functions),
         rust_word_counts => Serde(rust_word_counts(plan)),
+        patches => super::patches::describe(plan, target)?,
         semaphores => Serde(&plan.semaphores),
         wanted => plan::WANTED,
         shares_semaphores => system.is_process(),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::elf_edit::Elf;
 use super::objects::{self, CCompiler};
+use super::patches::{self, Patches};
 use super::scratch::{self, Scratch};
 use crate::config::Tracer;
 use crate::error::{Result, Warning};
@@ -16,21 +17,23 @@ use crate::target::toolchain::Toolchain;
 use crate::target::{Target, flags};
 use crate::users_c::Compiler;
 
-pub struct Additions {
+pub struct Additions<'a> {
     pub plan: Plan,
     /// The shims, the runtime and the thunks.
     pub objects: Vec<PathBuf>,
-    /// The unloaded sections that the image must end up with.
-    sections: Vec<(&'static str, String)>,
+    pub patches: Option<Patches<'a>>,
+    /// Whether the image makes records, which a generator in the configuration does not.
+    has_schema: bool,
+    board_text: Option<String>,
 }
 
-impl Additions {
+impl<'a> Additions<'a> {
     /// `given` are the compiler flags that the program's own build has shown.
     pub fn new(
         tracer: &Tracer,
         program: &Program,
         board: Option<Board>,
-        toolchain: &Toolchain,
+        toolchain: &'a Toolchain,
         given: Vec<OsString>,
         scratch: &Scratch,
     ) -> Result<Self> {
@@ -46,7 +49,8 @@ impl Additions {
             command: &|| compiler.command(),
             folder: scratch.folder(),
         };
-        let plan = Plan::new(tracer, program, &target, for_users_c)?;
+        let mut plan = Plan::new(tracer, program, &target, for_users_c)?;
+        patches::expect_addresses(&mut plan);
         let generator = tracer.custom_generator();
         let mut objects = match generator {
             Some(generator) => {
@@ -54,30 +58,30 @@ impl Additions {
             }
             None => objects::build(&plan, program, &target, &compiler, options, scratch)?,
         };
-        let schema = generator.is_none().then(|| plan.schema_text());
-        let board = target.board.as_ref().map(|board| board.text().to_owned());
-        let sections = [(schema::SECTION, schema), (board::SECTION, board)];
-        let sections = sections
-            .into_iter()
-            .filter_map(|(name, text)| Some((name, text?)))
-            .collect();
         objects::check_float_abi(&objects[0], &target.cpu)?;
         objects.extend(objects::build_thunks(
             &plan, program, &target, &compiler, options, scratch,
         )?);
+        let patches = Patches::new(&plan, program, &target, compiler, scratch)?;
+        objects.extend(patches.as_ref().map(|patches| patches.object.clone()));
         Ok(Self {
             plan,
             objects,
-            sections,
+            patches,
+            has_schema: generator.is_none(),
+            board_text: target.board.as_ref().map(|board| board.text().to_owned()),
         })
     }
 
-    /// Adds [`Self::sections`] to an ELF file. An image gets them after its link, since a linker
+    /// Adds the schema and the board to an ELF file. An image gets them after its link, since a linker
     /// script may discard or refuse what it does not know.
     pub fn add_sections_to(&self, path: &Path) -> Result<()> {
         let mut elf = Elf::parse(scratch::read(path)?, &path.display().to_string())?;
-        for (name, text) in &self.sections {
-            elf.add_section(name, text.as_bytes());
+        if self.has_schema {
+            elf.add_section(schema::SECTION, self.plan.schema_text().as_bytes());
+        }
+        if let Some(text) = &self.board_text {
+            elf.add_section(board::SECTION, text.as_bytes());
         }
         scratch::write(path, elf.finish())
     }

@@ -1,6 +1,7 @@
 //! The linker's arguments. They are understood only as far as needed, and passed on as they came.
 
 mod editing;
+mod stripping;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};

@@ -12,6 +12,7 @@ mod integer_only;
 mod libraries;
 mod noinit;
 mod objects;
+mod patches;
 mod redirect;
 mod response_file;
 mod runtime;
@@ -34,6 +35,7 @@ use self::redirect::Copy;
 use self::scratch::Scratch;
 use crate::config::Tracer;
 use crate::error::{Error, Result, Warning, say};
+use crate::patch::POOL;
 use crate::plan::Account;
 use crate::program::Program;
 use crate::schema::Rings;
@@ -79,6 +81,10 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         let keep = link.arguments.for_linker("--undefined=__tld_config");
         link.arguments.append(vec![keep]);
     }
+    if added.patches.is_some() {
+        let keep = link.arguments.for_linker(&format!("--undefined={POOL}"));
+        link.arguments.append(vec![keep]);
+    }
     let status = link.finish(&copies, &mut added)?;
     if !status.success() {
         explain_failure(&added.plan.schema.rings);
@@ -117,6 +123,14 @@ impl Link<'_> {
         Ok(command)
     }
 
+    fn command_keeping_symbols(&self) -> Result<Command> {
+        let unstripped = self.arguments.unstripped();
+        let arguments = unstripped.as_ref().unwrap_or(&self.arguments);
+        let mut command = self.toolchain.linker.command();
+        command.args(arguments.command_line(self.scratch)?);
+        Ok(command)
+    }
+
     /// The program as it links without tracing, or the status that ends the work here.
     fn plainly(&mut self, tracer: &Tracer) -> Result<Result<Program, ExitStatus>> {
         // The driver's own objects would be gone before we could read them.
@@ -149,7 +163,7 @@ impl Link<'_> {
         let lenient = tracer
             .custom_generator()
             .map(|_| self.arguments.for_linker("--unresolved-symbols=ignore-all"));
-        let mut command = self.command()?;
+        let mut command = self.command_keeping_symbols()?;
         command.args(lenient).args([&trace, &trace]);
         let output = self
             .scratch
@@ -221,18 +235,43 @@ impl Link<'_> {
         Ok((output, missed))
     }
 
-    /// The traced link. The output is whole and sound, or does not exist.
-    fn finish(&mut self, copies: &[Copy], added: &mut Additions) -> Result<ExitStatus> {
+    /// Links and patches, and does so again if the trampolines need more room than was thought.
+    fn with_patches(&mut self, copies: &[Copy], added: &mut Additions<'_>) -> Result<ExitStatus> {
         let output = self.arguments.output();
-        let result = self
-            .with_copies(copies, &mut added.plan.account)
-            .and_then(|status| {
-                if status.success() && output.is_file() {
-                    added.add_sections_to(&output)?;
-                    noinit::check(&output, &added.plan)?;
-                }
-                Ok(status)
-            });
+        let mut status = self.with_copies(copies, &mut added.plan.account)?;
+        while let Some(patches) = added
+            .patches
+            .as_ref()
+            .filter(|_| status.success() && output.is_file())
+        {
+            let mut with_symbols = output.clone();
+            if self.arguments.unstripped().is_some() {
+                with_symbols = self
+                    .scratch
+                    .unique(output.file_name().unwrap_or_default())?;
+                let mut command = self.command_keeping_symbols()?;
+                self.scratch
+                    .output(command.args(self.arguments.writing_to(&with_symbols)))?;
+            }
+            let Some(room) = patches.apply(&mut added.plan, &with_symbols, &output)? else {
+                break;
+            };
+            patches.reserve(room, &added.plan, self.scratch)?;
+            status = self.scratch.status(&mut self.command()?)?;
+        }
+        Ok(status)
+    }
+
+    /// The traced link. The output is whole and sound, or does not exist.
+    fn finish(&mut self, copies: &[Copy], added: &mut Additions<'_>) -> Result<ExitStatus> {
+        let output = self.arguments.output();
+        let result = self.with_patches(copies, added).and_then(|status| {
+            if status.success() && output.is_file() {
+                added.add_sections_to(&output)?;
+                noinit::check(&output, &added.plan)?;
+            }
+            Ok(status)
+        });
         if !result.as_ref().is_ok_and(ExitStatus::success) && output.is_file() {
             fs::remove_file(&output)
                 .map_err(|error| Error::io("remove the half-written", &output, error))?;

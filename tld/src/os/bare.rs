@@ -21,7 +21,7 @@ pub struct Bare;
 #[derive(Clone, Debug, Serialize)]
 pub struct Details {
     #[serde(flatten)]
-    writing: Writing,
+    pub(super) writing: Writing,
     /// Whether the CPU's folder has a port.
     knows_cpu: bool,
     /// How the names of the program's own `mask` and `unmask` start, if it has them.

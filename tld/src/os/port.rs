@@ -72,6 +72,17 @@ pub enum FastPath {
     ByHand,
 }
 
+impl Port {
+    /// `None` unless the rings lie in the image.
+    pub fn writing(&self) -> Option<Writing> {
+        match &self.details {
+            Details::Bare(details) => Some(details.writing),
+            Details::Rtems(details) => Some(details.writing),
+            Details::Linux(_) | Details::None => None,
+        }
+    }
+}
+
 impl Request<'_> {
     pub(super) fn wants_speed(&self, by_default: bool) -> bool {
         let goal = self.options.optimize;

@@ -16,7 +16,7 @@ pub struct Rtems;
 #[derive(Clone, Debug, Serialize)]
 pub struct Details {
     #[serde(flatten)]
-    writing: Writing,
+    pub(super) writing: Writing,
     clock: Clock,
 }
 

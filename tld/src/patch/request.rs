@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use crate::abi::Value;
+
 /// One function to patch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Request {
@@ -14,30 +16,6 @@ pub struct Request {
     pub result: Value,
     /// Whether its exits are patched too, which takes [`Reach::Whole`].
     pub has_exit: bool,
-}
-
-/// A value's bytes, in the order of memory. One that is not known has no pieces.
-pub type Value = Vec<Piece>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Piece {
-    pub source: Source,
-    pub bytes: u32,
-}
-
-/// Registers have their DWARF numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
-    /// The register's low bytes.
-    Register(u16),
-    /// Memory at an offset from a register, which is the stack pointer for an argument on the stack.
-    Memory { base: u16, offset: i32 },
-    /// Memory at `then` from where the pointer points that lies at `offset` from a register.
-    Indirect { base: u16, offset: i32, then: i32 },
-    /// The number's low bytes. It is never an address, as those change in the traced link.
-    Constant(u64),
-    /// Padding, which is recorded as zeros.
-    Padding,
 }
 
 /// How much of a function patches can record.
@@ -77,6 +55,10 @@ pub enum Doubt {
     RunsFromRam,
     /// The program's loader changes its code.
     Relocated,
+    /// The recorder calls it.
+    PartOfRecorder,
+    /// The traced link has no such function, or has other code for it.
+    Changed,
 }
 
 impl Display for Doubt {
@@ -94,6 +76,8 @@ impl Display for Doubt {
             Self::OutOfReach => "no branch reaches the trampolines from it".into(),
             Self::RunsFromRam => "it is copied to RAM, and the recorder is not".into(),
             Self::Relocated => "the loader changes its code".into(),
+            Self::PartOfRecorder => "the recorder calls it".into(),
+            Self::Changed => "its code is not the same in the traced link".into(),
         };
         formatter.write_str(&text)
     }

@@ -59,6 +59,7 @@ pub struct Plan {
     /// The schema's types, with what C needs to declare them.
     pub types: TypeTable,
     pub functions: Vec<Traced>,
+    pub patches: Vec<crate::patch::Request>,
     pub recorders: Vec<Recorder>,
     pub semaphores: Vec<Semaphore>,
     /// Each probe's `trace_buffer::control::setting`s.
@@ -164,6 +165,7 @@ impl Plan {
             script,
             types,
             functions,
+            patches: Vec::new(),
             recorders,
             semaphores: Vec::new(),
             settings,

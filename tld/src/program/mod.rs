@@ -166,6 +166,10 @@ impl Program {
         Code::read(&self.objects[object], &self.cpu)
     }
 
+    pub fn image_bytes(&self) -> Option<&[u8]> {
+        self.image.as_ref().map(ObjectFile::bytes)
+    }
+
     pub fn image_code(&self) -> Result<Option<Code<'_>>> {
         self.image
             .as_ref()

@@ -5,6 +5,7 @@ use std::io;
 
 use object::Architecture;
 
+use super::patches::{Patches, Patching};
 use super::{
     Aggregates, Arch, Branch, CFlags, Calls, Convention, Debugging, Effect, Encoding, Fault,
     Faults, Halted, Insight, Instructions, Objects, Places, ProcessTrap, Reference, Registers,
@@ -157,5 +158,11 @@ impl Faults for Other {
 
     fn fault(&self, _: &Registers, _: &mut dyn Halted) -> io::Result<Option<Fault>> {
         Ok(None)
+    }
+}
+
+impl Patches for Other {
+    fn patching(&self) -> Option<Box<dyn Patching>> {
+        None
     }
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod faults;
 mod instructions;
+mod patches;
 mod steps;
 mod tools;
 mod values;

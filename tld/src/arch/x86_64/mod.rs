@@ -2,6 +2,7 @@
 
 mod calls;
 mod instructions;
+mod patches;
 mod steps;
 mod values;
 

@@ -1,6 +1,7 @@
 //! What the templates in `generators/script/` are told.
 
 mod clause;
+mod patches;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,6 +10,7 @@ use minijinja::{Value, context};
 use serde::Serialize;
 use trace_buffer::table::state;
 
+pub use self::patches::scripted;
 use super::templates::c_string;
 use crate::error::Place;
 use crate::plan::Plan;

@@ -1,0 +1,75 @@
+//! The routines that patches call, and the room for their trampolines.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use minijinja::value::Serde;
+use minijinja::{Value, context};
+use trace_buffer::control::setting;
+use trace_buffer::format::record;
+
+use super::script;
+use super::templates::render;
+use super::thunks::assembly_context;
+use crate::arch::patches::Event;
+use crate::error::Result;
+use crate::patch::{Probed, Recording};
+use crate::plan::Plan;
+use crate::program::Program;
+use crate::target::Target;
+
+pub fn recording(plan: &Plan, target: &Target) -> Result<Recording> {
+    let (starts_armed, hooks) = (plan.starts_armed(), script::hooks(plan));
+    let probed = |probe: usize| Probed {
+        gate_starts_open: plan.gate_starts_open(probe, starts_armed),
+        is_trigger: plan.settings[probe] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
+        is_scripted: hooks.contains_key(&probe),
+    };
+    Recording::new(&plan.patches, probed, &plan.schema, &target.cpu, false)
+}
+
+/// The `patches` of `patch.c.j2`, if there are any.
+pub(super) fn describe(plan: &Plan, target: &Target) -> Result<Option<Value>> {
+    if plan.patches.is_empty() {
+        return Ok(None);
+    }
+    let recording = recording(plan, target)?;
+    let steps = recording.recipes.iter().flat_map(|recipe| &recipe.steps);
+    let kinds: BTreeSet<_> = steps
+        .map(|step| step.kind)
+        .filter(|&kind| kind != "WORDS")
+        .collect();
+    let is_short = recording
+        .first_steps
+        .iter()
+        .all(|&step| u16::try_from(step).is_ok());
+    Ok(Some(context! {
+        kinds => Serde(&kinds),
+        index_type => if is_short { "uint16_t" } else { "uint32_t" },
+        has_triggers => recording.recipes.iter().any(|recipe| recipe.probed.is_trigger),
+        scripted => Serde(script::scripted(plan)),
+        first_code => record::FIRST_PROBE,
+        tail_call_code => record::TAIL_CALL,
+        tail_call_flag => Event::TAIL_CALL,
+        ..Value::from(Serde(&recording))
+    }))
+}
+
+/// The assembly file. `wide_vectors` says whether the generated C may use such registers.
+pub fn patches(
+    plan: &Plan,
+    program: &Program,
+    target: &Target,
+    wide_vectors: bool,
+) -> Result<String> {
+    let mut hasher = DefaultHasher::new();
+    (env!("CARGO_PKG_VERSION"), &plan.patches).hash(&mut hasher);
+    let fingerprint = hasher.finish();
+    let context = context! {
+        wide_vectors,
+        fingerprint => vec![fingerprint >> 32, fingerprint & 0xFFFF_FFFF],
+        floats => Event::FLOATS,
+        ..assembly_context(program, target)
+    };
+    render("patches.s.j2", context)
+}

@@ -1,0 +1,131 @@
+//! What `script/patch.c.j2` is told.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use trace_buffer::format::record;
+
+use super::{Hooks, hooks};
+use crate::plan::Plan;
+use crate::query::script::Slot;
+use crate::schema::{Field, Probe, TypeKind};
+use crate::select::Point;
+
+/// How many calls can wait at once for a clause at their return: on a board, and with a ring for
+/// each thread.
+const OPEN_CALLS: [usize; 2] = [32, 4096];
+
+#[derive(Serialize)]
+pub struct Scripted {
+    functions: Vec<Function>,
+    open_calls: usize,
+    /// The most that one of those calls keeps.
+    kept_words: usize,
+    kept_texts: usize,
+}
+
+#[derive(Serialize)]
+struct Function {
+    probe: usize,
+    entry_code: u16,
+    hooks: Hooks,
+    /// The variables that its clauses use: at the entry, and at the return.
+    arguments: Vec<Variable>,
+    kept: Vec<Variable>,
+    result: Vec<Variable>,
+    /// Whether its return needs anything of its entry.
+    remembers: bool,
+    kept_words: usize,
+}
+
+#[derive(Serialize)]
+struct Variable {
+    name: String,
+    #[serde(rename = "type")]
+    ty: String,
+    /// Where its bytes are among the record's values.
+    offset: usize,
+}
+
+/// `None` if the script names no patched function.
+pub fn scripted(plan: &Plan) -> Option<Scripted> {
+    let mut used = BTreeMap::<_, BTreeSet<_>>::new();
+    for clause in plan
+        .script
+        .iter()
+        .flat_map(|planned| &planned.script.clauses)
+    {
+        for (index, site) in clause.sites.iter().enumerate() {
+            let is_return = site.point == Point::Return;
+            let slots = clause.slots(index).flatten();
+            used.entry((site.probe, is_return))
+                .or_default()
+                .extend(slots);
+        }
+    }
+    let mut all_hooks = hooks(plan);
+    let functions = plan.patches.iter().filter_map(|request| {
+        let (index, hooks) = (request.probe, all_hooks.remove(&request.probe)?);
+        let probe = &plan.schema.probes[index];
+        let [at_entry, mut at_return] =
+            [false, true].map(|point| used.remove(&(index, point)).unwrap_or_default());
+        let result = BTreeSet::from_iter(at_return.take(&Slot::Result));
+        let variables = |slots: &BTreeSet<Slot>| {
+            Vec::from_iter(slots.iter().filter_map(|&slot| variable(plan, probe, slot)))
+        };
+        let is_timed = hooks.exit.as_ref().is_some_and(|exit| exit.is_timed);
+        let mut arguments = variables(&at_entry.union(&at_return).copied().collect());
+        let at_entry = variables(&at_entry);
+        arguments.retain(|each| {
+            hooks.kept_texts.contains(&each.name)
+                || at_entry.iter().any(|used| used.name == each.name)
+        });
+        let last_kept = at_return.last().map_or(0, |&slot| match slot {
+            Slot::Argument(number) => number + 1,
+            Slot::Result => 0,
+        });
+        Some(Function {
+            probe: index,
+            entry_code: record::entry(index),
+            arguments,
+            kept: variables(&at_return),
+            result: variables(&result),
+            remembers: is_timed || !at_return.is_empty(),
+            kept_words: probe.args.iter().take(last_kept).map(Field::words).sum(),
+            hooks,
+        })
+    });
+    let functions: Vec<_> = functions.collect();
+    let remembers = functions.iter().any(|function| function.remembers);
+    Some(Scripted {
+        open_calls: usize::from(remembers) * OPEN_CALLS[usize::from(plan.schema.rings.cpus == 0)],
+        kept_words: functions.iter().map(|function| function.kept_words).max()?,
+        kept_texts: functions
+            .iter()
+            .map(|function| function.hooks.kept_texts.len())
+            .max()?,
+        functions,
+    })
+}
+
+fn variable(plan: &Plan, probe: &Probe, slot: Slot) -> Option<Variable> {
+    let ty = &plan.schema.types[slot.field(probe)?.ty];
+    let (name, before) = match slot {
+        Slot::Argument(number) => (format!("a{number}"), &probe.args[..number]),
+        Slot::Result => ("result".into(), &[][..]),
+    };
+    let is_low_last = plan.schema.big_endian && ty.is_widened();
+    let skipped = if is_low_last { 4 - ty.size as usize } else { 0 };
+    let bits = 8 * ty.size.min(8);
+    Some(Variable {
+        name,
+        ty: match ty.kind {
+            TypeKind::Pointer { .. } => "const char *".into(),
+            TypeKind::Integer { signed: true } | TypeKind::Enum { signed: true, .. } => {
+                format!("int{bits}_t")
+            }
+            _ => format!("uint{bits}_t"),
+        },
+        offset: 4 * before.iter().map(Field::words).sum::<usize>() + skipped,
+    })
+}

@@ -1,0 +1,122 @@
+//! Reserves room for trampolines in the link, and patches its output.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use object::{Object, ObjectSymbol};
+
+use super::fitting::use_plain_section_names;
+use super::objects::CCompiler;
+use super::scratch::{self, Scratch};
+use crate::error::{Result, Warning};
+use crate::generate;
+use crate::patch::{Outcome, Patched, Patcher};
+use crate::plan::Plan;
+use crate::program::Program;
+use crate::schema::Address;
+use crate::target::Target;
+
+pub struct Patches<'a> {
+    patcher: Patcher,
+    /// The object that holds the room, and what it is made from.
+    pub object: PathBuf,
+    assembly: String,
+    compiler: CCompiler<'a>,
+}
+
+/// Gives the schema room for the addresses that tail calls name, which only the link decides.
+pub fn expect_addresses(plan: &mut Plan) {
+    let shimmed = plan.functions.iter().map(|function| function.probe);
+    let patched = plan.patches.iter().map(|request| request.probe);
+    for probe in patched.chain(shimmed.filter(|_| !plan.patches.is_empty())) {
+        plan.schema.probes[probe].definition.address = Some(Address(0));
+    }
+}
+
+impl<'a> Patches<'a> {
+    /// `None` if the plan has no patches.
+    pub fn new(
+        plan: &Plan,
+        program: &Program,
+        target: &Target,
+        compiler: CCompiler<'a>,
+        scratch: &Scratch,
+    ) -> Result<Option<Self>> {
+        let Some(plain) = program.image_bytes().filter(|_| !plan.patches.is_empty()) else {
+            return Ok(None);
+        };
+        let flags = compiler.flags.iter();
+        let flags: Vec<_> = flags
+            .map(|flag| flag.to_string_lossy().into_owned())
+            .collect();
+        let wide_vectors = target.cpu.uses_wide_vectors(&flags, &[]);
+        let recording = generate::recording(plan, target)?;
+        let patches = Self {
+            patcher: Patcher::new(plain, &target.cpu, &plan.patches, recording)?,
+            object: scratch.folder().join("patches.o"),
+            assembly: generate::patches(plan, program, target, wide_vectors)?,
+            compiler,
+        };
+        patches.reserve(patches.patcher.pool_bytes, plan, scratch)?;
+        Ok(Some(patches))
+    }
+
+    /// Makes the object, with this much room.
+    pub fn reserve(&self, bytes: u64, plan: &Plan, scratch: &Scratch) -> Result<()> {
+        let source = self.object.with_extension("s");
+        scratch::write(&source, format!(".set .Lroom, {bytes}\n{}", self.assembly))?;
+        let mut object = self.compiler.compile(&source, &["-g0"], scratch)?;
+        use_plain_section_names(&mut object, plan);
+        scratch::write(&self.object, object.finish())
+    }
+
+    /// Patches `output`, or gives the room that it lacks. `with_symbols` is the same link, or one
+    /// that differs only in having its symbols.
+    pub fn apply(
+        &self,
+        plan: &mut Plan,
+        with_symbols: &Path,
+        output: &Path,
+    ) -> Result<Option<u64>> {
+        let linked = scratch::read(with_symbols)?;
+        let guards_calls = plan.port.writing().is_some_and(|writing| writing.calls_out);
+        let patched = match self.patcher.apply(&linked, guards_calls)? {
+            Outcome::Patched(patched) => patched,
+            Outcome::NeedsRoom(bytes) => return Ok(Some(bytes)),
+        };
+        let without_addresses = plan.schema_text();
+        fill_in_addresses(plan, &patched, &linked);
+        let mut bytes = scratch::read(output)?;
+        patched.install(
+            &linked,
+            &mut bytes,
+            (&without_addresses, &plan.schema_text()),
+        )?;
+        scratch::write(output, bytes)?;
+        for (probe, doubt) in &patched.refused {
+            let name = &plan.schema.probes[*probe].name;
+            let warning = Warning::new(format!("`{name}` is not traced: {doubt}"));
+            plan.warnings
+                .push(warning.help("leave it out with --exclude"));
+        }
+        Ok(None)
+    }
+}
+
+fn fill_in_addresses(plan: &mut Plan, patched: &Patched, linked: &[u8]) {
+    let mut addresses = patched.addresses.clone();
+    if let Ok(image) = object::File::parse(linked) {
+        let entries = plan
+            .functions
+            .iter()
+            .map(|function| (function.entry.as_str(), function.probe));
+        let entries: HashMap<_, _> = entries.collect();
+        for symbol in image.symbols().filter(|symbol| !symbol.is_undefined()) {
+            let probe = symbol.name().ok().and_then(|name| entries.get(name));
+            addresses.extend(probe.map(|&probe| (probe, symbol.address())));
+        }
+    }
+    for (probe, address) in addresses {
+        plan.schema.probes[probe].definition.address = Some(Address(address as u32));
+    }
+}
