@@ -149,3 +149,50 @@ fn newlibs_start_file_is_early_only_until_it_has_cleared_bss() {
     let image = program.trace(&["--trace", "_sbrk*,initialise_monitor_*,memset", "-w"]);
     assert_untraced(&image.warnings, &["memset"]);
 }
+
+#[test]
+fn code_in_another_memory_is_left_alone_whatever_its_section_is_called() {
+    let code = "#define IN(name) __attribute__((section(name), noipa))\n\
+                IN(\"quick\") int f_copied(int x) { return x + 1; }\n\
+                IN(\"far\") int f_far(int x) { return x + 2; }\n\
+                IN(\".ramfunc\") int f_in_flash(int x) { return x + 3; }\n\
+                int main(void) { return f_copied(f_far(f_in_flash(0))); }";
+    let program = Program::new(Target::Mps2)
+        .with_script(|script| {
+            let placed = ".quick 0x100000 : AT(0x200000) { *(quick) } :quick\n\
+                          far 0x21000000 : AT(0x21000000) { *(far) } :far\n__heap_start =";
+            let script = script.replacen("__heap_start =", placed, 1);
+            let script =
+                script.replace("data PT_LOAD;", "data PT_LOAD; quick PT_LOAD; far PT_LOAD;");
+            script.replace(".rodata :", ".ramfunc : { *(.ramfunc) } > FLASH\n.rodata :")
+        })
+        .code("placed.c", code);
+    let warnings = program.trace(&["--trace", "f_*", "-w"]).warnings;
+    let lines = warnings
+        .lines()
+        .filter(|line| line.contains("it runs from RAM"));
+    let names: Vec<_> = lines.filter_map(|line| line.split('`').nth(1)).collect();
+    assert_eq!(names, ["f_copied", "f_far"], "{warnings}");
+}
+
+#[test]
+fn a_label_is_a_function_only_if_it_is_only_called() {
+    let labels = ".globl l_table, l_called\nl_table: j l_called\nj l_called\nl_called: addi a0, a0, 1\nret\n";
+    let code = "void l_table(void); int l_called(int); void (*volatile kept)(void);\n\
+                int main(void) { kept = l_table; return l_called((*(char *)kept & 0x7F) == 0x6F); }";
+    let labels = format!(".option norvc\n{labels}");
+    let program = Program::new(Target::Riscv)
+        .code("labels.S", &labels)
+        .code("main.c", code);
+    let image = program.trace(&["--trace", "l_*", "-w"]);
+    assert!(
+        image
+            .warnings
+            .contains("`l_table` is not traced: it is a bare label"),
+        "{}",
+        image.warnings
+    );
+    let run = image.run();
+    assert_eq!(run.code, 2);
+    assert_eq!(run.calls(), ["> l_called(1)", "< l_called = 2"]);
+}

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::build_script::{CALLS, SUM, dependencies};
 use super::{CORTEX_M, HOST, Package, assert_says, from_manual, read, target_folder};
-use crate::support::{Running, calls, events, tld};
+use crate::support::{Running, calls, events, repository, tld};
 
 /// Where the target is not installed, cargo builds its `core`.
 fn cargo_for(target: &str, package: &Package, arguments: &str) -> Command {
@@ -144,4 +144,31 @@ fn a_build_script_traces_firmware_with_its_own_masking_or_port() {
         "the port's clock ticks once for each record"
     );
     assert!(events.iter().all(|event| event["task"] == 77));
+}
+
+#[test]
+fn flip_link_keeps_the_stack_below_the_data_with_tracing_and_without() {
+    let flip_link = repository("target/tools/bin/flip-link");
+    let package = Package::new(
+        "flipped",
+        &format!(
+            "[dependencies]\ncortex-m-rt = \"0.7\"\ncortex-m-semihosting = \"0.6\"\n\
+             cortex-m = {{ version = \"0.7\", features = [\"critical-section-single-core\"] }}\n\
+             [package.metadata.tld]\nboard = \"mps2-an385\"\ntrace = \"halve\"\nld = {flip_link:?}"
+        ),
+    );
+    let config = read("examples/cargo-firmware/.cargo/config.toml");
+    package
+        .write(".cargo/config.toml", &config)
+        .write("memory.x", &read("examples/cargo-firmware/memory.x"))
+        .write("src/main.rs", &read("tests/programs/cargo/flipped.rs"));
+    let flipped = "the stack is below the data: true\n";
+    assert_eq!(cargo(&package, "run").succeeds().stdout, flipped);
+    assert_eq!(package.calls(), ["> halve(8)", "< halve = 4"]);
+
+    fs::remove_file(package.path("trace.tld")).unwrap();
+    let disabled = cargo(&package, "run").env("TLD_DISABLE", "1").succeeds();
+    assert_eq!(disabled.stdout, flipped);
+    assert_says(&disabled.stderr, "no trace is saved");
+    assert!(!package.path("trace.tld").exists());
 }

@@ -125,3 +125,15 @@ fn objects_for_a_linker_that_cannot_relax_get_shims_like_them() {
     ];
     program.tld(&link).succeeds();
 }
+
+#[test]
+fn a_wildcard_skips_what_a_start_file_out_of_reach_relies_on() {
+    let code = "__attribute__((noipa)) int f(int x) { return x; }\nint main(void) { return f(7); }";
+    let program = Program::new(Target::Linux).compiler("musl-gcc");
+    let program = program
+        .cflags(&["-ffunction-sections"])
+        .code("main.c", code);
+    let run = program.trace(&["--trace", "*"]).run();
+    assert_eq!(run.code, 7);
+    assert!(run.calls().contains(&"< f = 7".into()), "{:?}", run.calls());
+}

@@ -81,15 +81,11 @@ impl Link {
                 )));
             }
         };
-        let load = |config| {
-            let mut tracer = config::load(Options {
-                config: Some(config),
-                ..Options::default()
-            })?;
-            self.adapt(&mut tracer.options);
-            Ok(tracer)
-        };
-        config.map(load).transpose()
+        let mut tracer = config.map(load).transpose()?;
+        tracer
+            .iter_mut()
+            .for_each(|tracer| self.adapt(&mut tracer.options));
+        Ok(tracer)
     }
 
     fn adapt(&self, options: &mut Options) {
@@ -140,7 +136,6 @@ impl Link {
     /// The link as it would be without tld. `tracer` may name the linker.
     pub fn plain_command(&self, tracer: Option<&Tracer>) -> Result<Command> {
         let mut command = match tracer.map(|tracer| &tracer.options) {
-            _ if self.has("-flavor") => Command::new(RUST_LLD),
             Some(options) => {
                 let board = options.board.as_ref().map(Board::load).transpose()?;
                 let usual = board.as_ref().and_then(|board| board.compiler.as_deref());
@@ -178,6 +173,23 @@ impl Link {
         let text = with_dependencies(&text, &files.collect::<Vec<_>>(), &variables);
         fs::write(&list, text).map_err(|why| Error::io("write", &list, why))
     }
+}
+
+/// The board of the package that cargo is running, for a program that `TLD_DISABLE` left without one.
+pub fn configured_board() -> Result<Option<Board>> {
+    let Some(config) = path_in(CONFIG).map_or_else(manifest_as_config, |path| Ok(Some(path)))?
+    else {
+        return Ok(None);
+    };
+    let board = load(config)?.options.board;
+    board.as_ref().map(Board::load).transpose()
+}
+
+fn load(config: PathBuf) -> Result<Tracer> {
+    config::load(Options {
+        config: Some(config),
+        ..Options::default()
+    })
 }
 
 /// Cargo takes files from the first rule alone.

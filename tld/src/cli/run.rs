@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use crate::capture::{Ending, Image, Output, Request, process, simulate};
+use crate::cargo;
 use crate::error::{Error, Result, say};
 use crate::target::board::Board;
 
@@ -45,15 +46,21 @@ pub struct Arguments {
     arguments: Vec<OsString>,
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let mut rest = arguments.arguments;
     let elf = arguments.elf.unwrap_or_else(|| rest.remove(0).into());
     let image = Image::open(&elf)?;
+    // A runner's options stay the same when `TLD_DISABLE` has left the program untraced.
+    let is_disabled = cargo::is_disabled() && image.schema().is_err();
+    if is_disabled && arguments.output.take().is_some() {
+        say("TLD_DISABLE is set, so no trace is saved");
+    }
     if arguments.output.is_some() {
         image.schema()?;
     }
     let board = match arguments.board {
         Some(name) => Some(Board::load(&name.into())?),
+        None if is_disabled => cargo::linker::configured_board()?,
         None => image.board()?,
     };
     let board = board.filter(|board| !board.is_linux());

@@ -82,9 +82,10 @@ pub struct Arguments {
 impl Arguments {
     pub fn parse(given: Vec<OsString>, linker: &Path) -> Result<Self> {
         let name = linker.file_name().unwrap_or_default().to_string_lossy();
-        let is_direct = name
-            .split(['-', '.'])
-            .any(|part| matches!(part, "ld" | "lld" | "gold" | "mold"));
+        let is_linker = |part| matches!(part, "ld" | "lld" | "gold" | "mold");
+        // No compiler takes `-flavor`, which is how rustc starts lld and what stands in for it.
+        let is_direct = name.split(['-', '.']).any(is_linker)
+            || given.first().is_some_and(|first| first == "-flavor");
         let for_driver = WITH_VALUE_FOR_DRIVER.iter().filter(|_| !is_direct);
         let takes_value = |word: &Word| {
             let mut names = WITH_VALUE.iter().chain(for_driver.clone());
@@ -178,15 +179,6 @@ impl Arguments {
     fn output_past_driver(&self) -> Option<&OsStr> {
         let named = self.linker_values(&["-o", "--output"]).pop();
         named.filter(|_| !self.is_direct)
-    }
-
-    /// The last arguments of a link that is to write `path` in place of its output.
-    pub fn writing_to<'a>(&self, path: &'a Path) -> Vec<&'a OsStr> {
-        let [option, past_driver] = ["-o", "-Xlinker"].map(OsStr::new);
-        match self.output_past_driver() {
-            Some(_) => vec![past_driver, option, past_driver, path.as_ref()],
-            None => vec![option, path.as_ref()],
-        }
     }
 
     /// Whether the linker itself is given an option that is one of these, or one with `=VALUE`.

@@ -21,6 +21,7 @@ mod rustc;
 mod scratch;
 mod scripts;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
@@ -57,35 +58,30 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         arguments: Arguments::parse(arguments, &toolchain.linker.program)?,
         toolchain: &toolchain,
         scratch: &scratch,
+        beyond_reach: BTreeMap::new(),
     };
     if link.arguments.stops_early() {
         return scratch.status(&mut link.command()?);
     }
-    let program = match link.plainly(tracer)? {
+    let mut program = match link.plainly(tracer)? {
         Ok(program) => program,
         Err(status) => return Ok(status),
     };
 
     let listed = link.arguments.dependency_file().and_then(LinkersList::read);
 
-    let given = link.arguments.compiler_flags();
-    let mut added = Additions::new(tracer, &program, board, &toolchain, given, &scratch)?;
-
-    let is_named = |path: &Path| link.arguments.names_file(path);
-    let copies = redirect::copy_files(&added.plan.routes, &program, is_named, &scratch)?;
-    redirect::substitute(&copies, &mut link.arguments, &scratch)?;
-    link.arguments.add_objects(&added.objects);
-    link.wrap(added.wrapped());
-    if added.plan.port.system != System::Linux && tracer.custom_generator().is_none() {
-        // Even where nothing can be traced, `tld run` needs rings to find empty.
-        let keep = link.arguments.for_linker("--undefined=__tld_config");
-        link.arguments.append(vec![keep]);
-    }
-    if added.patches.is_some() {
-        let keep = link.arguments.for_linker(&format!("--undefined={POOL}"));
-        link.arguments.append(vec![keep]);
-    }
-    let status = link.finish(&copies, &mut added)?;
+    let untouched = link.arguments.clone();
+    let (status, added) = loop {
+        let (status, added) = link.traced(tracer, &program, board.clone())?;
+        if link.beyond_reach.is_empty() {
+            break (status, added);
+        }
+        drop(added);
+        for (symbol, file) in std::mem::take(&mut link.beyond_reach) {
+            program.put_beyond_reach(symbol, file);
+        }
+        link.arguments = untouched.clone();
+    };
     if !status.success() {
         explain_failure(&added.plan.schema.rings);
         return Ok(status);
@@ -114,18 +110,23 @@ struct Link<'a> {
     arguments: Arguments,
     toolchain: &'a Toolchain,
     scratch: &'a Scratch,
+    /// What the last traced link found for [`Program::put_beyond_reach`]. If there is any, it was unsound.
+    beyond_reach: BTreeMap<String, String>,
 }
 
-impl Link<'_> {
+impl<'l> Link<'l> {
     fn command(&self) -> Result<Command> {
         let mut command = self.toolchain.linker.command();
         command.args(self.arguments.command_line(self.scratch)?);
         Ok(command)
     }
 
-    fn command_keeping_symbols(&self) -> Result<Command> {
-        let unstripped = self.arguments.unstripped();
-        let arguments = unstripped.as_ref().unwrap_or(&self.arguments);
+    fn command_keeping_symbols(&self, output: &Path) -> Result<Command> {
+        let mut arguments = self
+            .arguments
+            .unstripped()
+            .unwrap_or_else(|| self.arguments.clone());
+        arguments.write_to(output);
         let mut command = self.toolchain.linker.command();
         command.args(arguments.command_line(self.scratch)?);
         Ok(command)
@@ -163,11 +164,10 @@ impl Link<'_> {
         let lenient = tracer
             .custom_generator()
             .map(|_| self.arguments.for_linker("--unresolved-symbols=ignore-all"));
-        let mut command = self.command_keeping_symbols()?;
-        command.args(lenient).args([&trace, &trace]);
+        let mut command = self.command_keeping_symbols(&image)?;
         let output = self
             .scratch
-            .output(command.args(self.arguments.writing_to(&image)))?;
+            .output(command.args(lenient).args([&trace, &trace]))?;
         if !output.status.success() {
             let _ = io::stderr().write_all(&output.stderr);
             let said = String::from_utf8_lossy(&output.stderr);
@@ -190,6 +190,36 @@ impl Link<'_> {
         Ok(Ok(program))
     }
 
+    fn traced<'p>(
+        &mut self,
+        tracer: &'p Tracer,
+        program: &'p Program,
+        board: Option<Board>,
+    ) -> Result<(ExitStatus, Additions<'p>)>
+    where
+        'l: 'p,
+    {
+        let given = self.arguments.compiler_flags();
+        let mut added =
+            Additions::new(tracer, program, board, self.toolchain, given, self.scratch)?;
+
+        let is_named = |path: &Path| self.arguments.names_file(path);
+        let copies = redirect::copy_files(&added.plan.routes, program, is_named, self.scratch)?;
+        redirect::substitute(&copies, &mut self.arguments, self.scratch)?;
+        self.arguments.add_objects(&added.objects);
+        self.wrap(added.wrapped());
+        if added.plan.port.system != System::Linux && tracer.custom_generator().is_none() {
+            // Even where nothing can be traced, `tld run` needs rings to find empty.
+            let keep = self.arguments.for_linker("--undefined=__tld_config");
+            self.arguments.append(vec![keep]);
+        }
+        if added.patches.is_some() {
+            let keep = self.arguments.for_linker(&format!("--undefined={POOL}"));
+            self.arguments.append(vec![keep]);
+        }
+        Ok((self.finish(&copies, &mut added)?, added))
+    }
+
     fn wrap<'a>(&mut self, symbols: impl Iterator<Item = &'a str>) {
         let wraps = symbols.map(|symbol| self.arguments.for_linker(&format!("--wrap={symbol}")));
         self.arguments.append(wraps.collect());
@@ -210,7 +240,8 @@ impl Link<'_> {
             }
             let _ = io::stdout().write_all(&output.stdout);
             for copy in missed.into_iter().filter(|_| output.status.success()) {
-                copy.account_for_original(account)?;
+                self.beyond_reach
+                    .extend(copy.account_for_original(account)?);
             }
             return Ok(output.status);
         }
@@ -242,16 +273,15 @@ impl Link<'_> {
         while let Some(patches) = added
             .patches
             .as_ref()
-            .filter(|_| status.success() && output.is_file())
+            .filter(|_| status.success() && output.is_file() && self.beyond_reach.is_empty())
         {
             let mut with_symbols = output.clone();
             if self.arguments.unstripped().is_some() {
                 with_symbols = self
                     .scratch
                     .unique(output.file_name().unwrap_or_default())?;
-                let mut command = self.command_keeping_symbols()?;
                 self.scratch
-                    .output(command.args(self.arguments.writing_to(&with_symbols)))?;
+                    .output(&mut self.command_keeping_symbols(&with_symbols)?)?;
             }
             let Some(room) = patches.apply(&mut added.plan, &with_symbols, &output)? else {
                 break;

@@ -28,15 +28,21 @@ pub struct Copy {
 }
 
 impl Copy {
-    /// Says what is lost as the linker took the original, or fails if the program may have changed.
-    pub fn account_for_original(&self, account: &mut Account) -> Result<()> {
+    /// Says what is lost as the linker took the original. Gives each symbol whose shim may now have
+    /// changed the program, with this file's name, or fails if the user demanded it.
+    pub fn account_for_original(&self, account: &mut Account) -> Result<Vec<(String, String)>> {
         let file = self.original.display().to_string();
         let is_early = |retarget: &&Retarget| {
             retarget.to.starts_with("__real_")
                 && account.of(retarget.function).contains(&Gap::FromStartup)
         };
         let (early, others): (Vec<_>, Vec<_>) = self.retargets.iter().partition(is_early);
-        if let Some(vital) = others.iter().find(|retarget| retarget.is_vital) {
+        let (vital, others): (Vec<&Retarget>, Vec<_>) =
+            others.into_iter().partition(|retarget| retarget.is_vital);
+        if let Some(vital) = vital
+            .iter()
+            .find(|vital| account.is_demanded(vital.function))
+        {
             let name = demangle(&vital.symbol);
             return Err(Error::new(format!(
                 "cannot trace `{name}`: the linker finds `{file}` by itself, and would not take tld's copy"
@@ -50,7 +56,10 @@ impl Copy {
         for &Retarget { function, .. } in others {
             account.add(function, Gap::FileNotReplaced(file.clone()));
         }
-        Ok(())
+        Ok(vital
+            .iter()
+            .map(|vital| (vital.symbol.clone(), file.clone()))
+            .collect())
     }
 }
 

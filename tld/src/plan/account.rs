@@ -71,6 +71,10 @@ impl Account {
         gaps.sort_by_key(Gap::extent);
     }
 
+    pub fn is_demanded(&self, id: FunctionId) -> bool {
+        self.0.get(&id).is_some_and(|entry| entry.is_demanded)
+    }
+
     pub fn of(&self, id: FunctionId) -> &[Gap] {
         self.0.get(&id).map_or(&[], |entry| &entry.gaps)
     }

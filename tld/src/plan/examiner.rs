@@ -3,10 +3,11 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use super::gap::Gap;
 use crate::abi::Signature;
-use crate::arch::Insight;
+use crate::arch::{Insight, SiteKind};
 use crate::error::Result;
 use crate::program::{
     Binding, Code, Function, Hazard, Program, Routine, Site, Startup, moves_memory,
@@ -22,13 +23,13 @@ const SWITCHES_CONTEXT: &[&str] = &["swapcontext", "setcontext", "clone"];
 /// linker rewrites.
 const COMPILER_HELPERS: &[&str] = &["__fentry__", "__morestack", "__tls_get_addr", "_mcount"];
 
-/// Parts of the names of sections that start-up code copies to RAM.
-const RAM_SECTIONS: &[&str] = &["ramfunc", "ram_func", ".data", ".itcm", ".time_critical"];
-
 /// Looks at functions, reading each file's code once.
 pub struct Examiner<'a> {
     program: &'a Program,
+    is_hosted: bool,
     pub startup: Startup,
+    /// The addresses of code that is not in the shims' memory.
+    apart: Vec<Range<u64>>,
     /// By object. The image, for a function that no object defines, is under `None`.
     code: HashMap<Option<usize>, Option<Indexed<'a>>>,
 }
@@ -36,6 +37,7 @@ pub struct Examiner<'a> {
 struct Indexed<'a> {
     code: Code<'a>,
     globals: HashMap<&'a str, usize>,
+    starts: HashMap<u64, usize>,
     /// Whether a function in it that DWARF does not define must be assembly.
     has_assembly: OnceCell<bool>,
 }
@@ -45,6 +47,8 @@ impl<'a> Examiner<'a> {
     pub fn new(program: &'a Program, is_hosted: bool) -> Result<Self> {
         Ok(Self {
             program,
+            is_hosted,
+            apart: program.apart_from_text(),
             startup: if is_hosted {
                 program.hosted_startup()?
             } else {
@@ -74,17 +78,23 @@ impl<'a> Examiner<'a> {
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let is_fault_handler = self.startup.fault_handlers.contains(symbol);
-        let (hazard, section) = match self.routine(function)? {
-            Some((file, routine)) => (
-                file.code.hazard(routine),
-                file.code.section_name(routine.section),
-            ),
-            None => (None, ""),
+        let (hazard, is_label, is_placed) = match self.routine(function)? {
+            Some((file, routine)) => {
+                let section = file.code.section_name(routine.section);
+                let is_placed = section != ".text" && !section.starts_with(".text.");
+                (file.code.hazard(routine), routine.is_label, is_placed)
+            }
+            None => (None, false, false),
         };
-        let in_ram = !section.starts_with(".text.")
-            && RAM_SECTIONS
-                .iter()
-                .any(|part| section.to_ascii_lowercase().contains(part));
+        let in_ram = match function.value {
+            _ if self.is_hosted => false,
+            Some(value) => self.apart.iter().any(|range| range.contains(&value)),
+            // Without the image, any section of the author's own may end up in RAM.
+            None => is_placed,
+        };
+        // Only calls show a label to be a function, and the address of a table must stay its own.
+        let is_doubtful =
+            is_label && self.any_use(symbol, |_, site| site.kind == SiteKind::Address)?;
         let obstacles = [
             (
                 is_early && self.startup.stackless.contains(symbol),
@@ -98,7 +108,11 @@ impl<'a> Examiner<'a> {
                     .any(|start| symbol.starts_with(start)),
                 Gap::CompilerHelper,
             ),
-            (!is_identifier, Gap::OddSymbol),
+            (is_doubtful, Gap::Label),
+            (
+                !is_identifier && function.binding != Binding::Local,
+                Gap::OddSymbol,
+            ),
             (
                 function.imported && function.binding == Binding::Weak,
                 Gap::WeakImport,
@@ -111,7 +125,8 @@ impl<'a> Examiner<'a> {
         ];
         Ok(obstacles
             .into_iter()
-            .find_map(|(applies, gap)| applies.then_some(gap)))
+            .find_map(|(applies, gap)| applies.then_some(gap))
+            .or_else(|| Some(Gap::BeyondReach(self.program.beyond_reach(symbol)?.into()))))
     }
 
     /// Why a shim must not call the function. `is_compiled` says that the program's DWARF has its
@@ -185,9 +200,15 @@ impl<'a> Examiner<'a> {
     }
 
     fn is_only_called_early(&self, symbol: &str) -> Result<bool> {
-        if !self.startup.callees.contains(symbol) || self.program.has_lto {
-            return Ok(false);
-        }
+        let early = &self.startup.sites;
+        let is_late = |object, site: &Site| !early.contains(&(object, site.section.0, site.offset));
+        Ok(self.startup.callees.contains(symbol)
+            && !self.program.has_lto
+            && !self.any_use(symbol, is_late)?)
+    }
+
+    /// Whether `test` accepts a reference to a global symbol, given with its object.
+    fn any_use(&self, symbol: &str, test: impl Fn(usize, &Site) -> bool) -> Result<bool> {
         for &index in self
             .program
             .definers(symbol)
@@ -195,56 +216,60 @@ impl<'a> Examiner<'a> {
             .chain(self.program.users(symbol))
         {
             let code = self.program.code(index)?;
-            let is_late = |site: &Site| {
-                !self
-                    .startup
-                    .sites
-                    .contains(&(index, site.section.0, site.offset))
-            };
             if code
                 .sites()
                 .iter()
-                .any(|site| code.symbol_name(site) == symbol && is_late(site))
+                .any(|site| code.symbol_name(site) == symbol && test(index, site))
             {
-                return Ok(false);
+                return Ok(true);
             }
         }
-        Ok(true)
+        Ok(false)
     }
 
     fn routine(&mut self, function: &Function) -> Result<Option<(&Indexed<'a>, &Routine<'a>)>> {
         if function.imported {
             return Ok(None);
         }
-        let file = match self.code.entry(function.object) {
+        // A local symbol is known by its address, as others may have its name.
+        let address = function
+            .value
+            .filter(|_| function.binding == Binding::Local);
+        let address = address.map(|value| self.program.cpu.code_address(value));
+        let object = function.object.filter(|_| address.is_none());
+        let file = match self.code.entry(object) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
-                let code = match function.object {
+                let code = match object {
                     Some(index) => Some(self.program.code(index)?),
                     None => self.program.image_code()?,
                 };
-                unknown.insert(code.map(|code| {
-                    let routines = code
-                        .routines
-                        .iter()
-                        .enumerate()
-                        .filter(|(_, routine)| !routine.is_local);
-                    let globals = routines
-                        .map(|(index, routine)| (routine.name, index))
-                        .collect();
-                    Indexed {
-                        globals,
-                        has_assembly: OnceCell::new(),
-                        code,
-                    }
-                }))
+                unknown.insert(code.map(Indexed::new))
             }
         };
         Ok(file.as_ref().and_then(|file| {
-            Some((
-                file,
-                &file.code.routines[*file.globals.get(function.symbol.as_str())?],
-            ))
+            let index = match address {
+                Some(address) => file.starts.get(&address),
+                None => file.globals.get(function.symbol.as_str()),
+            };
+            Some((file, &file.code.routines[*index?]))
         }))
+    }
+}
+
+impl<'a> Indexed<'a> {
+    fn new(code: Code<'a>) -> Self {
+        let routines = code.routines.iter().zip(0..);
+        let globals = routines.clone().filter(|(routine, _)| !routine.is_local);
+        Self {
+            globals: globals
+                .map(|(routine, index)| (routine.name, index))
+                .collect(),
+            starts: routines
+                .map(|(routine, index)| (routine.range.start, index))
+                .collect(),
+            has_assembly: OnceCell::new(),
+            code,
+        }
     }
 }

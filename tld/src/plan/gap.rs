@@ -24,6 +24,8 @@ pub enum Gap {
     TrapHandler,
     Naked,
     RunsFromRam,
+    Label,
+    BeyondReach(String),
     CompilerHelper,
     WeakImport,
     OddSymbol,
@@ -109,6 +111,10 @@ impl Gap {
                 "running from RAM",
                 "name it without a wildcard, if its shim can run from flash",
             ),
+            Label => (
+                "bare labels",
+                "if it is a function, give it `.type NAME, %function`",
+            ),
             CompilerHelper => ("called by the compiler", NEIGHBOURS),
             WeakImport => ("weak", "refer to it once without `weak`"),
             OddSymbol | NoThunk => ("unsupported", NEIGHBOURS),
@@ -122,7 +128,7 @@ impl Gap {
                 "compile its file with -ffunction-sections",
             ),
             FromOwnFile(_) => ("called within a file", "move it to a file of its own"),
-            FileNotReplaced(_) => (
+            FileNotReplaced(_) | BeyondReach(_) => (
                 "called within a file",
                 "name that file on the link line, and not in a script",
             ),
@@ -164,6 +170,7 @@ impl Display for Gap {
             TrapHandler => "it is a trap handler",
             Naked => "it is naked, or works on the stack pointer or return address",
             RunsFromRam => "it runs from RAM, perhaps while flash cannot be read",
+            Label => "it is a bare label whose address is taken, and so may be a table or data",
             CompilerHelper => "the compiler or linker calls it with a convention of its own",
             WeakImport => "it is weak, and its library may lack it at run time",
             OddSymbol => "its symbol is not a C identifier",
@@ -182,6 +189,9 @@ impl Display for Gap {
             }
             FileNotReplaced(file) => &format!(
                 "the linker found `{file}` by itself, so that file's calls are not redirected"
+            ),
+            BeyondReach(file) => &format!(
+                "`{file}` relies on its address or registers, and the linker finds that file by itself"
             ),
             UnreadArgument(number) => &format!(
                 "it never reads argument {number}, so calls from its own file may pass anything"

@@ -51,6 +51,26 @@ impl Arguments {
         sources
     }
 
+    /// Has the link write `path` in place of its output.
+    pub fn write_to(&mut self, path: &Path) {
+        let [option, past_driver] = ["-o", "-Xlinker"].map(OsString::from);
+        let last = self
+            .words
+            .windows(2)
+            .rposition(|pair| pair[0].text == option && pair[1].role == Role::Value);
+        match (self.output_past_driver(), last) {
+            (Some(_), _) => {
+                self.append(vec![past_driver.clone(), option, past_driver, path.into()])
+            }
+            // A wrapper of the linker may read only the first `-o`.
+            (None, Some(index)) if self.words[index + 1].text == self.output() => {
+                self.words[index + 1].text = path.into();
+                self.edited[self.words[index + 1].given] = true;
+            }
+            (None, _) => self.append(vec![option, path.into()]),
+        }
+    }
+
     pub fn names_file(&self, path: &Path) -> bool {
         (0..self.words.len()).any(|index| self.with_file_replaced(index, path, path).is_some())
     }

@@ -45,6 +45,8 @@ pub struct Routine<'a> {
     pub section: SectionIndex,
     pub range: Range<u64>,
     pub is_local: bool,
+    /// Nothing says that it is a function. It may be a table, or data.
+    pub is_label: bool,
 }
 
 /// A relocation in a section that is loaded.
@@ -80,6 +82,7 @@ impl<'a> Code<'a> {
                     section,
                     range: start..start.saturating_add(symbol.size()),
                     is_local: symbol.is_local(),
+                    is_label: !is_function(&symbol),
                 });
             } else if let [b'$', state, ..] = *name.as_bytes() {
                 mapping

@@ -3,6 +3,7 @@
 mod contents;
 mod files;
 mod lto;
+mod placement;
 mod symbols;
 
 use object::{ObjectSection, SectionFlags, elf};

@@ -7,6 +7,7 @@ use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolFlags, Symb
 use super::{ObjectFile, lto};
 use crate::error::Result;
 use crate::mangling::demangle;
+use crate::program::Program;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Function {
@@ -45,6 +46,8 @@ pub struct Global {
     pub referenced: bool,
     /// An object that was compiled for this program refers to it weakly.
     pub is_weakly_used: bool,
+    /// A file that relies on where it leads, and that the linker finds by itself.
+    pub beyond_reach: Option<String>,
     /// The objects in which it is undefined.
     pub users: Vec<usize>,
     /// The objects that define it, weakly or not.
@@ -59,6 +62,18 @@ pub struct Symbols {
     pub dropped: Vec<String>,
     /// Those that GCC's LTO objects define.
     pub in_lto: Vec<String>,
+}
+
+impl Program {
+    /// Notes that the references to `symbol` in `file` cannot be redirected.
+    pub fn put_beyond_reach(&mut self, symbol: String, file: String) {
+        self.symbols.globals.entry(symbol).or_default().beyond_reach = Some(file);
+    }
+
+    /// The file that [`Self::put_beyond_reach`] was told of.
+    pub fn beyond_reach(&self, symbol: &str) -> Option<&str> {
+        self.symbols.globals.get(symbol)?.beyond_reach.as_deref()
+    }
 }
 
 impl Symbols {
