@@ -1,8 +1,13 @@
-//! The lines of an INI file, as sections. What values mean is left to [`Value`].
+//! An INI file, as sections. What values mean is left to [`Value`].
+//!
+//! rust-ini reads it a line at a time, since it knows neither places, `<<<` blocks nor all of the
+//! dialect's comments.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
+
+use ::ini::{Ini, ParseOption};
 
 use super::section::{Content, Entry, Section};
 use super::value::{Text, Value, without_comment};
@@ -50,16 +55,32 @@ pub fn parse(source: &Arc<Source>, file: usize) -> Result<Vec<Rc<Section>>> {
         .collect())
 }
 
+/// Quotes and backslashes are left in, as their meaning depends on the key.
+fn read(line: &str) -> Option<Ini> {
+    let options = ParseOption {
+        enabled_quote: false,
+        enabled_escape: false,
+        ..ParseOption::default()
+    };
+    // rust-ini would end the key of `ns::f = ...` at its colon. Only lengths are taken from it.
+    Ini::load_from_str_opt(&line.replace(':', "_"), options).ok()
+}
+
 fn section_name(source: &Arc<Source>, line: &str) -> Result<Text> {
-    let parts = line[1..].split_once(']');
-    let parts =
-        parts.filter(|(name, rest)| !name.trim().is_empty() && without_comment(rest).is_empty());
-    let (name, _) = parts.ok_or_else(|| {
+    let length = read(without_comment(line)).and_then(|read| {
+        let mut named = read.iter().filter_map(|(name, keys)| Some((name?, keys)));
+        match (named.next()?, named.next()) {
+            ((name, keys), None) if !name.is_empty() && keys.is_empty() => Some(name.len()),
+            _ => None,
+        }
+    });
+    let name = length.and_then(|length| line[1..].trim_start().get(..length));
+    let name = name.ok_or_else(|| {
         Error::new("this is not a section's heading")
             .at(&place(source, line))
             .help("write `[name]` on a line of its own")
     })?;
-    Ok(text(source, name.trim()))
+    Ok(text(source, name))
 }
 
 fn entry<'a>(
@@ -67,18 +88,21 @@ fn entry<'a>(
     line: &'a str,
     following: &mut impl Iterator<Item = &'a str>,
 ) -> Result<Entry> {
-    let parts = line.split_once('=').filter(|(key, _)| !key.is_empty());
+    let parts = read(line).and_then(|read| {
+        let (key, value) = read.section(None::<&str>)?.iter().next()?;
+        line.get(..key.len())
+            .zip(line.get(line.len() - value.len()..))
+    });
     let (key, value) = parts.ok_or_else(|| {
         Error::new("expected `key = value`")
             .at(&place(source, line))
             .help("a list goes on by repeating its key, and a comment starts with `;` or `#`")
     })?;
-    let value = value.trim();
     let value = match value.strip_prefix("<<<") {
         Some(tag) => Value::Exact(block(source, without_comment(tag), value, following)?),
         None => Value::Line(text(source, value)),
     };
-    Ok(Entry::new(text(source, key.trim()), Content::Value(value)))
+    Ok(Entry::new(text(source, key), Content::Value(value)))
 }
 
 /// The lines up to one that holds only `tag`.

@@ -195,7 +195,7 @@ fn selectors(given: &Given<'_>) -> Result<Vec<Selector>> {
         optional: given.from_library,
     };
     let names = given.value.names()?;
-    // On a command line that is an unset variable. A file may keep an empty list for later.
+    // An empty flag is likely an unset shell variable. In a file, an empty list is allowed.
     if names.is_empty() && given.value.place().is_none() {
         return Err(Error::new("a pattern is missing").help("`*` matches everything"));
     }

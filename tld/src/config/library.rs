@@ -16,7 +16,7 @@ use crate::error::{Error, Placed, Result, Source};
 pub const MAX_DEPTH: usize = 64;
 /// How many files one configuration may read.
 pub const MAX_FILES: usize = 1024;
-/// How many bytes those may hold in all, and the sections that are referred to, each time counting.
+/// The most bytes in all files. It also limits the sections, counted once for each reference.
 pub const MAX_TOTAL_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
@@ -92,7 +92,7 @@ impl Library {
             name: source.name.clone(),
             identity,
         });
-        // The first file's `[tracer]` waits for its options, which may add to the search path.
+        // The first file's `[tracer]` includes files only later: its options may add to the search path.
         let is_eager = |name: &str| name == "includes" || (name == "tracer" && from.is_some());
         let eager = sections.iter();
         for section in eager.filter(|section| is_eager(&section.name.value.to_lowercase())) {
@@ -155,7 +155,7 @@ impl Library {
         Ok(named)
     }
 
-    /// Sections that share a large one would otherwise multiply it.
+    /// Counts a reference, so that many references to one large section cannot exhaust memory.
     fn count_reference(&mut self, name: &Text, section: &Section) -> Result<()> {
         self.referred_bytes += section.bytes;
         if self.referred_bytes > MAX_TOTAL_BYTES {

@@ -11,7 +11,7 @@ use super::section::{Section, conflict};
 use super::signature::{c_lines, mend_stray_quote, signatures};
 use super::tracer::{FunctionSet, Generate, Options, Selector, Tracer};
 use super::value::{Text, Value};
-use super::{coherence, unused};
+use super::{pitfalls, unused};
 use crate::error::{Error, Placed, Result};
 use crate::select::Pattern;
 
@@ -53,7 +53,7 @@ pub fn load(options: Options) -> Result<Tracer> {
         .collect();
     let_flags_win(&mut tracer.options, flags);
     apply_gen_options(&mut tracer.options);
-    tracer.warnings.extend(coherence::check(&tracer.options)?);
+    tracer.warnings.extend(pitfalls::check(&tracer.options)?);
     super::script::add(&mut tracer)?;
     tracer.add_warnings();
     Ok(tracer)
@@ -127,7 +127,7 @@ impl Loader {
                 tracer
                     .options
                     .read(section, is_library, |name| name == key)?;
-                // A library set need not list its functions twice.
+                // A library set with no `enable` key enables all that it traces.
                 if is_library && key == "enable" && section.take(key).next().is_none() {
                     tracer.options.enable_traces_of(library, section)?;
                 }
@@ -187,7 +187,7 @@ impl Loader {
     fn read_provider(&mut self, section: &Rc<Section>) -> Result<()> {
         let is_library = self.library.is_library(section);
         let provider = Provider::read(section, is_library)?;
-        // A standard signature is taken on trust only from a user who asks for the provider by name.
+        // A provider's built-in signatures are used without DWARF only if the user names the provider.
         let options = &self.tracer.options;
         let prefix = format!("{}:", provider.name.value);
         let names_it = |selector: &Selector| selector.pattern.value.as_str().starts_with(&prefix);

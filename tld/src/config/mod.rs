@@ -5,13 +5,13 @@
 //! ```
 
 mod built_in;
-mod coherence;
 mod dump;
 mod generator;
 mod ini;
 mod keys;
 mod library;
 mod load;
+mod pitfalls;
 mod provider;
 mod script;
 mod section;

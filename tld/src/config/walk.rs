@@ -45,7 +45,7 @@ struct Walk {
 
 impl Walk {
     fn check(&self, name: &Text, next: &Rc<Section>, key: &str) -> Result<()> {
-        // A section that names itself means its own keys, which count anyway.
+        // A section may name itself. That is no cycle, since its own keys are read anyway.
         let above = &self.open[..self.open.len() - 1];
         let message = match above.iter().position(|open| Rc::ptr_eq(open, next)) {
             Some(start) => {

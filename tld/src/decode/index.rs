@@ -165,7 +165,7 @@ struct Index {
     read_only: Pieces,
     tables: Pieces,
     ending: Pieces,
-    /// Counts frames, and jumps at damage so that no run leads across it.
+    /// Counts frames. Damage adds [`MAX_HOPS`], so that no run leads across it.
     frames: u64,
     checked_to: u64,
     skipped: Vec<Range<u64>>,

@@ -36,7 +36,7 @@ impl Lane {
 }
 
 impl Trace {
-    /// What the views call `lane`. Among other tasks, 0 is one too.
+    /// What the views call `lane`. Task 0 is shown as its CPU, unless there are other tasks.
     pub fn lane_name(&self, lane: Lane) -> String {
         match lane {
             Lane::Task(task) => format!("task {task:08x}"),

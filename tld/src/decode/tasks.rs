@@ -1,4 +1,4 @@
-//! What must be known of a trace's tasks before it is read, from a look at its start.
+//! Whether a trace has tasks, and which change CPU, judged from its first events.
 
 use std::collections::{BTreeMap, BTreeSet};
 

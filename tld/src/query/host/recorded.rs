@@ -215,7 +215,7 @@ impl View for Recorded<'_> {
         }
         match event.kind {
             EventKind::Lost(count) => self.lost = self.lost.saturating_add(count),
-            // Among prints alone, a pause is only the script's own `stop()` and `start()`.
+            // Where only prints are shown, a pause comes from the script's `stop()`, and is no news.
             EventKind::Pause if !self.has_listed => return Ok(()),
             _ => {}
         }

@@ -9,7 +9,7 @@ use crate::error::spelt_out;
 pub fn stdout(format: Format) -> Box<dyn Write> {
     let out = io::stdout().lock();
     match out.is_terminal() {
-        // Only in text has the program's own escape been spelt out already.
+        // In text the program's strings are escaped already, so a colour is the script's own.
         true => Box::new(Terminal {
             out,
             allows_colours: format == Format::Text,

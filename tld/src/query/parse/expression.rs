@@ -64,7 +64,7 @@ impl<'a> Parser<'a> {
         let (Token::Symbol(symbol), span) = self.peek()? else {
             return Ok(target);
         };
-        // A comparison would have been taken by now, so this is no `<=`.
+        // Comparisons are parsed already, so a symbol that ends in `=` is an assignment.
         let Some(operator) = symbol.strip_suffix('=') else {
             return Ok(target);
         };

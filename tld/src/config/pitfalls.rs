@@ -28,16 +28,16 @@ pub fn check(options: &Options) -> Result<Vec<Warning>> {
         return refuse(rule, "is one end of a call, and a shim records both", help);
     }
 
-    let idle = |key: &str, needed: &str| {
+    let needless = |key: &str, needed: &str| {
         Error::new(format!("`{key}` has no effect without `{needed}`"))
             .help(format!("add a `{needed}`, or take it out"))
     };
     let mut warnings = Vec::new();
     if options.stop_after.is_some() && options.stop_triggers.is_empty() {
-        warnings.push(idle("stop-after", "stop-trigger"));
+        warnings.push(needless("stop-after", "stop-trigger"));
     }
     if let (Some(rows), None) = (&options.table_rows, &options.script) {
-        warnings.push(idle("table-rows", "script").at(&rows.place));
+        warnings.push(needless("table-rows", "script").at(&rows.place));
     }
     Ok(warnings)
 }
