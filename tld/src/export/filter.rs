@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use crate::decode::{Call, Context, Event, EventKind};
 use crate::error::{Error, Result};
-use crate::schema::{Probe, Schema};
+use crate::schema::{Probe, Schema, providers};
 use crate::select::{Levels, Pattern, Point};
 
 /// What the user asked for. An empty list takes everything.
@@ -46,7 +46,7 @@ impl Selection {
     pub fn check(&self, schemas: &[&Schema]) -> Result<()> {
         let probes = || schemas.iter().flat_map(|schema| &schema.probes);
         for pattern in self.patterns.iter().chain(&self.within) {
-            let parts = pattern.parts();
+            let parts = pattern.among(probes().map(|probe| probe.provider.as_str()));
             let has_point =
                 |points: &[Point]| points.iter().any(|&point| parts.matches_point(point));
             if !probes().any(|probe| probe.matches(&parts) && has_point(probe.points())) {
@@ -60,7 +60,12 @@ impl Selection {
     }
 
     pub fn filter(&self, schema: &Schema) -> Filter {
-        let patterns: Vec<_> = self.patterns.iter().map(Pattern::parts).collect();
+        let [patterns, roots] = [&self.patterns, &self.within].map(|list| {
+            let parts = list
+                .iter()
+                .map(|pattern| pattern.among(providers(&schema.probes)));
+            parts.collect::<Vec<_>>()
+        });
         let points = schema.probes.iter().map(|probe| {
             [probe.points()[0], Point::Return].map(|point| {
                 let mut matching = patterns.iter().filter(|parts| parts.matches_point(point));
@@ -69,7 +74,6 @@ impl Selection {
                     && (patterns.is_empty() || matching.any(|parts| probe.matches(parts)))
             })
         });
-        let roots: Vec<_> = self.within.iter().map(Pattern::parts).collect();
         let is_root = |probe: &Probe| roots.iter().any(|parts| probe.matches(parts));
         Filter {
             within: (!roots.is_empty()).then(|| schema.probes.iter().map(is_root).collect()),
