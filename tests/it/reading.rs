@@ -111,6 +111,79 @@ fn a_closed_pipe_is_no_error_but_a_full_disk_is() {
 }
 
 #[test]
+fn a_descriptor_is_written_to_and_its_file_is_not_replaced() {
+    let program = Program::new(Target::Linux).code(
+        "main.c",
+        r#"int puts(const char *); __attribute__((noipa)) int f(int a) { return a; }
+           int main(void) { puts("console"); return f(0); }"#,
+    );
+    let image = program.trace(&["--trace", "f"]);
+    let shell = |line: &str| {
+        let mut shell = Command::new("sh");
+        shell.current_dir(program.directory()).args(["-ec", line]);
+        shell
+            .env("TLD", tld().get_program())
+            .env("APP", &image.path);
+        shell.env("SHELL", "/bin/sh").succeeds()
+    };
+    let piped = shell(r#""$TLD" run "$APP" -o - | tee t.tld | "$TLD" report -"#);
+    assert_eq!(
+        (piped.stdout.lines().count(), &*piped.stderr),
+        (2, "console\n")
+    );
+
+    shell("ln -s /dev/stdout link");
+    for name in ["-", "/dev/stdout", "link", "/dev/fd/3"] {
+        let export = format!(r#""$TLD" export t.tld --format folded -o {name}"#);
+        let line = format!("{{ echo before; {export}; echo after; }} >log 3>&1; cat log");
+        let log = shell(&line).stdout;
+        assert!(
+            log.starts_with("before\nf ") && log.ends_with("\nafter\n"),
+            "{name}: {log}"
+        );
+    }
+    let dump = r#""$TLD" dump "$ELF" --memory "$RAM" -o - | "$TLD" query -"#;
+    let fixture = repository("tests/traces/format-1/leon3")
+        .display()
+        .to_string();
+    let dumped = shell(&format!("ELF='{fixture}.elf' RAM='{fixture}.ram'; {dump}"));
+    assert_eq!(dumped.stdout, "steps  100\n");
+    assert!(!program.directory().join("-").exists());
+
+    let screen = shell(r#"script -qc '"$TLD" run "$APP" -o -' /dev/null"#).stdout;
+    assert!(screen.contains("would go to a terminal"), "{screen}");
+}
+
+#[test]
+fn coroutines_never_get_each_other_s_results() {
+    let program = Program::new(Target::Linux).cflags(&["-ffunction-sections"]);
+    let image = program
+        .source("reading/coroutines.c")
+        .trace(&["--trace", "job,yield"]);
+    let run = image.run();
+    assert_eq!(
+        run.calls()
+            .iter()
+            .filter(|call| call.starts_with("< job"))
+            .count(),
+        4
+    );
+    let pairs = run
+        .read("query")
+        .arg(":job:return { print retval - id }")
+        .succeeds();
+    assert!(
+        pairs.stdout.lines().all(|line| line == "100"),
+        "{}",
+        pairs.stdout
+    );
+    assert!(
+        !pairs.stdout.is_empty(),
+        "a call that nothing interleaves has its result"
+    );
+}
+
+#[test]
 fn a_trace_can_come_through_a_pipe() {
     let mut shell = Command::new("sh");
     shell

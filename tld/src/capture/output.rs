@@ -1,7 +1,8 @@
 //! Where a trace is saved, so that an earlier one stays until the new one is whole.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{self, Seek};
+use std::io::{self, IsTerminal, Seek};
+use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 
@@ -9,17 +10,39 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
 
+/// As many symbolic links as Linux follows.
+const MAX_LINKS: usize = 40;
+
 /// A temporary file that becomes `path` at the end.
 pub struct Output {
     path: PathBuf,
-    /// `path` is a device or a pipe, which must be written to and not replaced.
+    /// `path` is a device, a pipe or one of our descriptors, so it is written to and not replaced.
     special: bool,
+    /// Opening a descriptor's file anew would lose its position, and whatever is in it.
+    descriptor: Option<File>,
     temporary: NamedTempFile,
 }
 
 impl Output {
-    /// Fails now, before a long run, if `path` cannot be written or is one of `inputs`.
+    /// Fails now, before a long run, if `path` cannot be written or is one of `inputs`. If it is
+    /// standard output, or `-`, whatever else would be printed there goes to standard error.
     pub fn create<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+        let output = Self::for_text(path, inputs)?;
+        if output.descriptor.as_ref().is_some_and(File::is_terminal) {
+            return Err(
+                Error::new("the output is binary, and would go to a terminal")
+                    .help("redirect it, or give `-o` a file name"),
+            );
+        }
+        Ok(output)
+    }
+
+    /// As [`Self::create`], for what a terminal may be shown.
+    pub fn for_text<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+        let path = match path == Path::new("-") {
+            true => Path::new("/dev/stdout"),
+            false => path,
+        };
         let cannot_write = |reason| Error::io("write", path, reason);
         let existing = fs::metadata(path).ok();
         if let Some(existing) = &existing {
@@ -40,11 +63,14 @@ impl Output {
                     .help("give `-o` a file name of its own, such as trace.tld"));
             }
         }
-        let special = existing.is_some_and(|existing| !existing.is_file());
+        let descriptor = descriptor_behind(path).map(take_descriptor);
+        let descriptor = descriptor.transpose().map_err(cannot_write)?;
+        let special = descriptor.is_some() || existing.is_some_and(|existing| !existing.is_file());
         // Write through a symbolic link, and stay right if the program changes its folder.
-        let path = fs::canonicalize(path)
-            .or_else(|_| path::absolute(path))
-            .map_err(cannot_write)?;
+        let path = match fs::canonicalize(path) {
+            Ok(resolved) if !special => resolved,
+            _ => path::absolute(path).map_err(cannot_write)?,
+        };
         let folder = match path.parent() {
             Some(folder) if !special => folder.to_owned(),
             _ => std::env::temp_dir(),
@@ -59,6 +85,7 @@ impl Output {
         Ok(Self {
             path,
             special,
+            descriptor,
             temporary,
         })
     }
@@ -137,14 +164,20 @@ impl Output {
         let Self {
             path,
             special,
+            descriptor,
             mut temporary,
         } = self;
         let result = if special {
-            let mut copy = || {
+            let copy = || {
                 temporary.rewind()?;
-                io::copy(&mut temporary, &mut File::create(&path)?).map(drop)
+                let mut file = descriptor.map_or_else(|| File::create(&path), Ok)?;
+                io::copy(&mut temporary, &mut file).map(drop)
             };
-            copy()
+            // A reader that has seen enough and closes its pipe is no error.
+            copy().or_else(|reason| match reason.kind() {
+                io::ErrorKind::BrokenPipe => Ok(()),
+                _ => Err(reason),
+            })
         } else {
             temporary
                 .persist(&path)
@@ -152,5 +185,33 @@ impl Output {
                 .map_err(|failure| failure.error)
         };
         result.map_err(|reason| Error::io("write", &path, reason))
+    }
+}
+
+/// The descriptor that `path` leads to, as `/dev/stdout` and `/dev/fd/3` do.
+fn descriptor_behind(path: &Path) -> Option<RawFd> {
+    let ours = fs::canonicalize("/proc/self/fd").ok()?;
+    let mut path = path::absolute(path).ok()?;
+    for _ in 0..MAX_LINKS {
+        let folder = fs::canonicalize(path.parent()?).ok()?;
+        if folder == ours {
+            return path.file_name()?.to_str()?.parse().ok();
+        }
+        path = folder.join(fs::read_link(&path).ok()?);
+    }
+    None
+}
+
+fn take_descriptor(number: RawFd) -> io::Result<File> {
+    // SAFETY: these calls touch no memory, and nothing else owns the new descriptor.
+    unsafe {
+        let copy = libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3);
+        if copy < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        if number == libc::STDOUT_FILENO {
+            libc::dup2(libc::STDERR_FILENO, number);
+        }
+        Ok(File::from_raw_fd(copy))
     }
 }

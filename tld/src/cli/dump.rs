@@ -18,7 +18,7 @@ use crate::error::Result;
 pub struct Arguments {
     /// The program that tld linked, and that the target runs
     elf: PathBuf,
-    /// Where to save the trace
+    /// Where to save the trace. `-` is standard output
     #[arg(short, long, value_name = "TRACE")]
     output: PathBuf,
     /// Read the target's memory through this GDB server

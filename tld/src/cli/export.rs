@@ -1,7 +1,7 @@
 //! `tld export TRACE --format FORMAT -o PATH`
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
@@ -61,33 +61,24 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         destination: &format!("`{}`", path.display()),
         shows_progress: true,
     };
-    let fill = |file: &File| match format {
-        Format::Perfetto => pass
-            .run(&mut Perfetto::new(trace, pass.filter, file))
-            .map(drop),
-        _ => write_stacks(&pass, format, arguments.by_task, file),
-    };
-    let cannot_write = |reason| Error::io("write", path, reason);
-    match (format, path == Path::new("-")) {
-        (Format::Ctf, true) => {
+    let inputs = [arguments.trace.as_path()];
+    let output = match format {
+        Format::Ctf if path == Path::new("-") => {
             return Err(
                 Error::new("CTF is a folder, not one file").help("give `-o` a folder's name")
             );
         }
-        (Format::Ctf, false) => write_ctf(&pass, path)?,
-        (_, true) => {
-            let mut file = tempfile::tempfile().map_err(cannot_write)?;
-            fill(&file)?;
-            let copied =
-                io::Seek::rewind(&mut file).and_then(|()| io::copy(&mut file, &mut io::stdout()));
-            check_written(copied.map(drop), "the export")?;
-        }
-        (_, false) => {
-            let output = Output::create(path, [arguments.trace.as_path()])?;
-            fill(&File::create(output.temporary_path()).map_err(cannot_write)?)?;
-            output.keep()?;
-        }
+        Format::Ctf => return write_ctf(&pass, path).map(|()| ExitCode::SUCCESS),
+        Format::Perfetto => Output::create(path, inputs)?,
+        Format::Flamegraph | Format::Folded => Output::for_text(path, inputs)?,
+    };
+    let file = File::create(output.temporary_path());
+    let file = &file.map_err(|reason| Error::io("write", path, reason))?;
+    match format {
+        Format::Perfetto => _ = pass.run(&mut Perfetto::new(trace, pass.filter, file))?,
+        _ => write_stacks(&pass, format, arguments.by_task, file)?,
     }
+    output.keep()?;
     Ok(ExitCode::SUCCESS)
 }
 
