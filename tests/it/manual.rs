@@ -8,8 +8,9 @@ use std::{env, fs};
 
 use crate::support::{Running, repository, tld};
 
-const VERBS: [&str; 9] = [
+const VERBS: [&str; 10] = [
     "run",
+    "watch",
     "dump",
     "report",
     "stats",

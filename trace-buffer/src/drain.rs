@@ -1,8 +1,10 @@
 //! A ring as checksummed lines of text, which `docs/format.md` specifies.
 
+use core::mem::offset_of;
+
 use crate::checksum::crc32c;
 use crate::format::{block, frame};
-use crate::ring::Buffer;
+use crate::ring::{Buffer, Shared};
 use crate::sync::split;
 
 /// What every line starts with.
@@ -13,6 +15,13 @@ pub const SUFFIX: u8 = b';';
 pub const HEADER_WORDS: usize = 4;
 /// The most data words in a line.
 pub const DATA_WORDS: usize = 25;
+
+/// For a host that drains a ring itself: the bytes of its shared part, which follows the fast one, and
+/// where in that the two words are that [`Buffer::release`] writes.
+pub const SHARED_BYTES: usize = size_of::<Shared>();
+/// See [`SHARED_BYTES`].
+pub const RELEASED_OFFSET: usize = offset_of!(Shared, drained);
+const _: () = assert!(offset_of!(Shared, drained_stream) == RELEASED_OFFSET + 4);
 
 const LINE_WORDS: usize = HEADER_WORDS + DATA_WORDS + 1;
 const LINE_BYTES: usize = PREFIX.len() + LINE_WORDS * 4 / 3 * 4 + 2;

@@ -1,6 +1,5 @@
 //! Running programs on each target, and getting their traces off it.
 
-mod chip;
 mod daemons;
 mod endings;
 mod exits;
@@ -15,6 +14,7 @@ mod servers;
 mod startup;
 mod tasks;
 mod time;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::process::Command;

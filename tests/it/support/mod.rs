@@ -10,6 +10,7 @@
 //! ```
 
 mod background;
+pub mod chip;
 mod command;
 pub mod cost;
 mod image;

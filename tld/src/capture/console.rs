@@ -1,14 +1,14 @@
 //! Joining a simulator's console to our terminal.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsRawFd;
 use std::process::{ChildStdin, ChildStdout};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
-use super::blocks::Part;
+use super::Recipient;
 use super::drained::Drained;
 use crate::error::Result;
 
@@ -26,11 +26,7 @@ impl Keyboard {
     /// Input is held back until the sender that this gives is dropped, or for [`INPUT_DELAY`].
     pub fn connect(mut console: ChildStdin) -> (Self, Sender<()>) {
         let (awake, wait) = mpsc::channel();
-        let is_terminal = io::stdin().is_terminal();
-        // SAFETY: these only ask for numbers.
-        let in_background = is_terminal && unsafe { libc::tcgetpgrp(0) != libc::getpgrp() };
-        // A background job that touches the terminal is stopped.
-        if in_background {
+        if is_in_background() {
             return (Self { saved: None }, awake);
         }
         thread::spawn(move || {
@@ -40,11 +36,17 @@ impl Keyboard {
         });
         (
             Self {
-                saved: is_terminal.then(unbuffer_terminal).flatten(),
+                saved: io::stdin().is_terminal().then(unbuffer_terminal).flatten(),
             },
             awake,
         )
     }
+}
+
+/// Whether we are a background job, which would be stopped if it touched its terminal.
+pub fn is_in_background() -> bool {
+    // SAFETY: these only ask for numbers.
+    io::stdin().is_terminal() && unsafe { libc::tcgetpgrp(0) != libc::getpgrp() }
 }
 
 impl Drop for Keyboard {
@@ -73,14 +75,22 @@ fn unbuffer_terminal() -> Option<libc::termios> {
     }
 }
 
-/// Shows what the firmware prints, until the simulator ends. With `drained`, the parts of the trace
-/// are taken out and go to `take`. The other bytes are counted in `printed`.
+/// What has come over the console so far.
+#[derive(Default)]
+pub struct Traffic {
+    /// The bytes that were no part of the trace.
+    pub printed: AtomicU64,
+    pub has_drained: AtomicBool,
+}
+
+/// Passes on what the firmware prints, until the simulator ends. With `drained`, the parts of the
+/// trace are taken out of it.
 pub fn show(
     mut console: ChildStdout,
     awake: Sender<()>,
     mut drained: Option<&mut Drained<'_>>,
-    mut take: impl FnMut(Part) -> Result<()>,
-    printed: &AtomicU64,
+    recipient: &mut Recipient<'_>,
+    traffic: &Traffic,
 ) -> Result<()> {
     let (mut awake, mut result) = (Some(awake), Ok(()));
     let (mut buffer, mut text) = (vec![0; 1 << 16], Vec::new());
@@ -95,22 +105,28 @@ pub fn show(
         awake.take();
         match &mut drained {
             Some(drained) if length == 0 => drained.release(&mut text),
-            // After a failure the console must still be read, or the simulator would wait for ever.
-            Some(drained) => {
-                let parts = drained.feed(&buffer[..length], &mut text);
-                result = result.and(parts.into_iter().try_for_each(&mut take));
-            }
+            Some(drained) => drained.feed(&buffer[..length], &mut text, |text, part| {
+                traffic.has_drained.store(true, Ordering::Relaxed);
+                traffic.print(text, recipient);
+                // After a failure the console must still be read, or the simulator would wait for ever.
+                if result.is_ok() {
+                    result = recipient.take(part);
+                }
+            }),
             None => text.extend(&buffer[..length]),
         }
-        printed.fetch_add(text.len() as u64, Ordering::Relaxed);
-        // With nobody reading, the firmware still runs and its trace is still saved.
-        let _ = io::stdout()
-            .write_all(&text)
-            .and_then(|()| io::stdout().flush());
-        text.clear();
+        traffic.print(&mut text, recipient);
         if length == 0 && !is_idle {
             return result;
         }
+    }
+}
+
+impl Traffic {
+    fn print(&self, text: &mut Vec<u8>, recipient: &Recipient<'_>) {
+        self.printed.fetch_add(text.len() as u64, Ordering::Relaxed);
+        recipient.print(text);
+        text.clear();
     }
 }
 

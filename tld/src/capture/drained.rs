@@ -40,24 +40,30 @@ impl<'a> Drained<'a> {
         }
     }
 
-    /// Adds whatever is not part of the trace to `other`.
-    pub fn feed(&mut self, bytes: &[u8], other: &mut Vec<u8>) -> Vec<Part> {
-        let (mut parts, mut text, order) = (Vec::new(), Vec::new(), Order::of(self.schema));
+    /// Adds whatever is not part of the trace to `other`, which `take` gets with each part, so that it
+    /// can show the two in the order in which they came.
+    pub fn feed(
+        &mut self,
+        bytes: &[u8],
+        other: &mut Vec<u8>,
+        mut take: impl FnMut(&mut Vec<u8>, Part),
+    ) {
+        let (mut text, order) = (Vec::new(), Order::of(self.schema));
         for &byte in bytes {
-            if let Some(words) = self.packets.feed(byte, &mut text) {
-                let bytes: Vec<u8> = words.iter().flat_map(|&word| order.bytes(word)).collect();
-                let part = self.part(&bytes);
-                if matches!(&part, Some(Part::Piece(piece)) if self.goes_back(piece)) {
-                    parts.push(Part::Reset);
+            let packet = self.packets.feed(byte, &mut text);
+            if let Some(part) = packet.and_then(|words| self.part(&order.words(&words))) {
+                if matches!(&part, Part::Piece(piece) if self.goes_back(piece)) {
+                    take(other, Part::Reset);
                 }
-                parts.extend(part);
+                take(other, part);
             }
             for byte in text.drain(..) {
                 let line = self.lines.feed(byte, other);
-                parts.extend(line.and_then(|line| self.part(&line)));
+                if let Some(part) = line.and_then(|line| self.part(&line)) {
+                    take(other, part);
+                }
             }
         }
-        parts
     }
 
     /// Whether all that is held back could as well be a shell's prompt.
@@ -101,7 +107,7 @@ impl<'a> Drained<'a> {
     /// `bytes` are the words of a line or a packet, in the target's order.
     fn part(&mut self, bytes: &[u8]) -> Option<Part> {
         let word = |index| Order::of(self.schema).word(bytes, index);
-        let pair = |index| Some(u64::from(word(index)?) | u64::from(word(index + 1)?) << 32);
+        let pair = |index| Order::of(self.schema).pair(bytes, index);
         let [identity, stream, sequence, place] = [word(0)?, word(1)?, word(2)?, word(3)?];
         if identity != self.schema.identity {
             self.foreign = Some(identity);

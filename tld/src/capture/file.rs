@@ -53,6 +53,15 @@ impl Order {
         })
     }
 
+    pub fn words(self, words: &[u32]) -> Vec<u8> {
+        words.iter().flat_map(|&word| self.bytes(word)).collect()
+    }
+
+    /// The 64-bit number in the two words from `index`.
+    pub fn pair(self, bytes: &[u8], index: usize) -> Option<u64> {
+        Some(u64::from(self.word(bytes, index)?) | u64::from(self.word(bytes, index + 1)?) << 32)
+    }
+
     /// The kind, flags and length of the frame that `bytes` start with, if they do.
     pub fn shape(self, bytes: &[u8]) -> Option<u32> {
         let shape = self.word(bytes, frame::SHAPE)?;

@@ -99,8 +99,7 @@ impl<S: Read + Write> Gdb<S> {
 
     /// What one of the server's own commands prints.
     pub fn monitor(&mut self, command: &str) -> io::Result<String> {
-        let hex: String = command.bytes().map(|byte| format!("{byte:02x}")).collect();
-        self.send(&format!("qRcmd,{hex}"))?;
+        self.send(&format!("qRcmd,{}", hex(command.as_bytes())))?;
         let (mut text, deadline) = (Vec::new(), Instant::now() + PATIENCE);
         loop {
             let packet = self.answer(deadline)?;
@@ -143,6 +142,10 @@ impl<S: Read + Write> Gdb<S> {
             address = address.wrapping_add(bytes.len() as u64);
         }
         Ok(())
+    }
+
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        self.order(&format!("M{address:x},{:x}:{}", bytes.len(), hex(bytes)))
     }
 
     /// Sends a command, and waits for no answer.
@@ -237,7 +240,7 @@ impl<S: Read + Write> Gdb<S> {
     }
 }
 
-fn is_transient(reason: &io::Error) -> bool {
+pub fn is_transient(reason: &io::Error) -> bool {
     matches!(
         reason.kind(),
         ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted
@@ -265,6 +268,10 @@ fn checksum(bytes: &[u8]) -> u8 {
 /// The text in a packet that only prints something.
 fn printed(packet: &str) -> Option<Vec<u8>> {
     unhex(packet.strip_prefix('O')?)
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn unhex(text: &str) -> Option<Vec<u8>> {

@@ -35,7 +35,8 @@ pub fn dump(image: &Image, path: &Path, output: Output) -> Result<()> {
             Err(reason) if reason.kind() == io::ErrorKind::Interrupted => continue,
             Err(reason) => return Err(cannot_read(reason)),
         };
-        let parts = drained.feed(&bytes, &mut other);
+        let mut parts = Vec::new();
+        drained.feed(&bytes, &mut other, |_, part| parts.push(part));
         parts
             .into_iter()
             .try_for_each(|part| assembler.take(part))?;

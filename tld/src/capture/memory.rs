@@ -8,7 +8,6 @@ use memchr::memmem;
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, ReadCache, elf};
 use trace_buffer::format::frame;
-use trace_buffer::ring::Fast;
 
 use super::assemble::Assembler;
 use super::file::{Order, TraceFile};
@@ -74,12 +73,10 @@ fn find_rings<'a>(layout: &'a Layout<'a>, input: &Input) -> Result<Option<Snapsh
         },
     )?;
 
-    let before_identity =
-        size_of::<Fast>() / size_of::<usize>() * usize::from(layout.schema.pointer_size);
     let identities = layout
         .rings
         .clone()
-        .skip(before_identity)
+        .skip(layout.fast_bytes())
         .step_by(layout.ring_bytes());
     let guesses =
         identities.flat_map(|address| places.iter().map(move |place| place.wrapping_sub(address)));

@@ -23,15 +23,14 @@ type Part = (Range<u64>, u64);
 
 impl MemoryAtExit {
     /// Starts a thread that ends when `process` does. `None` where `ptrace` is forbidden, or the
-    /// process is only a script around QEMU. `config` is the address of the image's identity.
+    /// process is only a script around QEMU.
     pub fn watch(
         process: u32,
         stub: &mut Gdb<UnixStream>,
         layout: &Layout<'_>,
-        config: u64,
     ) -> Option<JoinHandle<Option<Self>>> {
         let memory = File::open(format!("/proc/{process}/mem")).ok()?;
-        let mut identity = [0; 4];
+        let (config, mut identity) = (layout.config?, [0; 4]);
         stub.read(config, &mut identity).ok()?;
         if read(&memory, &locate(stub, &(config..config + 4))?)? != identity {
             return None;

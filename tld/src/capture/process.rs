@@ -41,6 +41,12 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
         output.reserve(image.schema()?.identity)?;
         command.env("TLD_OUTPUT", output.temporary_path());
     }
+    if request.is_watched {
+        command.env("TLD_WATCHED", "1");
+    }
+    if request.prints_to_stderr {
+        command.stdout(std::io::stderr());
+    }
     interrupt::catch();
     interrupt::pass_on_ignored(&mut command);
     interrupt::tie_to_us(&mut command);

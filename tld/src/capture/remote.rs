@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::assemble::Assembler;
-use super::file::{Order, TraceFile};
+use super::file::TraceFile;
 use super::gdb::Gdb;
 use super::gdb_servers::Server;
 pub use super::gdb_servers::State;
@@ -41,7 +41,7 @@ pub fn dump(image: &Image, server: &str, leave: Option<State>, output: Output) -
     let mut gdb = Gdb::connect(stream).map_err(failed)?;
     let kind = Server::identify(&mut gdb).map_err(failed)?;
     let found = kind.found(&mut gdb).map_err(failed)?;
-    let copied = copy(&mut gdb, image, &layout);
+    let copied = copy(&mut gdb, &layout);
     kind.leave(&mut gdb, found, leave);
     drop(gdb);
 
@@ -58,11 +58,7 @@ pub fn dump(image: &Image, server: &str, leave: Option<State>, output: Output) -
 }
 
 /// Gives the rings, and whether the target's program is this image.
-fn copy<'a>(
-    gdb: &mut Gdb<TcpStream>,
-    image: &Image,
-    layout: &'a Layout<'a>,
-) -> io::Result<(Snapshot<'a>, bool)> {
+fn copy<'a>(gdb: &mut Gdb<TcpStream>, layout: &'a Layout<'a>) -> io::Result<(Snapshot<'a>, bool)> {
     let style = ProgressStyle::with_template("reading {wide_bar} {bytes}/{total_bytes}");
     let progress = ProgressBar::new(layout.blocks.end - layout.blocks.start)
         .with_style(style.expect("the template is valid"));
@@ -81,11 +77,6 @@ fn copy<'a>(
     });
     progress.finish_and_clear();
     let snapshot = snapshot?;
-    // The recorder's constants start with the identity.
-    let mut identity = [0; 4];
-    let is_loaded = image
-        .variable("__tld_config")
-        .is_some_and(|config| gdb.read(config.start, &mut identity).is_ok())
-        && identity == Order::of(layout.schema).bytes(layout.schema.identity);
-    Ok((snapshot, is_loaded))
+    let is_loaded = layout.is_loaded(|address, into| gdb.read(address, into));
+    Ok((snapshot, is_loaded.unwrap_or(false)))
 }

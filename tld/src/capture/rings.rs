@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use trace_buffer::format::{block, frame};
-use trace_buffer::ring::{self, ring_bytes};
+use trace_buffer::ring::{self, Fast, ring_bytes};
 use trace_buffer::snapshot;
 
 use super::Image;
@@ -24,7 +24,9 @@ pub struct Layout<'a> {
     pub rings: Range<u64>,
     pub blocks: Range<u64>,
     /// A script's variables and tables, or nothing.
-    tables: Range<u64>,
+    pub tables: Range<u64>,
+    /// The recorder's constants, which start with the identity.
+    pub config: Option<u64>,
 }
 
 /// A copy of that memory.
@@ -52,6 +54,7 @@ impl<'a> Layout<'a> {
             rings,
             blocks,
             tables,
+            config: image.variable("__tld_config").map(|config| config.start),
         };
 
         let shape = schema.rings;
@@ -81,6 +84,49 @@ impl<'a> Layout<'a> {
 
     pub fn ring_bytes(&self) -> usize {
         ring_bytes(self.schema.pointer_size.into())
+    }
+
+    /// The bytes of a ring's fast part, which is all pointers. Its shared part follows.
+    pub fn fast_bytes(&self) -> usize {
+        size_of::<Fast>() / size_of::<usize>() * usize::from(self.schema.pointer_size)
+    }
+
+    /// Whether the target that `read` reads has this image in it.
+    pub fn is_loaded(
+        &self,
+        read: impl FnOnce(u64, &mut [u8]) -> io::Result<()>,
+    ) -> io::Result<bool> {
+        let mut identity = [0; 4];
+        self.config
+            .map(|config| read(config, &mut identity))
+            .transpose()?;
+        Ok(identity == Order::of(self.schema).bytes(self.schema.identity))
+    }
+
+    /// A ring with that `state`, and with `blocks` that lie at `address`.
+    pub fn ring<'b>(
+        &self,
+        state: &'b [u8],
+        blocks: &'b [u8],
+        address: u64,
+    ) -> snapshot::Snapshot<'b> {
+        let schema = self.schema;
+        snapshot::Snapshot {
+            ring: state,
+            blocks,
+            address,
+            layout: ring::Layout {
+                identity: schema.identity,
+                blocks: schema.rings.blocks,
+                block_words: schema.rings.block_words,
+                overwrite: 0,
+                counter_mask: 0,
+                counter_flip: 0,
+                unkeyed_mask: 0,
+            },
+            big_endian: schema.big_endian,
+            pointer_size: schema.pointer_size.into(),
+        }
     }
 
     pub fn block_bytes(&self) -> usize {
@@ -156,15 +202,6 @@ impl Snapshot<'_> {
 
     fn rings(&self) -> impl Iterator<Item = snapshot::Snapshot<'_>> {
         let Layout { schema, blocks, .. } = self.layout;
-        let layout = ring::Layout {
-            identity: schema.identity,
-            blocks: schema.rings.blocks,
-            block_words: schema.rings.block_words,
-            overwrite: 0,
-            counter_mask: 0,
-            counter_flip: 0,
-            unkeyed_mask: 0,
-        };
         let size = self.layout.block_bytes() * schema.rings.blocks as usize;
         let parts = self
             .rings
@@ -172,13 +209,6 @@ impl Snapshot<'_> {
             .zip(self.blocks.chunks(size));
         parts
             .zip((blocks.start..).step_by(size))
-            .map(move |((ring, blocks), address)| snapshot::Snapshot {
-                ring,
-                blocks,
-                address,
-                layout,
-                big_endian: schema.big_endian,
-                pointer_size: schema.pointer_size.into(),
-            })
+            .map(|((ring, blocks), address)| self.layout.ring(ring, blocks, address))
     }
 }

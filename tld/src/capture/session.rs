@@ -20,6 +20,9 @@ use crate::error::{Error, Result};
 /// How much of each section of variables is compared from one poll to the next.
 const COMPARED_BYTES: u64 = 256 << 10;
 
+/// What is done ten times a second, with the machine halted.
+type AtPoll<'a> = &'a mut dyn FnMut(&mut Gdb<UnixStream>) -> io::Result<()>;
+
 pub fn lost_contact(reason: io::Error) -> Error {
     Error::new(format!("lost contact with QEMU: {reason}"))
 }
@@ -98,14 +101,14 @@ impl<'a> Session<'a> {
         qemu: &mut Qemu,
         until: Vec<u64>,
         semihosting: bool,
+        at_each_poll: AtPoll<'_>,
     ) -> Result<(Ending, Option<Snapshot<'a>>)> {
-        qemu.watcher = self.to_copy.and_then(|layout| {
-            let config = self.image.variable("__tld_config")?.start;
-            MemoryAtExit::watch(qemu.process(), &mut self.stub, layout, config)
-        });
+        qemu.watcher = self
+            .to_copy
+            .and_then(|layout| MemoryAtExit::watch(qemu.process(), &mut self.stub, layout));
         self.set_breakpoints(until, semihosting && qemu.watcher.is_none())
             .map_err(lost_contact)?;
-        let ending = match self.supervise() {
+        let ending = match self.supervise(at_each_poll) {
             Ok(Some(ending)) => {
                 self.copy_rings().map_err(lost_contact)?;
                 ending
@@ -162,7 +165,7 @@ impl<'a> Session<'a> {
     }
 
     /// Gives `None` if QEMU has ended. Otherwise it leaves the machine halted.
-    fn supervise(&mut self) -> io::Result<Option<Ending>> {
+    fn supervise(&mut self, at_each_poll: AtPoll<'_>) -> io::Result<Option<Ending>> {
         let (start, mut polled) = (Instant::now(), Instant::now());
         // The breakpoint that has been removed, so that the CPU can step over it.
         let mut lifted: Option<u64> = None;
@@ -205,6 +208,7 @@ impl<'a> Session<'a> {
             // By the time, and not only at a halt, as breakpoints may come too often for one.
             if ending.is_none() && polled.elapsed() >= gdb::POLL {
                 polled = Instant::now();
+                at_each_poll(&mut self.stub)?;
                 ending = self.look_for_halt()?;
             }
             let expired = self

@@ -4,17 +4,18 @@
 //! in memory that QEMU shares with us, or are read as it ends, or failing that are copied at a
 //! breakpoint on each way out.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering;
 use std::thread;
 
-use super::assemble::{Assembler, cast_doubt};
-use super::console::{self, Keyboard};
+use super::assemble::cast_doubt;
+use super::console::{self, Keyboard, Traffic};
 use super::drained::Drained;
-use super::file::TraceFile;
+use super::gdb::Gdb;
+use super::live::running::Rings;
 use super::qemu::Invocation;
-use super::rings::{Layout, Snapshot};
+use super::rings::Layout;
 use super::session::{Session, lost_contact};
-use super::{Ending, Image, Output, Request, interrupt};
+use super::{Ending, Image, Recipient, Request, interrupt};
 use crate::error::{Error, Result};
 use crate::target::board::Board;
 
@@ -22,7 +23,7 @@ pub fn run(
     image: &Image,
     board: &Board,
     request: &Request,
-    output: Option<Output>,
+    mut recipient: Recipient<'_>,
 ) -> Result<Ending> {
     let Some(simulator) = &board.simulator else {
         return Err(
@@ -36,9 +37,12 @@ pub fn run(
         .as_ref()
         .map(|symbol| image.require_code(symbol))
         .transpose()?;
-    let layout = output.as_ref().map(|_| Layout::of(image)).transpose()?;
-    let file = output.map(|output| TraceFile::start(output, image, Some(0)));
-    let mut assembler = file.transpose()?.map(Assembler::new);
+    let (is_traced, feed) = match recipient {
+        Recipient::Nobody => (false, None),
+        Recipient::File(_) => (true, None),
+        Recipient::Watch(feed) => (true, Some(feed)),
+    };
+    let layout = is_traced.then(|| Layout::of(image)).transpose()?;
     let mut drained = layout.as_ref().map(|layout| Drained::new(layout.schema));
     let cpus = image.schema().map_or(1, |schema| schema.rings.cpus);
 
@@ -54,19 +58,33 @@ pub fn run(
     let (input, output) = qemu.console();
     let (_keyboard, awake) = Keyboard::connect(input);
 
-    let (mut doubts, printed) = (Vec::new(), AtomicU64::new(0));
+    feed.inspect(|feed| feed.start(Vec::new()));
+
+    let (mut doubts, traffic) = (Vec::new(), Traffic::default());
+    let mut watched = feed.zip(layout.as_ref().map(Rings::new));
+    // Firmware that drains its rings sends every record, which these looks could not.
+    let look_at_rings = &mut |stub: &mut Gdb<_>| match &mut watched {
+        Some((feed, rings)) if !traffic.has_drained.load(Ordering::Relaxed) => {
+            rings.poll(stub, &mut |part| feed.part(part)).map(drop)
+        }
+        _ => Ok(()),
+    };
     let (ending, copy, resets) = thread::scope(|scope| {
-        let take = |part| assembler.as_mut().map_or(Ok(()), |to| to.take(part));
-        let console =
-            scope.spawn(|| console::show(output, awake, drained.as_mut(), take, &printed));
-        let started = Session::start(socket, image, request, to_copy, &printed)
+        let console = scope
+            .spawn(|| console::show(output, awake, drained.as_mut(), &mut recipient, &traffic));
+        let started = Session::start(socket, image, request, to_copy, &traffic.printed)
             .and_then(|session| Ok((session, qemu.watch_resets()?)));
         let outcome = match started {
             Ok((session, resets)) => {
                 if layout.is_some() {
                     doubts.extend(shared_ring(cpus, session.cpus()));
                 }
-                let outcome = session.run(&mut qemu, until.unwrap_or_default(), semihosting);
+                let outcome = session.run(
+                    &mut qemu,
+                    until.unwrap_or_default(),
+                    semihosting,
+                    look_at_rings,
+                );
                 outcome.map(|(ending, copy)| (ending, copy, resets))
             }
             Err(_) => Err(Error::new(format!(
@@ -82,30 +100,51 @@ pub fn run(
             .and(outcome)
     })?;
 
-    if let (Some(layout), Some(assembler), Some(drained)) = (&layout, assembler, drained) {
-        let snapshot = match to_copy {
-            None => Some(
-                layout
-                    .read(|address, into| qemu.read(address, into))
-                    .map_err(lost_contact)?,
-            ),
-            Some(_) => copy,
-        };
-        let (schema, resets) = (layout.schema, resets.count());
-        if schema.rings.noinit && resets > 0 && schema.script.is_some() {
-            let doubt = "the script's tables and variables hold only what followed the last reset";
-            doubts.push(cast_doubt(doubt.into(), "query the records instead"));
+    let Some((layout, drained)) = layout.as_ref().zip(drained) else {
+        return Ok(ending);
+    };
+    let snapshot = match to_copy {
+        None => Some(layout.read(|address, into| qemu.read(address, into))),
+        Some(_) => copy.map(Ok),
+    };
+    match snapshot.transpose().map_err(lost_contact)? {
+        Some(snapshot) => snapshot.parts().try_for_each(|part| recipient.take(part))?,
+        None if drained.has_ours || feed.is_some() => {
+            doubts.push("its last records are missing".into())
         }
-        let earlier_runs = if schema.rings.noinit { 0 } else { resets };
-        drained.warn_of_damage(assembler.stranded);
-        save(
-            assembler,
-            drained.has_ours,
-            snapshot,
-            &ending,
-            earlier_runs,
-            doubts,
-        )?;
+        None => {
+            return Err(Error::new("QEMU ended before the trace could be taken")
+                .note(ending.to_string())
+                .help(
+                    "stop the run earlier with `--until`, or give the board's simulator its `ram`",
+                ));
+        }
+    }
+    let (schema, resets) = (layout.schema, resets.count());
+    if schema.rings.noinit && resets > 0 && schema.script.is_some() {
+        let doubt = "the script's tables and variables hold only what followed the last reset";
+        doubts.push(cast_doubt(doubt.into(), "query the records instead"));
+    }
+    let earlier_runs = if schema.rings.noinit { 0 } else { resets };
+    if earlier_runs > 0 && feed.is_some() {
+        let starts = earlier_runs + 1;
+        let doubt = format!(
+            "the firmware started {starts} times, and records just before a reset may be missing, uncounted"
+        );
+        doubts.push(cast_doubt(doubt, "link with `--noinit SECTION`"));
+    }
+    let note = match &doubts[..] {
+        [] => ending.note(),
+        doubts => format!("{ending}; {}", doubts.join("; ")),
+    };
+    match recipient {
+        Recipient::Nobody => {}
+        Recipient::Watch(feed) => feed.end(note),
+        Recipient::File(mut assembler) => {
+            drained.warn_of_damage(assembler.stranded);
+            assembler.know_of_earlier_runs(earlier_runs);
+            assembler.finish(&note)?;
+        }
     }
     Ok(ending)
 }
@@ -118,32 +157,5 @@ fn shared_ring(rings: u32, cpus: usize) -> Option<String> {
             "{cpus} CPUs share one ring, so the trace holds only if just one made traced calls"
         );
         cast_doubt(doubt, &format!("link with `--cpus {cpus}`"))
-    })
-}
-
-/// Adds the rings to whatever the firmware has drained.
-fn save(
-    mut assembler: Assembler<'_>,
-    has_drained: bool,
-    snapshot: Option<Snapshot<'_>>,
-    ending: &Ending,
-    earlier_runs: u64,
-    mut doubts: Vec<String>,
-) -> Result<()> {
-    match snapshot {
-        Some(snapshot) => snapshot.save(&mut assembler)?,
-        None if has_drained => doubts.push("what was not drained is missing".into()),
-        None => {
-            return Err(Error::new("QEMU ended before the trace could be taken")
-                .note(ending.to_string())
-                .help(
-                    "stop the run earlier with `--until`, or give the board's simulator its `ram`",
-                ));
-        }
-    }
-    assembler.know_of_earlier_runs(earlier_runs);
-    assembler.finish(&match &doubts[..] {
-        [] => ending.note(),
-        doubts => format!("{ending}; {}", doubts.join("; ")),
     })
 }

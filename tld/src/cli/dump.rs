@@ -27,7 +27,7 @@ pub struct Arguments {
     /// Read a raw image of RAM, from any address, or a core file
     #[arg(long, value_name = "FILE", group = "source")]
     memory: Option<PathBuf>,
-    /// Read the lines that `tld_drain` or `tld_dump` printed. `-` is standard input
+    /// Read what `tld_drain`, `tld_drain_binary` or `tld_dump` gave. `-` is standard input
     #[arg(long, value_name = "FILE", group = "source")]
     log: Option<PathBuf>,
     /// How to leave the target after `--gdb` [default: as it was found]

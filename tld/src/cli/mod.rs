@@ -11,7 +11,9 @@ mod query;
 mod reading;
 mod report;
 mod run;
+mod screen;
 mod stats;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -43,6 +45,7 @@ struct Command {
 #[derive(Subcommand)]
 enum Verb {
     Run(run::Arguments),
+    Watch(watch::Arguments),
     Dump(dump::Arguments),
     Report(report::Arguments),
     Stats(stats::Arguments),
@@ -95,6 +98,7 @@ fn run(command: Command) -> Result<ExitCode> {
     match command.verb {
         None => link::run(command.link),
         Some(Verb::Run(arguments)) => run::run(arguments),
+        Some(Verb::Watch(arguments)) => watch::run(arguments),
         Some(Verb::Dump(arguments)) => dump::run(arguments),
         Some(Verb::Report(arguments)) => report::run(arguments),
         Some(Verb::Stats(arguments)) => stats::run(arguments),

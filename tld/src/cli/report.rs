@@ -89,7 +89,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
 }
 
-fn wants_colour() -> bool {
+pub fn wants_colour() -> bool {
     env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && env::var_os("TERM").is_none_or(|name| name != "dumb")
 }

@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use crate::capture::{Ending, Image, Output, Request, process, simulate};
+use super::screen::{Console, Format, Showing};
+use crate::capture::live::growing;
+use crate::capture::{Ending, Image, Output, Recipient, Request, process, simulate};
 use crate::cargo;
 use crate::error::{Error, Result, say};
+use crate::export::filter::Selection;
 use crate::target::board::Board;
 
 /// Run a traced program, or its firmware under QEMU, and save the trace
@@ -19,6 +22,7 @@ use crate::target::board::Board;
                       tld run -o TRACE [OPTIONS] -- ELF [PROGRAM-ARGS]...",
     after_help = "Examples:\n  \
                   tld run app.elf -o app.tld\n  \
+                  tld run app.elf -o app.tld --watch tree\n  \
                   tld run app.elf -o app.tld --until shutdown --timeout 10\n  \
                   tld run app.elf -o app.tld --qemu '-icount shift=4 -m 256M'"
 )]
@@ -29,6 +33,9 @@ pub struct Arguments {
     /// Where to save the trace. Without this the program is only run, and need not be traced
     #[arg(short, long, value_name = "TRACE")]
     output: Option<PathBuf>,
+    /// Also show the records as they come
+    #[arg(long, value_name = "FORMAT")]
+    watch: Option<Format>,
     /// Stop when the program reaches this function, and exit with 0
     #[arg(long, value_name = "SYMBOL")]
     until: Option<String>,
@@ -64,10 +71,14 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         None => image.board()?,
     };
     let board = board.filter(|board| !board.is_linux());
+    let showing = |format| Showing::new(image.schema()?, format, None, &Selection::default());
+    let showing = arguments.watch.map(showing).transpose()?;
     let request = Request {
         arguments: pass_on(rest, &arguments.qemu, board.as_ref())?,
         until: arguments.until,
         timeout: arguments.timeout,
+        is_watched: showing.is_some(),
+        prints_to_stderr: showing.as_ref().is_some_and(Showing::needs_stdout),
     };
 
     let output = arguments
@@ -75,10 +86,22 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         .as_ref()
         .map(|path| Output::create(path, [&*elf]))
         .transpose()?;
-    let ending = match &board {
-        Some(board) => simulate::run(&image, board, &request, output)?,
-        None => process::run(&image, &request, output)?,
-    };
+    let (image, request) = (&image, &request);
+    let ending = match (&board, showing) {
+        (Some(board), None) => {
+            simulate::run(image, board, request, Recipient::saving(image, output)?)
+        }
+        (None, None) => process::run(image, request, output),
+        (Some(board), Some(showing)) => showing.watch(image, output, Console::Exact, |feed| {
+            simulate::run(image, board, request, Recipient::Watch(feed))
+        }),
+        (None, Some(showing)) => {
+            let output = output.map_or_else(|| Output::create("/dev/null".as_ref(), []), Ok)?;
+            showing.watch(image, None, Console::Exact, |feed| {
+                growing::run(image, request, output, feed)
+            })
+        }
+    }?;
     if !matches!(ending, Ending::Exited(_) | Ending::Reached(_)) {
         let saved = arguments
             .output
@@ -113,7 +136,7 @@ fn pass_on(
     Ok(words.into_iter().map(OsString::from).collect())
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|&seconds: &f64| seconds > 0.0);
     seconds
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())

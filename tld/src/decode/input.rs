@@ -24,7 +24,6 @@ pub struct Input {
 
 enum Source {
     File(File),
-    #[cfg(any(test, feature = "fuzzing"))]
     Memory(Vec<u8>),
 }
 
@@ -54,7 +53,6 @@ impl Input {
         })
     }
 
-    #[cfg(any(test, feature = "fuzzing"))]
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
         Self {
             name: "trace.tld".into(),
@@ -76,7 +74,6 @@ impl Input {
             Source::File(file) => file
                 .read_exact_at(buffer, offset)
                 .map_err(|reason| Error::io("read", Path::new(&self.name), reason)),
-            #[cfg(any(test, feature = "fuzzing"))]
             Source::Memory(bytes) => {
                 buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]);
                 Ok(())

@@ -21,6 +21,7 @@ pub mod input;
 mod item;
 mod jumps;
 mod lane;
+mod live;
 mod other_lanes;
 mod record;
 mod rtems_format;
@@ -42,6 +43,7 @@ pub use events::{Event, EventKind, Events};
 pub use item::TaskState;
 pub use item::{Context, Jump};
 pub use lane::Lane;
+pub use live::Live;
 pub use record::{Argument, Record, Text};
 pub use value::{Decoded, Value};
 

@@ -14,6 +14,7 @@ pub mod table;
 #[cfg(test)]
 mod tests;
 pub mod text;
+pub mod top;
 pub mod tree;
 mod tsdl;
 mod values;

@@ -25,18 +25,7 @@ struct Terminal<W> {
 
 impl<W: Write> Write for Terminal<W> {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
-        let mut shown = String::new();
-        for chunk in text.utf8_chunks() {
-            for (place, character) in chunk.valid().char_indices() {
-                let is_allowed = matches!(character, '\n' | '\r' | '\t')
-                    || self.allows_colours && sets_colour(&chunk.valid()[place..]);
-                match spelt_out(character).filter(|_| !is_allowed) {
-                    Some(escape) => shown += &escape,
-                    None => shown.push(character),
-                }
-            }
-            shown += &chunk.invalid().escape_ascii().to_string();
-        }
+        let shown = safe_text(text, self.allows_colours);
         self.out.write_all(shown.as_bytes())?;
         Ok(text.len())
     }
@@ -44,6 +33,23 @@ impl<W: Write> Write for Terminal<W> {
     fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
     }
+}
+
+/// `text` with all that could command a terminal spelt out.
+pub fn safe_text(text: &[u8], allows_colours: bool) -> String {
+    let mut shown = String::new();
+    for chunk in text.utf8_chunks() {
+        for (place, character) in chunk.valid().char_indices() {
+            let is_allowed = matches!(character, '\n' | '\r' | '\t')
+                || allows_colours && sets_colour(&chunk.valid()[place..]);
+            match spelt_out(character).filter(|_| !is_allowed) {
+                Some(escape) => shown += &escape,
+                None => shown.push(character),
+            }
+        }
+        shown += &chunk.invalid().escape_ascii().to_string();
+    }
+    shown
 }
 
 fn sets_colour(text: &str) -> bool {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Background, Program, Running, Target, eventually, repository};
+use super::{Background, Program, Running, Target, eventually, repository};
 
 /// Where QEMU can share the board's RAM.
 pub const RAM: &str = "0x21000000";
@@ -23,6 +23,7 @@ pub struct Chip {
 
 pub struct Ports {
     pub gdb: String,
+    pub tcl: String,
 }
 
 impl Chip {
@@ -65,6 +66,7 @@ impl Chip {
         ));
         Ports {
             gdb: self.port_for("gdb"),
+            tcl: self.port_for("tcl"),
         }
     }
 
