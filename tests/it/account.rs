@@ -39,7 +39,9 @@ const GAPS: [[&str; 3]; 6] = [
 #[test]
 fn a_link_gives_one_line_and_details_on_request() {
     let program = unseen();
-    let summary = program.trace(&["--trace", "lib_*"]).warnings;
+    let summary = program
+        .trace(&["--trace", "lib_*", "--via", "wrap"])
+        .warnings;
     assert_eq!(summary.lines().count(), 1, "{summary}");
     assert_line(
         &summary,
@@ -51,7 +53,9 @@ fn a_link_gives_one_line_and_details_on_request() {
             "-w",
         ],
     );
-    let details = program.trace(&["--trace", "lib_*", "-w"]).warnings;
+    let details = program
+        .trace(&["--trace", "lib_*", "--via", "wrap", "-w"])
+        .warnings;
     for [name, why, remedy] in GAPS {
         let mut warnings = details.split("warning: ");
         assert!(
@@ -87,7 +91,9 @@ fn clones_and_calls_without_relocations_are_reported() {
     let program = Program::new(Target::Linux)
         .cflags(&["-O3"])
         .code("clones.c", code);
-    let warnings = program.trace(&["--trace", "scale,inner", "-w"]).warnings;
+    let warnings = program
+        .trace(&["--trace", "scale,inner", "--via", "wrap", "-w"])
+        .warnings;
     assert_line(&warnings, &["`scale`", "clone", "scale.constprop"]);
     assert_line(
         &warnings,
@@ -99,7 +105,16 @@ fn clones_and_calls_without_relocations_are_reported() {
 fn the_list_shows_signatures_and_reasons() {
     let program = unseen();
     program.plain();
-    let all = list(&program, &["plain.elf", "unseen.o", "opaque.o"]);
+    let files = ["plain.elf", "unseen.o", "opaque.o"];
+    let all = list(&program, &files);
+    for (name, way) in [
+        ("lib_whole", "shim"),
+        ("lib_private", "patch"),
+        ("lib_constant[constprop.0]", "patch"),
+    ] {
+        assert_line(&all, &["yes ", name, &format!("by a {way}")]);
+    }
+    let all = list(&program, &[&files[..], &["--via", "wrap"]].concat());
     for gap in GAPS {
         assert_line(&all, &gap);
     }

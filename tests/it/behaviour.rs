@@ -115,7 +115,7 @@ fn the_c_librarys_variadics_return_through_their_twins() {
             Target::Linux => "*printf*,*sscanf",
             _ => "printf,snprintf,sscanf",
         };
-        let run = program.trace(&["--trace", patterns]).run();
+        let run = program.trace(&["--trace", patterns, "--via", "wrap"]).run();
         run.assert_same_as(&program.plain().run());
         let printed = format!("< printf = {}", run.console.len());
         assert_eq!(
@@ -136,12 +136,12 @@ fn no_twin_is_used_that_could_change_the_program_or_its_trace() {
         let mut archiver = target.tool("ar");
         archiver.current_dir(program.directory());
         archiver.args(["rcs", "libown.a"]).arg(object).succeeds();
-        let image = program.trace(&["--trace", "snprintf"]);
+        let image = program.trace(&["--trace", "snprintf", "--via", "wrap"]);
         assert!(image.warnings.contains("1 entry only"), "{target}");
         image.run().assert_same_as(&program.plain().run());
     }
     let program = Program::new(Target::Riscv).source("functions/formats.c");
-    let image = program.trace(&["--trace", "*printf"]);
+    let image = program.trace(&["--trace", "*printf", "--via", "wrap"]);
     assert!(image.warnings.contains("entry only"), "{}", image.warnings);
     assert!(
         exits(&image.run())

@@ -7,6 +7,7 @@ mod boards;
 mod account;
 mod behaviour;
 mod cargo;
+mod choice;
 mod configuration;
 mod cost;
 mod generators;
@@ -28,4 +29,5 @@ mod signatures;
 mod startup;
 
 mod stock;
+mod values;
 mod viewers;

@@ -62,7 +62,10 @@ fn dependencies_and_own_functions_are_traced_and_edits_relink() {
     let mut list = tld();
     list.arg("list").arg(package.program());
     assert_says(
-        &list.args(["--match", "own_rust"]).succeeds().stdout,
+        &list
+            .args(["--match", "own_rust", "--via", "wrap"])
+            .succeeds()
+            .stdout,
         "Rust ABI",
     );
 

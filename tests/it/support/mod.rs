@@ -15,6 +15,7 @@ mod command;
 pub mod cost;
 mod image;
 mod program;
+mod random;
 mod signatures;
 mod target;
 
@@ -24,6 +25,7 @@ pub use background::{Background, eventually};
 pub use command::{Outcome, Running, tld};
 pub use image::{Image, Run, calls, events};
 pub use program::Program;
+pub use random::{Random, agrees};
 pub use signatures::RandomProgram;
 pub use target::Target;
 

@@ -8,6 +8,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::Program;
+use super::random::{Random, agrees};
 
 const AGGREGATES: usize = 24;
 /// Arguments are never cut below this many bytes.
@@ -63,7 +64,7 @@ struct Aggregate {
 struct Sample(String, Value);
 
 pub struct RandomProgram {
-    state: u64,
+    random: Random,
     aggregates: Vec<Aggregate>,
     header: String,
     functions: String,
@@ -75,7 +76,7 @@ pub struct RandomProgram {
 impl RandomProgram {
     pub fn new(seed: u64, functions: usize) -> Self {
         let mut program = Self {
-            state: seed,
+            random: Random(seed),
             aggregates: Vec::new(),
             header: PRELUDE.into(),
             functions: "#include \"random.h\"\n".into(),
@@ -122,29 +123,17 @@ impl RandomProgram {
         assert_eq!(events.len(), self.expected.len(), "{context}");
     }
 
-    /// SplitMix64.
-    fn next(&mut self) -> u64 {
-        self.state = self.state.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let mixed = (self.state ^ (self.state >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-        mixed ^ (mixed >> 31)
-    }
-
-    fn below(&mut self, limit: usize) -> usize {
-        (self.next() % limit as u64) as usize
-    }
-
     fn any_type(&mut self) -> Type {
-        match self.below(16) {
+        match self.random.below(16) {
             0..=3 => Type::Integer {
-                bits: 8 << self.below(4),
-                signed: self.below(2) == 0,
+                bits: 8 << self.random.below(4),
+                signed: self.random.below(2) == 0,
             },
-            4 => [Type::Bool, Type::Colour, Type::Sign][self.below(3)],
-            5 => Type::Pointer(["void *", "callback", "const int *"][self.below(3)]),
+            4 => [Type::Bool, Type::Colour, Type::Sign][self.random.below(3)],
+            5 => Type::Pointer(["void *", "callback", "const int *"][self.random.below(3)]),
             6..=8 => Type::Float,
-            _ if self.aggregates.is_empty() || self.below(7) < 2 => Type::Double,
-            _ => Type::Aggregate(self.below(self.aggregates.len())),
+            _ if self.aggregates.is_empty() || self.random.below(7) < 2 => Type::Double,
+            _ => Type::Aggregate(self.random.below(self.aggregates.len())),
         }
     }
 
@@ -156,20 +145,20 @@ impl RandomProgram {
     }
 
     fn add_aggregate(&mut self) {
-        let is_union = self.below(6) == 0;
+        let is_union = self.random.below(6) == 0;
         let (mut members, mut bytes, mut body) = (Vec::new(), 0, String::new());
-        for index in 0..=self.below(4) {
+        for index in 0..=self.random.below(4) {
             // Runs of one type make the structs that go in floating-point registers.
             let previous = members
                 .last()
                 .map(|&(ty, _)| ty)
-                .filter(|_| self.below(3) == 0);
+                .filter(|_| self.random.below(3) == 0);
             let ty = previous.unwrap_or_else(|| self.any_type());
-            let shape = match (ty, self.below(6)) {
+            let shape = match (ty, self.random.below(6)) {
                 (Type::Integer { bits, .. }, 0 | 1) => {
-                    Shape::Bits(1 + self.below(bits as usize) as u32)
+                    Shape::Bits(1 + self.random.below(bits as usize) as u32)
                 }
-                (_, 2) => Shape::Array(1 + self.below(3)),
+                (_, 2) => Shape::Array(1 + self.random.below(3)),
                 _ => Shape::One,
             };
             let (count, suffix) = match shape {
@@ -185,7 +174,7 @@ impl RandomProgram {
             members.push((ty, shape));
         }
         let attribute =
-            ["__attribute__((packed))", "__attribute__((aligned(8)))"].get(self.below(8));
+            ["__attribute__((packed))", "__attribute__((aligned(8)))"].get(self.random.below(8));
         let keyword = if is_union { "union" } else { "struct" };
         let name = spelling(Type::Aggregate(self.aggregates.len()));
         writeln!(
@@ -210,7 +199,7 @@ impl RandomProgram {
     }
 
     fn sample(&mut self, ty: Type) -> Sample {
-        let bits = self.next();
+        let bits = self.random.bits();
         let named = |name: &str| Sample(name.into(), json!(name));
         match ty {
             Type::Integer {
@@ -229,8 +218,8 @@ impl RandomProgram {
                 let value = f64::from(bits as i16) / 4.0;
                 Sample(format!("{value:?}"), json!(value))
             }
-            Type::Colour => named(["RED", "GREEN", "BLUE"][self.below(3)]),
-            Type::Sign => named(["MINUS", "PLUS"][self.below(2)]),
+            Type::Colour => named(["RED", "GREEN", "BLUE"][self.random.below(3)]),
+            Type::Sign => named(["MINUS", "PLUS"][self.random.below(2)]),
             Type::Pointer(name) => {
                 let address = format!("{:#x}", bits as u32 | 1 << 31);
                 Sample(format!("({name})(uintptr_t){address}"), json!(address))
@@ -294,17 +283,19 @@ impl RandomProgram {
 
     fn add_function(&mut self, index: usize) {
         let name = format!("random_{index}");
-        let mut parameters: Vec<_> = (0..self.below(14)).map(|_| self.any_type()).collect();
+        let mut parameters: Vec<_> = (0..self.random.below(14))
+            .map(|_| self.any_type())
+            .collect();
         while parameters.iter().map(|&ty| self.bytes(ty)).sum::<usize>() > ARGUMENT_BYTES - 8 {
             parameters.pop();
         }
-        let is_variadic = self.below(6) == 0;
+        let is_variadic = self.random.below(6) == 0;
         parameters.extend(is_variadic.then_some(Type::Integer {
             bits: 32,
             signed: true,
         }));
         let returns = Some(self.any_type())
-            .filter(|&ty| self.below(6) > 0 && self.bytes(ty) <= ARGUMENT_BYTES);
+            .filter(|&ty| self.random.below(6) > 0 && self.bytes(ty) <= ARGUMENT_BYTES);
         let result = returns.map(|ty| self.literal(ty));
 
         let mut list: Vec<_> = (parameters.iter().enumerate())
@@ -388,23 +379,5 @@ fn spelling(ty: Type) -> String {
         Type::Sign => "enum sign".into(),
         Type::Pointer(name) => name.into(),
         Type::Aggregate(index) => format!("aggregate{index}"),
-    }
-}
-
-/// Whether `actual` has all that `expected` has. It may have more keys.
-fn agrees(actual: &Value, expected: &Value) -> bool {
-    let address = |text: &str| u64::from_str_radix(text.strip_prefix("0x")?, 16).ok();
-    match (actual, expected) {
-        (_, Value::Object(members)) => members
-            .iter()
-            .all(|(key, value)| agrees(&actual[key], value)),
-        (Value::Array(actual), Value::Array(expected)) => {
-            actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, e)| agrees(a, e))
-        }
-        (Value::String(actual), Value::String(expected)) if address(expected).is_some() => {
-            address(actual) == address(expected)
-        }
-        _ if expected.is_f64() => actual.as_f64() == expected.as_f64(),
-        _ => actual == expected,
     }
 }

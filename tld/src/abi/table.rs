@@ -47,12 +47,15 @@ impl TypeTable {
     }
 
     /// Copies a type of another table, to be shown and not passed.
-    #[allow(dead_code, reason = "the plan does not use it yet")]
     pub fn import(&mut self, other: &Self, id: TypeId) -> TypeId {
         let mut ty = other[id].clone();
         let parts: Vec<&mut TypeId> = match &mut ty.kind {
             TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => {
                 (aggregate.members.iter_mut().map(|member| &mut member.ty)).collect()
+            }
+            TypeKind::Variants { tag, variants } => {
+                let members = variants.iter_mut().flat_map(|variant| &mut variant.members);
+                members.chain(tag).map(|member| &mut member.ty).collect()
             }
             TypeKind::Array { element: part, .. } | TypeKind::Complex { part } => vec![part],
             _ => Vec::new(),

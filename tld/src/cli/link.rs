@@ -61,6 +61,7 @@ const FLAGS: &[(&str, &[Flag])] = &[
         long("mode", "MODE", "What a full ring does: stop, overwrite or stream"),
         long("cpus", "N", "How many CPUs record"),
         long("noinit", "SECTION", "Put the rings in this section, to survive a warm reset"),
+        long("via", "WAY", "auto, wrap (only shims) or patch (shims only for imports)"),
         long("shim", "LANGUAGE", "c or rust"),
         long("optimize", "GOAL", "speed or size"),
     ]),

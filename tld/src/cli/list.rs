@@ -1,5 +1,6 @@
 //! `tld list FILE...`
 
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -13,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::export::line::printable;
 use crate::plan::{self, Extent, Gap};
 use crate::program::{Input, ObjectFile, Program, Usdt};
+use crate::schema::Probe;
 use crate::select::{Level, Pattern, Point};
 use crate::users_c;
 
@@ -32,6 +34,9 @@ pub struct Arguments {
     /// Show exactly this level
     #[arg(long, value_name = "LEVEL", conflicts_with = "loglevel")]
     loglevel_only: Option<String>,
+    /// Show what a link with this --via could trace: auto, wrap or patch
+    #[arg(long, value_name = "WAY")]
+    via: Option<String>,
 }
 
 /// One probe's line, and those that go under it.
@@ -45,11 +50,14 @@ struct Row {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut options = Options::default();
-    for (key, level) in [
+    for (key, value) in [
         ("loglevel", arguments.loglevel),
         ("loglevel-only", arguments.loglevel_only),
+        ("via", arguments.via),
+        // Each function shows the way in that it has when only a few are traced.
+        ("optimize", Some("speed".into())),
     ] {
-        level.iter().try_for_each(|level| options.set(key, level))?;
+        value.iter().try_for_each(|value| options.set(key, value))?;
     }
     let everything = arguments.patterns.is_empty().then(|| Pattern::new("*"));
     let patterns = arguments.patterns.into_iter().chain(everything);
@@ -99,64 +107,101 @@ fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
     let mut types = TypeTable::default();
     let is_hosted = program.cpu.runs_linux();
     let chosen = plan::choose(tracer, program, &[], is_hosted, |_, _| Ok(()), &mut types)?;
-    let symbols = chosen
+    let is_ours = program.recorders_own()?;
+    let symbol = |probe: &'_ Probe| probe.symbol.clone().unwrap_or_else(|| probe.name.clone());
+    let matched = chosen
         .matched
         .iter()
-        .map(|(_, probe)| probe.symbol.as_deref().unwrap_or(&probe.name));
-    let mut signatures = program.signatures(symbols.clone(), &mut types)?;
+        .filter(|(_, probe)| !is_ours(&symbol(probe)));
+    let unpatched = matched
+        .clone()
+        .filter(|(id, _)| !chosen.patched.contains_key(id));
+    let symbols: Vec<_> = unpatched.map(|(_, probe)| symbol(probe)).collect();
+    let mut signatures = program.signatures(symbols.iter().map(String::as_str), &mut types)?;
     program.add_standard_signatures(&mut signatures, &mut types);
     let shipped = users_c::written_signatures(tracer);
-    let is_ours = program.recorders_own()?;
-    let matched = chosen.matched.iter().zip(symbols);
-    let rows = matched
-        .filter(|(_, symbol)| !is_ours(symbol))
-        .map(|((id, probe), symbol)| {
-            let mut gaps = chosen.account.of(*id);
-            let mut never_returns = false;
-            let signature = match (&signatures[symbol], shipped.get(symbol)) {
-                (Ok(signature), _) => {
-                    never_returns = signature.noreturn;
-                    signature.declaration(&probe.name, &types)
+    let mut files: HashMap<&str, HashSet<_>> = HashMap::new();
+    for (_, probe) in matched.clone() {
+        files
+            .entry(&probe.name)
+            .or_default()
+            .insert(&probe.definition.file);
+    }
+    let rows = matched.map(|(id, probe)| {
+        let (symbol, patched) = (symbol(probe), chosen.patched.get(id));
+        let signature = patched.map_or_else(|| signatures[&symbol].as_ref().ok(), Option::as_ref);
+        let mut gaps = chosen.account.of(*id);
+        let mut way = if patched.is_some() {
+            "by a patch"
+        } else {
+            "by a shim"
+        };
+        let declaration = match (signature, shipped.get(symbol.as_str())) {
+            (Some(signature), _) => signature.declaration(&probe.name, &types),
+            (None, Some((_, written))) => {
+                if matches!(gaps, [Gap::Refused(_) | Gap::NoSignature]) {
+                    (gaps, way) = (&[], "by a shim");
                 }
-                (_, Some((_, written))) => {
-                    if matches!(gaps, [Gap::Refused(_)]) {
-                        gaps = &[];
-                    }
-                    format!(
-                        "{} {symbol}({})",
-                        written.value.returns,
-                        written.value.parameters.join(", ")
-                    )
-                }
-                _ => probe.name.clone(),
-            };
-            let mut notes: Vec<_> = gaps
-                .iter()
-                .map(|gap| format!("{gap}: {}", gap.remedy()))
-                .collect();
-            let status = match gaps.first().map(Gap::extent) {
-                Some(Extent::NotTraced) => "no",
-                _ if never_returns => {
-                    notes.push("it does not return".into());
-                    "entry only"
-                }
-                _ if gaps.iter().any(|gap| gap.extent() == Extent::EntryOnly) => "entry only",
-                Some(_) => "partly",
-                None => "yes",
-            };
-            let name = probe
-                .alias
-                .as_ref()
-                .map_or(&probe.name, |alias| &alias.name);
-            Row {
-                status,
-                probe: format!("{}:{name}", probe.provider),
-                level: probe.level.name(),
-                signature,
-                notes,
+                let parameters = written.value.parameters.join(", ");
+                format!("{} {symbol}({parameters})", written.value.returns)
             }
-        });
+            (None, None) => probe.name.clone(),
+        };
+        let never_returns = signature.is_some_and(|signature| signature.noreturn);
+        let (status, mut notes) = verdict(gaps, way, never_returns);
+        if let also @ [_, ..] = &probe.definition.also[..] {
+            notes.push(format!("its address is also that of {}", also.join(", ")));
+        }
+        Row {
+            status,
+            probe: title(probe, files[&*probe.name].len() > 1),
+            level: probe.level.name(),
+            signature: declaration,
+            notes,
+        }
+    });
     Ok(rows.chain(static_probes(tracer, program)?).collect())
+}
+
+/// Whether a function can be traced, then its way in and what would be missing.
+fn verdict(gaps: &[Gap], way: &str, never_returns: bool) -> (&'static str, Vec<String>) {
+    let has = |extent| gaps.iter().any(|gap| gap.extent() == extent);
+    let reasons = gaps.iter().map(|gap| format!("{gap}: {}", gap.remedy()));
+    if has(Extent::NotTraced) {
+        return ("no", reasons.collect());
+    }
+    let status = if never_returns || has(Extent::EntryOnly) {
+        "entry only"
+    } else if has(Extent::SomeCalls) || has(Extent::SomeValues) {
+        "partly"
+    } else {
+        "yes"
+    };
+    let end = never_returns.then(|| "it does not return".into());
+    (
+        status,
+        [way.into()].into_iter().chain(reasons).chain(end).collect(),
+    )
+}
+
+/// As the readers show it, with the provider.
+fn title(probe: &Probe, has_namesakes: bool) -> String {
+    let name = probe
+        .alias
+        .as_ref()
+        .map_or(&probe.name, |alias| &alias.name);
+    let file = probe.definition.file.as_ref().filter(|_| has_namesakes);
+    let file = file.map(|file| format!("@{file}")).unwrap_or_default();
+    let clone = probe
+        .definition
+        .clone
+        .as_ref()
+        .map(|clone| format!("[{clone}]"));
+    format!(
+        "{}:{name}{file}{}",
+        probe.provider,
+        clone.unwrap_or_default()
+    )
 }
 
 fn static_probes(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::section::{Section, conflict, plain_key};
-use super::tracer::{Generate, Optimize, Options, Selector, ShimLanguage};
+use super::tracer::{Generate, Optimize, Options, Selector, ShimLanguage, Via};
 use super::value::{Text, Value};
 use crate::error::{Error, Placed, Result};
 use crate::schema::Mode;
@@ -46,6 +46,7 @@ const KEYS: &[Key] = &[
     many(&["header"], |to, given| given.add(&mut to.headers, |given| given.value.c_lines())),
     one(&["strings"], |to, given| given.place(&mut to.strings, number)),
     one(&["board"], |to, given| given.place(&mut to.board, board)),
+    one(&["via"], |to, given| given.place(&mut to.via, |text| choice(text, WAYS))),
     one(&["shim"], |to, given| given.set(&mut to.shim, |text| choice(text, SHIMS))),
     one(&["optimize"], |to, given| given.set(&mut to.optimize, |text| choice(text, GOALS))),
     one(&["buffer-size"], |to, given| given.place(&mut to.buffer_size, size)),
@@ -81,6 +82,11 @@ const OTHER_KEYS: &[&str] = &[
     "providers", "provider", "level", "requires", "function", "probe",
 ];
 
+const WAYS: &[(&str, Via)] = &[
+    ("auto", Via::Auto),
+    ("wrap", Via::Wrap),
+    ("patch", Via::Patch),
+];
 const SHIMS: &[(&str, ShimLanguage)] = &[("c", ShimLanguage::C), ("rust", ShimLanguage::Rust)];
 const GOALS: &[(&str, Optimize)] = &[("speed", Optimize::Speed), ("size", Optimize::Size)];
 const MODES: &[(&str, Mode)] = &[

@@ -48,6 +48,7 @@ pub struct Options {
     pub strings: Option<Placed<u32>>,
 
     pub board: Option<Placed<String>>,
+    pub via: Option<Placed<Via>>,
     pub shim: Option<ShimLanguage>,
     pub optimize: Option<Optimize>,
     pub buffer_size: Option<Placed<u64>>,
@@ -82,6 +83,14 @@ pub struct Selector {
     pub pattern: Placed<Pattern>,
     /// It came from a library set, so it is no error if the program lacks it.
     pub optional: bool,
+}
+
+/// How functions are entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Via {
+    Auto,
+    Wrap,
+    Patch,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

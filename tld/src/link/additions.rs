@@ -97,7 +97,9 @@ impl<'a> Additions<'a> {
     /// What the user is told about the plan. `is_detailed` is `-w`.
     pub fn warnings(self, is_detailed: bool) -> Vec<Warning> {
         let plan = self.plan;
-        let gaps = plan.account.warnings(plan.functions.len(), is_detailed);
+        let gaps = plan
+            .account
+            .warnings(plan.functions.len() + plan.patches.len(), is_detailed);
         plan.warnings.into_iter().chain(gaps).collect()
     }
 }

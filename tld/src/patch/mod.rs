@@ -9,8 +9,6 @@
 //! A [`Survey`] of the plain link tells the plan what can be done. A [`Patcher`] works out there
 //! how much room the trampolines need, and patches the traced link, which has that room.
 
-#![allow(dead_code, unused_imports, reason = "the plan does not use it yet")]
-
 mod check;
 mod flow;
 mod functions;
@@ -30,4 +28,4 @@ pub use self::output::Patched;
 pub use self::patcher::{Outcome, POOL, Patcher};
 pub use self::recording::{Probed, Recording};
 pub use self::request::{Doubt, Reach, Request};
-pub use self::survey::{Survey, Transfer};
+pub use self::survey::Survey;

@@ -9,22 +9,12 @@ use super::{Doubt, Reach};
 use crate::arch::Cpu;
 use crate::arch::patches::Flow;
 use crate::error::Result;
+use crate::program::Transfer;
 
 /// An image, with its functions decoded.
 pub struct Survey<'a> {
     pub(super) image: Image<'a>,
     pub(super) functions: Functions<'a>,
-}
-
-/// A direct call or jump from one function to another.
-pub struct Transfer {
-    /// The value of the caller's symbol.
-    pub from: u64,
-    pub to: u64,
-    /// `None` for a jump.
-    pub returns_to: Option<u64>,
-    /// The first place after the call to which anything else leads.
-    pub next_join: u64,
 }
 
 impl<'a> Survey<'a> {
@@ -59,10 +49,19 @@ impl<'a> Survey<'a> {
         for (index, function) in self.functions.all.iter().enumerate() {
             let Ok(body) = &function.body else { continue };
             let mut next_join = body.instructions.last().map_or(0, |last| last.end());
-            for (instruction, facts) in body.instructions.iter().zip(&body.facts).rev() {
+            for (at, (instruction, facts)) in
+                body.instructions.iter().zip(&body.facts).enumerate().rev()
+            {
                 let is_call = matches!(instruction.flow, Flow::Call(_));
                 let leaves = |&to: &u64| is_call || self.functions.containing(to) != Some(index);
-                transfers.extend(target(instruction).filter(leaves).map(|to| Transfer {
+                let is_exit = || body.exits.as_ref().is_ok_and(|exits| exits.contains(&at));
+                let through_pointer =
+                    (instruction.flow == Flow::Indirect && is_exit()).then_some(None);
+                let to = target(instruction)
+                    .filter(leaves)
+                    .map(Some)
+                    .or(through_pointer);
+                transfers.extend(to.map(|to| Transfer {
                     from: function.symbol_value,
                     to,
                     returns_to: is_call.then(|| instruction.end()),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::candidates::FunctionId;
 use super::gap::{Extent, Gap};
+use super::wanted::Wanted;
 use crate::error::Warning;
 
 /// Why start-up code calls a function's shim.
@@ -43,15 +44,19 @@ struct Entry {
 }
 
 impl Account {
-    pub fn open(&mut self, id: FunctionId, name: &str, is_demanded: bool) {
-        self.0.insert(
-            id,
-            Entry {
-                name: name.into(),
-                is_demanded,
-                ..Entry::default()
-            },
-        );
+    pub fn open(wanted: &[Wanted<'_>]) -> Self {
+        let entry = |each: &Wanted<'_>| Entry {
+            name: each.candidate.title(),
+            is_demanded: each.demanded_by().is_some(),
+            ..Entry::default()
+        };
+        Self((wanted.iter().map(|each| (each.candidate.id, entry(each)))).collect())
+    }
+
+    /// Forgets what a shim would have missed.
+    pub fn replace(&mut self, id: FunctionId, gaps: impl IntoIterator<Item = Gap>) {
+        self.0.entry(id).or_default().gaps.clear();
+        gaps.into_iter().for_each(|gap| self.add(id, gap));
     }
 
     /// Adds a gap, or more names to one of the same kind.
@@ -87,7 +92,7 @@ impl Account {
     }
 
     /// What a link says: every gap if `is_detailed`, else only why a function that was asked for
-    /// by name is not traced at all. A summary follows.
+    /// by name is not traced at all, or without values. A summary follows.
     pub fn warnings(&self, traced: usize, is_detailed: bool) -> Vec<Warning> {
         let with_gaps = self.0.values().filter(|entry| !entry.gaps.is_empty());
         // Where nothing at all is traced, the first reason is likely to be everyone's.
@@ -95,6 +100,7 @@ impl Account {
             is_detailed
                 || traced + index == 0
                 || entry.is_demanded && entry.gaps[0].extent() == Extent::NotTraced
+                || (entry.is_demanded || traced == 1) && entry.gaps.contains(&Gap::NoSignature)
         });
         let early = self
             .0
@@ -145,6 +151,7 @@ impl Entry {
                 Extent::NotTraced => format!("`{name}` is not traced: {gap}"),
                 Extent::SomeCalls => format!("some calls of `{name}` are not seen: {gap}"),
                 Extent::SomeValues => format!("a value of `{name}` may not be the source's: {gap}"),
+                Extent::UnknownValues => format!("`{name}` is traced with unknown values: {gap}"),
                 Extent::EntryOnly => format!("`{name}` is traced entry only: {gap}"),
             };
             Warning::new(message).help(gap.remedy())

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
 use crate::mangling::demangle;
+use crate::patch::Doubt;
 use crate::program::{Refusal, method_behind};
 
 /// The most callers or clones that one message names.
@@ -30,6 +31,8 @@ pub enum Gap {
     WeakImport,
     OddSymbol,
     NoThunk,
+    NoPatch(Doubt),
+    Resolver,
 
     Inlined(u32),
     Clones(BTreeSet<String>),
@@ -47,6 +50,13 @@ pub enum Gap {
     ReturnsTwice,
     SwitchesContext,
     Assembly,
+    NoExitPatch(Doubt),
+
+    NoSignature,
+    /// Arguments are counted from 1.
+    DroppedArgument(usize),
+    UnknownArgument(usize),
+    UnknownResult,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +65,8 @@ pub enum Extent {
     SomeCalls,
     SomeValues,
     EntryOnly,
+    /// The trace says which.
+    UnknownValues,
 }
 
 impl Gap {
@@ -64,9 +76,35 @@ impl Gap {
             Inlined(_) | Clones(_) | NoRelocation(_) | Namesake | FromStartup | BeforeTls
             | FromLto | FromOwnFile(_) | FileNotReplaced(_) => Extent::SomeCalls,
             UnreadArgument(_) => Extent::SomeValues,
-            Variadic | ReturnsTwice | SwitchesContext | Assembly => Extent::EntryOnly,
+            Variadic | ReturnsTwice | SwitchesContext | Assembly | NoExitPatch(_) => {
+                Extent::EntryOnly
+            }
+            NoSignature | DroppedArgument(_) | UnknownArgument(_) | UnknownResult => {
+                Extent::UnknownValues
+            }
             _ => Extent::NotTraced,
         }
+    }
+
+    /// Whether a patch would not have it.
+    pub fn is_of_shim(&self) -> bool {
+        use Gap::*;
+        matches!(
+            self,
+            Static
+                | LostToLto
+                | Refused(_)
+                | CompilerHelper
+                | OddSymbol
+                | NoThunk
+                | NoRelocation(_)
+                | FromLto
+                | FromOwnFile(_)
+                | UnreadArgument(_)
+                | Variadic
+                | Assembly
+                | BeyondReach(_)
+        )
     }
 
     /// Its words in the summary, and its remedy.
@@ -76,10 +114,13 @@ impl Gap {
         const NO_LTO: &str = "compile its file without LTO (-fno-lto, or `lto = false`)";
         const NEIGHBOURS: &str = "trace a function that it calls, or one that calls it";
         match self {
-            Static | Namesake => ("static", "remove `static`"),
+            Static | Namesake => (
+                "static",
+                "patch the linked image (`--via auto`), or remove `static`",
+            ),
             OnlyInlined => (
                 "inlined",
-                "make it global, and mark it `__attribute__((noinline))`",
+                "mark it `__attribute__((noinline))` or `#[inline(never)]`",
             ),
             Inlined(_) => ("inlined", NO_INLINE),
             LostToLto | FromLto => ("hidden by LTO", NO_LTO),
@@ -117,6 +158,19 @@ impl Gap {
             ),
             CompilerHelper => ("called by the compiler", NEIGHBOURS),
             WeakImport => ("weak", "refer to it once without `weak`"),
+            NoPatch(_) | Resolver => ("that cannot be patched", NEIGHBOURS),
+            NoSignature => (
+                "without debug information",
+                "compile it with -g, or in Rust with `debug = 2`",
+            ),
+            DroppedArgument(_) => (
+                "with an unused argument",
+                "if you need its value, have the function use it",
+            ),
+            UnknownArgument(_) | UnknownResult => (
+                "with unknown values",
+                "make it a global C function, whose shim sees them all",
+            ),
             OddSymbol | NoThunk => ("unsupported", NEIGHBOURS),
             Clones(_) | OnlyCloned => ("cloned", "mark it `__attribute__((noipa))`"),
             NoRelocation(callers) if callers.iter().all(|name| method_behind(name).is_some()) => (
@@ -140,7 +194,7 @@ impl Gap {
                 "entry only",
                 "to see the result, trace a function that takes its `va_list`",
             ),
-            ReturnsTwice | SwitchesContext | Assembly => {
+            ReturnsTwice | SwitchesContext | Assembly | NoExitPatch(_) => {
                 ("entry only", "to see when it returns, trace its caller")
             }
         }
@@ -196,6 +250,14 @@ impl Display for Gap {
             UnreadArgument(number) => &format!(
                 "it never reads argument {number}, so calls from its own file may pass anything"
             ),
+            NoPatch(doubt) | NoExitPatch(doubt) => return doubt.fmt(formatter),
+            Resolver => "its symbol is at the resolver that picks it when the program is loaded",
+            NoSignature => "there is no DWARF for its arguments and result",
+            DroppedArgument(number) => {
+                &format!("it never reads argument {number}, so DWARF does not say where that is")
+            }
+            UnknownArgument(number) => &format!("DWARF has no sure place for argument {number}"),
+            UnknownResult => "nothing shows where its result is, or that the compiler kept it",
             Variadic => "it is variadic",
             ReturnsTwice => "it returns twice",
             SwitchesContext => {

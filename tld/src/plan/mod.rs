@@ -2,12 +2,15 @@
 
 mod account;
 mod candidates;
+mod choice;
 mod cpp_names;
 mod examiner;
 mod fields;
 mod frames;
-mod functions;
 mod gap;
+mod offers;
+mod patches;
+mod policy;
 mod port;
 mod probes;
 mod rings;
@@ -17,8 +20,10 @@ pub mod script;
 mod selection;
 mod semaphores;
 mod shell;
+mod shims;
 mod thunks;
 mod traced;
+mod unpatchable;
 mod unrecorded;
 mod variadics;
 mod wanted;
@@ -29,7 +34,7 @@ use trace_buffer::control::{Phase, setting};
 use trace_buffer::format::{self, record};
 
 pub use self::account::{Account, EarlyShim};
-pub use self::functions::choose;
+pub use self::choice::choose;
 pub use self::gap::{Extent, Gap};
 pub use self::port::Port;
 use self::probes::Statics;
@@ -165,7 +170,7 @@ impl Plan {
             script,
             types,
             functions,
-            patches: Vec::new(),
+            patches: chosen.patches,
             recorders,
             semaphores: Vec::new(),
             settings,

@@ -6,7 +6,7 @@ use trace_buffer::control::setting;
 use trace_buffer::format::record;
 use trace_buffer::ring::longest_record;
 
-use super::functions::Chosen;
+use super::choice::Chosen;
 use super::selection::Names;
 use crate::abi::TypeTable;
 use crate::config::{Generator, Options, Selector, Tracer};
@@ -228,7 +228,9 @@ pub fn refuse_untraced(tracer: &Tracer, chosen: &Chosen, statics: &[Probe]) -> R
         return Ok(());
     };
     for (pattern, span) in syntax.clauses.iter().flat_map(|clause| &clause.patterns) {
-        let is_meant = |probe: &&Probe| probe.matches(&pattern.parts());
+        let known = chosen.matched.iter().map(|(_, probe)| probe).chain(statics);
+        let parts = pattern.among(known.map(|probe| probe.provider.as_str()));
+        let is_meant = |probe: &&Probe| probe.matches(&parts);
         if chosen
             .probes
             .iter()

@@ -58,9 +58,14 @@ pub struct Variadics<'a> {
 }
 
 impl<'a> Variadics<'a> {
-    /// `traced` are the signatures of all that may get a shim. A user's generator names the real
-    /// function, so `is_custom` rules twins out.
-    pub fn new(program: &'a Program, traced: &Signatures, is_custom: bool) -> Self {
+    /// `traced` are the signatures of all that may get a shim, and `patchable` may get a patch. A
+    /// user's generator names the real function, so `is_custom` rules twins out.
+    pub fn new<'f>(
+        program: &'a Program,
+        traced: &Signatures,
+        patchable: impl Iterator<Item = &'f Function>,
+        is_custom: bool,
+    ) -> Self {
         // A twin may take another path through these, and so leave records that the program would not.
         let is_helper = |(symbol, found): (&String, &Result<Signature, _>)| {
             (symbol.contains("printf") || symbol.contains("scanf"))
@@ -69,9 +74,20 @@ impl<'a> Variadics<'a> {
                     .function(symbol)
                     .is_some_and(|function| program.is_from_c_library(function))
         };
+        // A patch would show the twin itself, or newlib's reentrant form of it.
+        let mut twins = patchable
+            .filter(|function| function.value.is_some())
+            .filter(|function| {
+                let name = function
+                    .symbol
+                    .trim_start_matches('_')
+                    .trim_end_matches("_r");
+                name.strip_prefix('v')
+                    .is_some_and(|name| WITH_TWIN.contains(&name))
+            });
         Self {
             program,
-            may_use_twins: !is_custom && !traced.iter().any(is_helper),
+            may_use_twins: !is_custom && !traced.iter().any(is_helper) && twins.next().is_none(),
         }
     }
 

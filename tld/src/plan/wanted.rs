@@ -10,9 +10,10 @@ use super::selection::{Names, advice};
 use crate::abi::{Signature, TypeTable};
 use crate::config::{Claims, Selector, Tracer};
 use crate::error::{Error, Result};
-use crate::program::{Function, Program};
+use crate::mangling::Mangled;
+use crate::program::Program;
 use crate::query::spellings;
-use crate::schema::{DEFAULT_PROVIDER, Probe, ProbeKind};
+use crate::schema::{DEFAULT_PROVIDER, Definition, Probe, ProbeKind};
 use crate::select::Level;
 
 /// A function that the patterns match.
@@ -25,6 +26,11 @@ pub struct Wanted<'a> {
 }
 
 impl Wanted<'_> {
+    /// Its symbol's value, if its code is in the image.
+    pub fn value(&self) -> Option<u64> {
+        self.candidate.function.value
+    }
+
     /// The selector by which the user, and not a library set, has named it.
     pub fn demanded_by(&self) -> Option<&Selector> {
         self.named_by.filter(|selector| !selector.optional)
@@ -37,6 +43,7 @@ pub fn select<'a>(
     program: &Program,
     statics: &[Probe],
     claims: &Claims<'_>,
+    may_patch: bool,
 ) -> Result<Vec<Wanted<'a>>> {
     let options = &tracer.options;
     // A function that is inlined everywhere is known only to the DWARF, all of which must be read.
@@ -50,14 +57,18 @@ pub fn select<'a>(
     } else {
         BTreeMap::new()
     };
-    let mut candidates = candidates::gather(program, &inlined);
+    let mut candidates = candidates::gather(program, &inlined, may_patch);
+    let mut selectors = options.traces.iter().chain(&options.excludes);
+    if selectors.any(|selector| selector.pattern.value.parts().names_file()) {
+        add_folders(&mut candidates, program)?;
+    }
     if tracer.custom_generator().is_none() {
         candidates.retain(|candidate| !super::shell::is_replaced(&candidate.function.symbol));
     }
     let no_types = TypeTable::default();
     let unsigned = candidates
         .iter()
-        .map(|candidate| probe(&candidate.function, None, true, claims, &no_types));
+        .map(|candidate| probe(candidate, None, true, claims, &no_types));
     let mut unsigned = unsigned.collect::<Result<Vec<_>>>()?;
     unsigned.extend_from_slice(statics);
     let names = Names::new(&unsigned);
@@ -94,8 +105,7 @@ pub fn select<'a>(
         for index in found.filter(|&index| index < candidates.len()) {
             // A provider's name for several functions asks for those that can be traced.
             let exact = selector.pattern.value.exact_name();
-            let Function { name, symbol, .. } = &candidates[index].function;
-            if (exact == Some(name) || exact == Some(symbol))
+            if unsigned[index].names().any(|name| exact == Some(&*name))
                 && named_by[index].is_none_or(|known| known.optional)
             {
                 named_by[index] = Some(selector);
@@ -126,7 +136,7 @@ pub fn select<'a>(
         ));
     }
     for Wanted { candidate, .. } in &mut wanted {
-        let copies = inlined.get(&candidate.function.symbol);
+        let copies = inlined.get(Mangled::new(&candidate.function.symbol).original);
         candidate
             .diversions
             .splice(..0, copies.map(|&count| Gap::Inlined(count)));
@@ -134,14 +144,31 @@ pub fn select<'a>(
     Ok(wanted)
 }
 
+/// The symbol table names a file without its folder, and after LTO not at all. DWARF has both.
+fn add_folders(candidates: &mut [Candidate], program: &Program) -> Result<()> {
+    let locals = candidates
+        .iter()
+        .enumerate()
+        .filter(|(_, each)| each.is_of_one_file());
+    let (indices, entries): (Vec<_>, Vec<_>) =
+        (locals.filter_map(|(index, each)| Some((index, each.function.entry()?)))).unzip();
+    let described = program.describe(&entries, &mut TypeTable::default())?;
+    for (index, described) in indices.into_iter().zip(described) {
+        let file = &mut candidates[index].function.file;
+        *file = described.file.or(file.take());
+    }
+    Ok(())
+}
+
 /// The function as a probe. Without a signature it has just its names, which patterns can match.
 pub fn probe(
-    function: &Function,
+    candidate: &Candidate,
     signature: Option<&Signature>,
     records_exit: bool,
     claims: &Claims<'_>,
     types: &TypeTable,
 ) -> Result<Probe> {
+    let function = &candidate.function;
     let parameters = signature.map_or(&[][..], |signature| &signature.parameters);
     let names: Vec<&str> = parameters
         .iter()
@@ -166,7 +193,11 @@ pub fn probe(
             .map(|parameter| field(&parameter.name, parameter.ty, types))
             .collect(),
         variadic: signature.is_some_and(|signature| signature.variadic),
-        definition: Default::default(),
+        definition: Definition {
+            file: function.file.clone().filter(|_| candidate.is_of_one_file()),
+            clone: candidate.clone_suffix(),
+            ..Definition::default()
+        },
         ret: signature
             .and_then(|signature| signature.returns)
             .filter(|_| records_exit)

@@ -10,8 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub use self::code::{Assumptions, Code, Hazard, Routine, Site, Startup, moves_memory};
-#[allow(unused_imports, reason = "the plan does not use it yet")]
-pub use self::dwarf::{Described, Entry, Located, Refusal, Signatures, pointed_to_signatures};
+pub use self::dwarf::{Described, Located, Refusal, Signatures, Transfer, pointed_to_signatures};
 use self::elf::Symbols;
 pub use self::elf::{Binding, Function, Input, ObjectFile, method_behind};
 pub use self::probes::{ProbeSite, StaticProbe, Usdt, argument_type};

@@ -52,6 +52,12 @@ impl TypeReader<'_> {
         ty: &Die<'_>,
         size: u32,
     ) -> Result<(u32, TypeKind, Layout), Problem> {
+        let mut children = ty.children()?.into_iter();
+        if let Some(part) =
+            children.find(|child| self.is_lenient && child.tag() == gimli::DW_TAG_variant_part)
+        {
+            return self.variants(&part, size);
+        }
         let mut members = Vec::new();
         self.collect_members(ty, 0, &mut members, 0)?;
         members.sort_by_key(|placed| placed.member.bit_offset);

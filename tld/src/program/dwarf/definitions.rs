@@ -13,7 +13,7 @@ use super::units::units_holding;
 use crate::abi::{Signature, TypeTable, Value};
 use crate::arch::Register;
 use crate::error::Result;
-use crate::program::Program;
+use crate::program::{Function, Program};
 
 /// A function in the image.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +24,18 @@ pub struct Entry<'a> {
     pub size: u64,
     /// The compiler saw all its callers, and so was free to change how it is called.
     pub is_private: bool,
+}
+
+impl Function {
+    /// `None` unless its code is in the image.
+    pub fn entry(&self) -> Option<Entry<'_>> {
+        Some(Entry {
+            symbol: &self.symbol,
+            value: self.value?,
+            size: self.size,
+            is_private: self.is_private(),
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -46,6 +58,8 @@ pub struct Located {
     pub result: Value,
     /// The result is there only if a caller reads one register of each of these sets.
     pub witnesses: Vec<Vec<Register>>,
+    /// It would need none, if the compiler had not seen all the function's callers.
+    pub is_result_usual: bool,
 }
 
 impl Program {
@@ -67,23 +81,14 @@ impl Program {
             // One unit that cannot be read leaves only its own functions unknown.
             let _ = self.find_in(&debug, unit, (entries, &at), &mut found);
         }
-        let code: Vec<_> = (elf.sections())
-            .filter(|section| matches!(section.kind(), SectionKind::Text | SectionKind::Data))
-            .collect();
+        let code = code_of(&elf);
         let mut reader = TypeReader::new(&self.cpu, types);
         reader.is_lenient = true;
         for (index, entry) in entries.iter().enumerate() {
             let Some(function) = found.get(&index) else {
                 continue;
             };
-            let start = self.cpu.code_address(entry.value);
-            let bytes =
-                (code.iter()).find_map(|section| section.data_range(start, entry.size).ok()?);
-            let body = Body {
-                cpu: &self.cpu,
-                value: entry.value,
-                bytes: bytes.unwrap_or_default(),
-            };
+            let body = Body::in_sections(&self.cpu, entry.value, entry.size, &code);
             described[index] = Described {
                 file: source_file(function),
                 located: locations::locate(function, entry, body, &mut reader),
@@ -121,6 +126,13 @@ impl Program {
         }
         Ok(())
     }
+}
+
+/// The sections that may hold functions.
+pub(super) fn code_of<'a, 'f>(elf: &'f object::File<'a>) -> Vec<object::Section<'a, 'f>> {
+    let sections = elf.sections();
+    (sections.filter(|section| matches!(section.kind(), SectionKind::Text | SectionKind::Data)))
+        .collect()
 }
 
 /// With LTO, GCC keeps the code in a unit of its own, and the source's name with the abstract entry.

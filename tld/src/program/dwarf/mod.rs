@@ -2,11 +2,9 @@
 
 mod aggregates;
 mod classes;
-#[allow(dead_code, reason = "the plan does not use it yet")]
 mod definitions;
 mod entries;
 mod inlining;
-#[allow(dead_code, reason = "the plan does not use it yet")]
 mod locations;
 mod refusal;
 mod rust_types;
@@ -18,14 +16,16 @@ mod subprograms;
 mod type_names;
 mod types;
 mod units;
+mod variants;
+mod witnesses;
 
 use std::collections::BTreeMap;
 
-#[allow(unused_imports, reason = "the plan does not use it yet")]
-pub use self::definitions::{Described, Entry, Located};
+pub use self::definitions::{Described, Located};
 pub use self::refusal::Refusal;
 pub use self::search::pointed_to_signatures;
 pub use self::units::producers;
+pub use self::witnesses::Transfer;
 use crate::abi::Signature;
 
 /// For each symbol, its signature or the reason that it has none.

@@ -6,7 +6,7 @@ use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolFlags, Symb
 
 use super::{ObjectFile, lto};
 use crate::error::Result;
-use crate::mangling::demangle;
+use crate::mangling::{Mangled, demangle};
 use crate::program::Program;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,6 +28,13 @@ pub struct Function {
     pub file: Option<String>,
     /// Its value is that of a resolver, which picks the function when the program is loaded.
     pub is_indirect: bool,
+}
+
+impl Function {
+    /// Whether the compiler saw all its callers, and so was free to change how it is called.
+    pub fn is_private(&self) -> bool {
+        self.binding == Binding::Local || Mangled::new(&self.symbol).is_renamed
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

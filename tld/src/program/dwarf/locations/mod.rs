@@ -103,10 +103,16 @@ pub(super) fn locate(
             ty,
         });
     }
+    let is_unplaced = |each: &Candidate| each.claim.bytes.iter().all(Option::is_none);
+    let unread = (1..).zip(&candidates).filter(|(_, each)| is_unplaced(each));
+    let unread = unread.map(|(number, _)| number).collect();
     let trust = Trust {
         entry_locations: making.is_gcc(),
         // The part that GCC splits off starts later than its function.
-        constants: making.is_gcc() && making.is_clone("constprop") && !making.is_clone("part"),
+        constants: making.is_clone("constprop")
+            && !making.is_clone("part")
+            && keeps_first_constants(function, &making),
+        keeps_places: !entry.is_private,
     };
     let mut located = Located {
         signature: Signature {
@@ -116,15 +122,27 @@ pub(super) fn locate(
             noreturn: has(gimli::DW_AT_noreturn),
             is_definition: true,
             naked: false,
-            unread: Vec::new(),
+            unread,
         },
         arguments: vetting::vet(machine, &candidates, trust),
         claimed: vetting::claimed(machine, &candidates, trust),
         result: Vec::new(),
         witnesses: Vec::new(),
+        is_result_usual: true,
     };
     results::add(&mut located, &lineage, (entry, &making), machine, reader)?;
     Some(located)
+}
+
+/// GCC gives a constant as it was before the function's first assignments only if it marks each
+/// statement, which it does not under LTO, and has views to tell those at one address apart.
+fn keeps_first_constants(function: &Die<'_>, making: &Making) -> bool {
+    let producer = &making.producer;
+    let marks_statements =
+        producer.starts_with("GNU C") && !producer.contains("-gno-statement-frontiers");
+    let abbreviations = (1..).map_while(|code| function.unit.abbreviations.get(code));
+    let mut attributes = abbreviations.flat_map(|abbreviation| abbreviation.attributes());
+    marks_statements && attributes.any(|attribute| attribute.name() == gimli::DW_AT_GNU_locviews)
 }
 
 fn candidate(claim: Claim, ty: TypeId, types: &TypeTable, machine: Machine<'_>) -> Candidate {
@@ -137,6 +155,7 @@ fn candidate(claim: Claim, ty: TypeId, types: &TypeTable, machine: Machine<'_>) 
     Candidate {
         is_scalar: is_integer || types[ty].kind == Float,
         is_integer_word: is_integer && roles.len() <= machine.word,
+        ty,
         claim,
         roles,
     }

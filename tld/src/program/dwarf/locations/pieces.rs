@@ -41,6 +41,11 @@ fn mark(types: &TypeTable, id: TypeId, roles: &mut [Role]) {
         TypeKind::Struct(aggregate) | TypeKind::Union(aggregate) => {
             (aggregate.members.iter()).for_each(|inner| member(inner, false))
         }
+        TypeKind::Variants { tag, variants } => {
+            tag.iter().for_each(|tag| member(tag, variants.len() == 2));
+            let members = variants.iter().flat_map(|variant| &variant.members);
+            members.for_each(|inner| member(inner, false));
+        }
         TypeKind::Array { element, .. } => {
             let (stride, end) = (types[*element].size.max(1), size.min(roles.len()));
             for part in roles[..end].chunks_mut(stride as usize) {

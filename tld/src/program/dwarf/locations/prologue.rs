@@ -1,5 +1,7 @@
 //! Runs a function's first instructions, to learn where they put what it was given.
 
+use object::ObjectSection;
+
 use super::machine::{Base, Byte, Content, Machine, Origin, State, Word};
 use crate::arch::{Cpu, Operand, Register, SCRATCH, Step, Steps};
 
@@ -15,7 +17,23 @@ pub struct Body<'a> {
     pub bytes: &'a [u8],
 }
 
-impl Body<'_> {
+impl<'a> Body<'a> {
+    /// It has no bytes if none of `sections` holds it.
+    pub fn in_sections(
+        cpu: &'a Cpu,
+        value: u64,
+        size: u64,
+        sections: &[object::Section<'a, '_>],
+    ) -> Self {
+        let start = cpu.code_address(value);
+        let bytes = (sections.iter()).find_map(|section| section.data_range(start, size).ok()?);
+        Self {
+            cpu,
+            value,
+            bytes: bytes.unwrap_or_default(),
+        }
+    }
+
     pub fn start(&self) -> u64 {
         self.cpu.code_address(self.value)
     }

@@ -2,7 +2,7 @@
 
 use super::Making;
 use super::machine::Machine;
-use crate::abi::passing::{has_floats, is_aggregate};
+use crate::abi::passing::has_floats;
 use crate::abi::{Piece, Source, TypeTable, Value};
 use crate::arch::{Cpu, Register, Returned};
 use crate::program::dwarf::classes;
@@ -49,10 +49,9 @@ pub(super) fn add(
         is_variadic: located.signature.variadic,
         flags: Some(making.producer.as_str()).filter(|producer| producer.contains(" -")),
     };
-    let mut needs_witness = entry.is_private && !making.is_gcc();
     located.result = if making.language == Language::Rust {
         let (value, is_sure) = of_rust(returned, reader.cpu, machine, reader.table);
-        needs_witness |= !is_sure;
+        located.is_result_usual = is_sure;
         value
     } else if is_plain(reader.table, ty)
         && reader.passed(&written) == Ok(ty)
@@ -62,8 +61,8 @@ pub(super) fn add(
     } else {
         Value::new()
     };
-    if needs_witness {
-        let is_one_number = !is_aggregate(reader.table, ty);
+    if entry.is_private && !making.is_gcc() || !located.is_result_usual {
+        let is_one_number = scalars(reader.table, ty) == Some(vec![(0, ty)]);
         match witnesses(&located.result, is_one_number, machine) {
             Some(witnesses) => located.witnesses = witnesses,
             None => located.result.clear(),
@@ -135,6 +134,20 @@ fn scalars(types: &TypeTable, id: TypeId) -> Option<Vec<(u32, TypeId)>> {
             }
             Some(all)
         }
+        // A tag of one bit comes back with the rest of its byte undefined.
+        TypeKind::Variants {
+            tag: Some(tag),
+            variants,
+        } if types[id].size <= 16 => {
+            let mut all = vec![(tag.bit_offset / 8, tag.ty)];
+            for member in variants.iter().flat_map(|variant| &variant.members) {
+                let inner = scalars(types, member.ty)?.into_iter();
+                all.extend(inner.map(|(offset, ty)| (member.bit_offset / 8 + offset, ty)));
+            }
+            all.sort_by_key(|&(offset, _)| offset);
+            all.dedup_by_key(|&mut (offset, ty)| (offset, types[ty].size, types[ty].kind == Float));
+            Some(all).filter(|all| all.len() == 1 || types[tag.ty].size > 1)
+        }
         _ => None,
     }
 }
@@ -155,7 +168,11 @@ fn of_rust(
     match scalars(types, returned.ty).as_deref() {
         Some(&[(0, ty)]) if types[ty].size == size && size <= 8 => {
             let bare = cpu.result(Returned { ty, ..returned }, types);
-            let is_sure = !is_aggregate(types, returned.ty) || bare == cpu.result(returned, types);
+            let is_sure = match types[returned.ty].kind {
+                TypeKind::Struct(_) => bare == cpu.result(returned, types),
+                TypeKind::Variants { .. } => false,
+                _ => true,
+            };
             (bare, is_sure)
         }
         Some(&[(0, first), (offset, second)])

@@ -8,11 +8,13 @@ use super::expressions::Claim;
 use super::machine::{Machine, Origin, Word};
 use super::pieces::{self, Role};
 use crate::abi::{Source, Value};
+use crate::schema::TypeId;
 
 /// One parameter.
 pub struct Candidate {
     pub claim: Claim,
     pub roles: Vec<Role>,
+    pub ty: TypeId,
     pub is_scalar: bool,
     /// An integer or pointer that fits one register.
     pub is_integer_word: bool,
@@ -25,6 +27,8 @@ pub struct Trust {
     pub entry_locations: bool,
     /// A constant there is one that every caller passed.
     pub constants: bool,
+    /// Even an argument that is never read takes its register.
+    pub keeps_places: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,44 +49,100 @@ pub fn claimed(machine: Machine<'_>, candidates: &[Candidate], trust: Trust) -> 
 
 /// Each parameter's value, which is empty if it is in doubt.
 pub fn vet(machine: Machine<'_>, candidates: &[Candidate], trust: Trust) -> Vec<Value> {
-    let slots: Vec<Vec<Slot>> = (candidates.iter())
-        .map(|candidate| claimed_slots(machine, candidate))
-        .collect();
-    let mut values = claimed(machine, candidates, trust);
-    let is_trusted =
-        |index: usize| trust.entry_locations && !candidates[index].claim.is_traced_back;
-    let overlap = |one: usize, other: usize| {
-        let (one, other) = (&slots[one], &slots[other]);
-        one.iter().any(|slot| other.binary_search(slot).is_ok())
+    let slots = candidates.iter().map(|each| claimed_slots(machine, each));
+    let mut vetting = Vetting {
+        machine,
+        candidates,
+        trust,
+        slots: slots.collect(),
+        shared: Vec::new(),
     };
     let all = 0..candidates.len();
-    let is_shared = |index| (all.clone()).any(|other| other != index && overlap(index, other));
-    let shared: Vec<bool> = all.clone().map(is_shared).collect();
-    let distinct = all.clone().filter(|&index| !shared[index]);
+    vetting.shared = (all
+        .clone()
+        .map(|index| vetting.rivals(index).next().is_some()))
+    .collect();
+    let distinct = all.filter(|&index| !vetting.shared[index]);
     let is_in_order = is_in_order(machine, candidates, distinct);
-    for index in all.clone() {
-        // One with a constant, or with a third's place, may have handed its own on to a neighbour.
-        let may_have_given = |other: &usize| {
-            let candidate = &candidates[*other];
-            (shared[*other] || has_constant(candidate) && !trust.constants)
-                && candidate.roles.len() >= candidates[index].roles.len()
-                && !is_trusted(*other)
-        };
-        let is_unplaced = |other: &usize| shared[*other] || slots[*other].is_empty();
-        let mut neighbours = ((0..index).rev().take_while(is_unplaced))
-            .chain((index + 1..all.end).take_while(is_unplaced));
-        let is_doubtful = match is_trusted(index) {
-            true => (all.clone())
-                .any(|other| other != index && is_trusted(other) && overlap(index, other)),
-            false => {
-                shared[index] || !is_in_order || neighbours.any(|other| may_have_given(&other))
-            }
+    let mut values = claimed(machine, candidates, trust);
+    for (index, value) in values.iter_mut().enumerate() {
+        let is_doubtful = match vetting.is_trusted(index) {
+            true => vetting.rivals(index).any(|rival| vetting.is_trusted(rival)),
+            false => vetting.shared[index] || !is_in_order || vetting.may_be_a_neighbours(index),
         };
         if is_doubtful {
-            values[index].clear();
+            value.clear();
         }
     }
     values
+}
+
+struct Vetting<'a> {
+    machine: Machine<'a>,
+    candidates: &'a [Candidate],
+    trust: Trust,
+    slots: Vec<Vec<Slot>>,
+    /// Whether each has a rival.
+    shared: Vec<bool>,
+}
+
+impl Vetting<'_> {
+    fn is_trusted(&self, index: usize) -> bool {
+        self.trust.entry_locations && !self.candidates[index].claim.is_traced_back
+    }
+
+    /// The others that claim some of the same place.
+    fn rivals(&self, index: usize) -> impl Iterator<Item = usize> {
+        let overlaps = move |other: &[Slot]| {
+            (self.slots[index].iter()).any(|slot| other.binary_search(slot).is_ok())
+        };
+        (0..self.slots.len()).filter(move |&other| other != index && overlaps(&self.slots[other]))
+    }
+
+    /// A neighbour with no place of its own may have handed that on, and then been assigned too.
+    fn may_be_a_neighbours(&self, index: usize) -> bool {
+        let own = &self.candidates[index];
+        let lanes = |at: usize| {
+            self.slots[at]
+                .iter()
+                .map(move |slot| lane(slot.0, &self.candidates[at]))
+        };
+        let is_passed_over = |other: &usize| {
+            self.shared[*other] || !lanes(*other).any(|lane| lanes(index).any(|own| own == lane))
+        };
+        let mut neighbours = ((0..index).rev().take_while(is_passed_over))
+            .chain((index + 1..self.slots.len()).take_while(is_passed_over));
+        neighbours.any(|other| {
+            let neighbour = &self.candidates[other];
+            let is_assigned =
+                self.shared[other] || has_constant(neighbour) && !self.trust.constants;
+            // One with no location may just be unused. Only fixed places can tell.
+            let may_be_assigned =
+                self.slots[other].is_empty() && self.trust.keeps_places && neighbour.ty == own.ty;
+            (is_assigned && neighbour.roles.len() >= own.roles.len() || may_be_assigned)
+                && !self.is_trusted(other)
+                && !self.is_next_in_turn(index)
+        })
+    }
+
+    /// Whether it has the register that is left once each word before it has taken one.
+    fn is_next_in_turn(&self, index: usize) -> bool {
+        let word = self.machine.word as i64;
+        self.trust.keeps_places
+            && self.candidates[..=index]
+                .iter()
+                .all(|each| each.is_integer_word)
+            && matches!(self.slots[index][..], [(Bank::Integers, byte), ..] if byte / word == index as i64)
+    }
+}
+
+/// A small float may take a register that a larger one before it has skipped, so each size of float
+/// is in order only among its like.
+fn lane(bank: Bank, candidate: &Candidate) -> (Bank, usize) {
+    match bank {
+        Bank::Floats => (bank, candidate.roles.len()),
+        Bank::Integers | Bank::Stack => (bank, 0),
+    }
 }
 
 fn has_constant(candidate: &Candidate) -> bool {
@@ -168,15 +228,7 @@ fn is_in_order(
     for candidate in distinct.map(|index| &candidates[index]) {
         let slots = slots_in_order(machine, candidate);
         for &(bank, position) in &slots {
-            // A small float may take a register that a larger one before it has skipped.
-            let lane = (
-                bank,
-                if bank == Bank::Floats {
-                    candidate.roles.len()
-                } else {
-                    0
-                },
-            );
+            let lane = lane(bank, candidate);
             match last.iter_mut().find(|(known, _)| *known == lane) {
                 _ if bank == Bank::Integers && registers_are_used_up => return false,
                 Some((_, before)) if *before >= position => return false,
