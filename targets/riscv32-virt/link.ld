@@ -36,7 +36,7 @@ SECTIONS {
         *(.sbss .sbss.* .bss .bss.* COMMON)
         . = ALIGN(8);
         __bss_end = .;
-    } :data
+    } :NONE
     .noinit (NOLOAD) : { *(.noinit .noinit.*) } :NONE
 
     __tls_base = SIZEOF(.tdata) ? ADDR(.tdata) : ADDR(.tbss);

@@ -26,6 +26,7 @@ void __tld_resume(void) TLD_OPTIONAL;
 void __tld_restart(void) TLD_OPTIONAL;
 bool __tld_is_recording(void) TLD_OPTIONAL;
 void __tld_tick(void) TLD_OPTIONAL;
+void __tld_set_clock_rate(size_t hertz) TLD_OPTIONAL;
 size_t __tld_drain(char *text, size_t size) TLD_OPTIONAL;
 size_t __tld_drain_binary(void *bytes, size_t size) TLD_OPTIONAL;
 void __tld_dump(tld_writer *write, void *context) TLD_OPTIONAL;
@@ -56,6 +57,12 @@ static __inline__ void tld_restart(void) {
 
 static __inline__ bool tld_is_recording(void) {
   return __tld_is_recording && __tld_is_recording();
+}
+
+/* Says that the board's counter now ticks `hertz` times a second. Call it on each CPU, just after the
+ * change. Under Linux and RTEMS it does nothing. */
+static __inline__ void tld_set_clock_rate(size_t hertz) {
+  if (__tld_set_clock_rate) __tld_set_clock_rate(hertz);
 }
 
 /* Keeps the time right over long gaps between records. Call it on each CPU, at least twice for

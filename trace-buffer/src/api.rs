@@ -44,6 +44,15 @@ pub fn is_recording() -> bool {
     weak::is_recording().is_some_and(|is_recording| is_recording())
 }
 
+/// Says that the board's counter now ticks `hertz` times a second. Call it on each CPU, just after
+/// the change. Under Linux and RTEMS it does nothing.
+#[inline]
+pub fn set_clock_rate(hertz: u32) {
+    if let Some(set) = weak::set_clock_rate() {
+        set(hertz as usize);
+    }
+}
+
 /// Keeps the time right over long gaps between records.
 ///
 /// Call it on each CPU, at least twice for every wrap of the board's counter.

@@ -3,9 +3,6 @@
 //! All state is zero at first, and says how things differ from what the link chose. So the recorder
 //! needs no initialised data and no constructor.
 
-#[path = "mirror.rs"]
-pub mod mirror;
-
 use core::sync::atomic::{AtomicU8, AtomicU32};
 
 use crate::sync::{Relaxed, SeqCst};

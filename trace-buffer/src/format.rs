@@ -207,3 +207,22 @@ pub mod record {
         code % 2 == 1
     }
 }
+
+/// What the high half of a board's context marker can warn of, between the CPU and
+/// [`IN_INTERRUPT`](record::IN_INTERRUPT). On Linux these bits belong to the CPU.
+pub mod doubt {
+    /// Whether this is an interrupt is only a guess.
+    pub const INTERRUPT_UNKNOWN: u16 = 0x4000;
+    /// The counter has been found stopped, and started again.
+    pub const CLOCK_RESTARTED: u16 = 0x2000;
+    /// The counter is reloaded, and not every reload has been told to the recorder.
+    pub const CLOCK_LACKS_TICKS: u16 = 0x1000;
+    /// Records may be lost because some code cannot mask interrupts.
+    pub const UNPRIVILEGED_LOSS: u16 = 0x0800;
+    /// Such code's calls are neither recorded nor counted.
+    pub const UNPRIVILEGED_UNSEEN: u16 = 0x0400;
+    /// Masking had no effect here, which the link did not foresee.
+    pub const UNMASKED: u16 = 0x0200;
+    /// These, and one that is not used.
+    pub const ALL: u16 = 0x7F00;
+}

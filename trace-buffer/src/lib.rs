@@ -49,6 +49,8 @@ pub mod format;
 #[doc(hidden)]
 pub mod level;
 #[doc(hidden)]
+pub mod mirror;
+#[doc(hidden)]
 pub mod packet;
 #[doc(hidden)]
 pub mod pattern;
@@ -80,8 +82,8 @@ pub use shell::{rtrace, save, save_in_pages};
 #[cfg(not(tld_runtime))]
 pub use {
     api::{
-        disable, drain, drain_binary, dump, enable, is_recording, restart, resume, start, stop,
-        tick, trigger,
+        disable, drain, drain_binary, dump, enable, is_recording, restart, resume, set_clock_rate,
+        start, stop, tick, trigger,
     },
     level::{Level, Levels},
     port::Port,

@@ -2,6 +2,10 @@
 //!
 //! Each side asserts its own declaration against these, so a change to one alone does not compile.
 
+use core::mem::offset_of;
+
+use crate::ring::Shared;
+
 /// The size of a struct on any target.
 #[derive(Clone, Copy, Debug)]
 pub struct Size {
@@ -41,8 +45,15 @@ sizes! {
     COMMON_CONFIG = 3 pointers + 40 bytes;
     BOARD_CONFIG = 4 pointers + 0 bytes;
     FIELD = 2 pointers + 16 bytes;
-    PROBE = 12 pointers + 2 bytes;
+    PROBE = 14 pointers + 3 bytes;
     CATALOG = 4 pointers + 0 bytes;
     SHELL_HOST = 3 pointers + 0 bytes;
     TABLE = 1 pointers + 20 bytes;
 }
+
+/// Where C finds the ring's identity, in `rest` of `struct tld_ring`.
+pub const IDENTITY_OFFSET: usize = offset_of!(Shared, identity);
+/// Where it finds the count of records that found the ring busy.
+pub const INTERRUPTED_OFFSET: usize = offset_of!(Shared, interrupted);
+/// Where it finds how many of those have a marker.
+pub const MARKED_OFFSET: usize = offset_of!(Shared, interrupted_marked);

@@ -75,6 +75,7 @@ weak!(stop = "__tld_stop": extern "C" fn());
 weak!(resume = "__tld_resume": extern "C" fn());
 weak!(restart = "__tld_restart": extern "C" fn());
 weak!(is_recording = "__tld_is_recording": extern "C" fn() -> bool);
+weak!(set_clock_rate = "__tld_set_clock_rate": extern "C" fn(usize));
 weak!(tick = "__tld_tick": extern "C" fn());
 weak!(drain = "__tld_drain": Drain);
 weak!(drain_binary = "__tld_drain_binary": Drain);

@@ -1,15 +1,18 @@
 //! Running programs on each target, and getting their traces off it.
 
 mod daemons;
+mod doubts;
 mod endings;
 mod exits;
 mod fileio;
 mod gdb;
+mod harm;
 mod interrupts;
 mod log;
 mod packets;
 mod released;
 mod resets;
+mod rules;
 mod servers;
 mod startup;
 mod tasks;

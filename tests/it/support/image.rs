@@ -56,6 +56,10 @@ impl Image {
         if !flags.contains(&"--timeout") {
             command.args(["--timeout", TIMEOUT_SECONDS]);
         }
+        let junk = super::junk::qemu_options(&self.path);
+        if !junk.is_empty() {
+            command.args(["--qemu", &junk]);
+        }
         command.args(flags);
         command
     }

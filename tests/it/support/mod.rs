@@ -14,6 +14,7 @@ pub mod chip;
 mod command;
 pub mod cost;
 mod image;
+mod junk;
 mod program;
 mod random;
 mod signatures;

@@ -8,6 +8,7 @@ mod calls;
 mod faults;
 mod instructions;
 pub mod patches;
+mod ports;
 mod steps;
 mod tools;
 mod values;
@@ -25,12 +26,13 @@ use object::{Architecture, FileFlags, Object};
 pub use self::calls::*;
 pub use self::faults::*;
 pub use self::instructions::*;
+pub use self::ports::*;
 pub use self::steps::*;
 pub use self::tools::*;
 pub use self::values::*;
 
 /// What tld knows of one kind of CPU.
-pub trait Arch: Calls + Faults + Instructions + Tools + Values + patches::Patches {
+pub trait Arch: Calls + Faults + Instructions + Ports + Tools + Values + patches::Patches {
     /// What a board's file calls it.
     fn name(&self) -> &'static str;
     /// Its folder in `generators/`.

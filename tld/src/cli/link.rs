@@ -57,6 +57,7 @@ const FLAGS: &[(&str, &[Flag])] = &[
     ]),
     ("The recorder", &[
         long("board", "BOARD", ""),
+        long("clock-rate", "HZ", "How fast the board's clock counts, such as 168MHz"),
         long("buffer-size", "BYTES", "The size of each ring, such as 64K"),
         long("mode", "MODE", "What a full ring does: stop, overwrite or stream"),
         long("cpus", "N", "How many CPUs record"),

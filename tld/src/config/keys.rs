@@ -47,6 +47,7 @@ const KEYS: &[Key] = &[
     one(&["strings"], |to, given| given.place(&mut to.strings, number)),
     one(&["board"], |to, given| given.place(&mut to.board, board)),
     one(&["via"], |to, given| given.place(&mut to.via, |text| choice(text, WAYS))),
+    one(&["clock-rate"], |to, given| given.set(&mut to.clock_rate, rate)),
     one(&["shim"], |to, given| given.set(&mut to.shim, |text| choice(text, SHIMS))),
     one(&["optimize"], |to, given| given.set(&mut to.optimize, |text| choice(text, GOALS))),
     one(&["buffer-size"], |to, given| given.place(&mut to.buffer_size, size)),
@@ -302,6 +303,24 @@ fn size(text: &Text) -> Result<u64> {
     bytes.ok_or_else(|| {
         Error::new(format!("`{}` is not a size", text.value))
             .help("write a number of bytes, such as 16384, 0x4000, 16K or 1M")
+    })
+}
+
+fn rate(text: &Text) -> Result<u64> {
+    let typed = text.value.to_lowercase().replace('_', "");
+    let typed = typed.strip_suffix("hz").unwrap_or(&typed).trim();
+    let mut units = [("k", 1e3), ("m", 1e6), ("g", 1e9)].into_iter();
+    let scaled = units.find_map(|(unit, factor)| Some((typed.strip_suffix(unit)?.trim(), factor)));
+    let (digits, factor) = scaled.unwrap_or((typed, 1.0));
+    let number = integer(digits)
+        .map(|whole| whole as f64)
+        .or(digits.parse().ok());
+    let hertz = number
+        .map(|number| number * factor)
+        .filter(|hertz| (1.0..=1e12).contains(hertz));
+    hertz.map(|hertz| hertz.round() as u64).ok_or_else(|| {
+        Error::new(format!("`{}` is not a rate", text.value))
+            .help("write ticks a second, such as 168000000, 168MHz or 32.768kHz")
     })
 }
 

@@ -55,6 +55,8 @@ pub struct Options {
     pub mode: Option<Placed<Mode>>,
     pub cpus: Option<Placed<u32>>,
     /// The section that holds the rings, if they are to survive a reset.
+    /// Ticks a second, in place of what the board's file says.
+    pub clock_rate: Option<u64>,
     pub noinit: Option<Placed<String>>,
 
     pub compiler: Option<Placed<OsString>>,

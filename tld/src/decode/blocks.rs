@@ -1,7 +1,8 @@
 //! The words of a stream's blocks to items, wherever the blocks come from.
 
-use trace_buffer::format::record;
+use trace_buffer::format::{doubt, record};
 
+use super::doubts::Watch;
 use super::index::Tail;
 use super::item::{Context, Item, ItemKind, Jump, TaskState};
 use super::{Trace, double_word, word};
@@ -74,6 +75,8 @@ pub(super) struct Blocks {
     has_time: bool,
     clock: Option<Clock>,
     has_context: bool,
+    /// Only on a board. Linux has a sound clock, and knows the context.
+    pub watch: Option<Watch>,
 }
 
 impl Blocks {
@@ -92,6 +95,7 @@ impl Blocks {
             has_time: false,
             clock: None,
             has_context: false,
+            watch: (schema.rings.cpus > 0).then(Watch::default),
         }
     }
 
@@ -99,6 +103,9 @@ impl Blocks {
     pub fn begin(&mut self, first: u64) -> Option<ItemKind> {
         (self.clock, self.has_context) = (None, false);
         let lost = first.saturating_sub(std::mem::replace(&mut self.accounted, first));
+        if let Some(watch) = self.watch.as_mut().filter(|_| lost > 0) {
+            watch.skip();
+        }
         if self.has_time {
             return loss(lost);
         }
@@ -120,6 +127,9 @@ impl Blocks {
             let probe = schema.probes.get(probe as usize);
             probe.is_some_and(|probe| probe.kind == ProbeKind::Function)
         };
+        if let (Some(watch), record::PAUSE | record::RESET) = (&mut self.watch, code) {
+            watch.skip();
+        }
         Ok(match (code, &mut self.clock) {
             (record::TIME, _) => {
                 let clock = Clock {
@@ -137,6 +147,11 @@ impl Blocks {
             }
             (record::CONTEXT | record::TASK_CONTEXT, _) => {
                 self.has_context = true;
+                let mut high_half = high_half;
+                if let Some(watch) = &mut self.watch {
+                    watch.context(high_half);
+                    high_half &= !doubt::ALL;
+                }
                 self.item.context = Context {
                     cpu: high_half & !record::IN_INTERRUPT,
                     irq: high_half & record::IN_INTERRUPT != 0,
@@ -169,6 +184,9 @@ impl Blocks {
                 clock.raw = raw;
                 clock.ticks = clock.ticks.saturating_add(step.into());
                 self.item.time_ns = clock.nanoseconds();
+                if let Some(watch) = &mut self.watch {
+                    watch.record(code, clock.ticks, clock.rate, schema.clock.bits);
+                }
                 self.accounted = self.accounted.saturating_add(1);
                 Some(ItemKind::Record {
                     code,

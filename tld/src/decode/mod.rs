@@ -14,6 +14,7 @@ pub mod builder;
 mod calls;
 mod chunks;
 pub mod collector;
+mod doubts;
 mod events;
 pub mod frames;
 mod index;
@@ -38,6 +39,7 @@ use std::cell::{Cell, OnceCell};
 use std::path::Path;
 
 pub use calls::{Call, Calls};
+pub use doubts::Doubts;
 pub use events::{Event, EventKind, Events};
 #[cfg(test)]
 pub use item::TaskState;
@@ -69,6 +71,7 @@ pub struct Trace {
     warnings: Vec<Warning>,
     /// What the latest reading could not make sense of, though no checksum spoke against it.
     malformed: Cell<Malformed>,
+    doubts: Cell<Doubts>,
     tasks: OnceCell<tasks::Tasks>,
     hindsight: OnceCell<jumps::Hindsight>,
 }
@@ -109,6 +112,7 @@ impl Trace {
             body,
             warnings: Vec::new(),
             malformed: Cell::default(),
+            doubts: Cell::default(),
             tasks: OnceCell::new(),
             hindsight: OnceCell::new(),
         }
@@ -187,6 +191,15 @@ impl Trace {
         let result = read(&mut Events::new(self));
         self.malformed.set(malformed);
         result
+    }
+
+    /// What the events that have been read so far give reason to doubt.
+    pub fn doubts(&self) -> Doubts {
+        self.doubts.get()
+    }
+
+    fn note_doubts(&self, doubts: Doubts) {
+        self.doubts.update(|known| known.union(doubts));
     }
 
     fn note_malformed(&self, offset: u64, bytes: u64) {

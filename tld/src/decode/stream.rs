@@ -118,6 +118,13 @@ impl<'t> Cursor<'t> {
     #[inline(never)]
     fn next_block(&mut self) -> Result<Option<u64>> {
         let going_on = self.started.first();
+        if let Some(watch) = &self.blocks.watch {
+            self.trace
+                .note_doubts(match going_on.or(self.waiting.first()) {
+                    Some(_) => watch.found(),
+                    None => watch.conclude(self.trace.schema.clock.bits),
+                });
+        }
         let Some(sequence) = going_on.or(self.waiting.first()).map(|run| run.sequence) else {
             self.rest = 0..0;
             return Ok(None);

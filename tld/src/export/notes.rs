@@ -110,6 +110,13 @@ impl<'t> Notes<'t> {
         if let (Some(calls), true) = (&self.calls, read_all) {
             notes.extend(self.open_calls(calls, "still open"));
         }
+        let doubts = self.trace.doubts();
+        let doubts = doubts.notes(self.lost > 0, &duration(doubts.tick_ns));
+        notes.extend(
+            doubts
+                .iter()
+                .map(|doubt| format!("{} {doubt}", self.heading)),
+        );
         let limit_ns = self.trace.schema.clock.longest_gap_ns;
         if let Some(limit_ns) = limit_ns.filter(|ns| self.longest_gap_ns > ns / SAFE_GAP_DIVISOR) {
             notes.push(format!(

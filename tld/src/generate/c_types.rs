@@ -64,12 +64,12 @@ pub fn declarations(table: &TypeTable) -> String {
     text
 }
 
-/// IEEE 754 binary128 is `long double` everywhere but on x86.
+/// IEEE 754 binary128, which is not every CPU's `long double`.
 const QUAD: &str = "\
-#ifdef __x86_64__
-#define __TLD_QUAD __float128
-#else
+#if __LDBL_MANT_DIG__ == 113
 #define __TLD_QUAD long double
+#else
+#define __TLD_QUAD __float128
 #endif
 ";
 

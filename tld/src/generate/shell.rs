@@ -71,6 +71,7 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
     };
     let rings = &schema.rings;
     let context = context! {
+        mirror => super::wrapper::mirrored_sizes(schema.pointer_size.into()),
         probes => Serde(&probes),
         fields => Serde(&fields),
         schema => saved_schema.as_bytes().chunks(80).map(c_string).collect::<Vec<_>>(),

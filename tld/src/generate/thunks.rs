@@ -29,6 +29,7 @@ pub(super) fn assembly_context(program: &Program, target: &Target) -> Value {
         stack_note => is_process || program.objects().first().is_some_and(|first| {
             first.parse().is_ok_and(|elf| elf.section_by_name(".note.GNU-stack").is_some())
         }),
+        landing_pads => program.landing_pads().is_some(),
         exception_tables => has_exceptions,
         word => cpu.pointer_size(),
         ..Value::from(BTreeMap::from_iter(cpu.template_values()))

@@ -1,14 +1,15 @@
 //! The C file that holds the rings, the port and the shims.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::mem::offset_of;
 
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 use serde::Serialize;
-use trace_buffer::control::mirror;
 use trace_buffer::control::setting;
-use trace_buffer::format::record;
+use trace_buffer::format::{doubt, record};
+use trace_buffer::mirror;
 use trace_buffer::ring::{self, Fast, Sample};
 
 use super::c_types::{declarations, spelling};
@@ -16,7 +17,9 @@ use super::record::{REGISTER_WORDS, Record};
 use super::script;
 use super::templates::{c_string, render};
 use crate::error::Result;
+use crate::os::memory;
 use crate::plan::{self, Plan, Rest, Traced};
+use crate::program::Program;
 use crate::schema::ProbeKind;
 use crate::target::Target;
 
@@ -44,7 +47,12 @@ pub(super) struct Shim<'a> {
     script: Option<script::Hooks>,
 }
 
-pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
+pub fn wrapper(
+    plan: &Plan,
+    program: &Program,
+    target: &Target,
+    flags: &[OsString],
+) -> Result<String> {
     let (schema, starts_armed) = (&plan.schema, plan.starts_armed());
     let mut hooks = script::hooks(plan);
     let system = target.system;
@@ -60,6 +68,12 @@ pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
     let schema_text = system.is_process().then(|| plan.schema_text());
     let schema_text = schema_text.unwrap_or_default().into_bytes();
     let schema_lines: Vec<_> = schema_text.chunks(80).map(c_string).collect();
+    let image = if system.is_process() {
+        None
+    } else {
+        program.image_code()?
+    };
+    let image = image.as_ref().map(|image| &image.elf);
     let context = context! {
         name => &schema.name,
         identity => schema.identity,
@@ -70,6 +84,10 @@ pub fn wrapper(plan: &Plan, target: &Target) -> Result<String> {
         protocol => trace_buffer::source::PROTOCOL,
         mirror => mirrored_sizes(schema.pointer_size.into()),
         cpu => target.cpu.folder(),
+        memory => Serde(memory::readable(target, image)),
+        ram_reach => memory::ram_reach(&target.cpu),
+        execute_only => flags.iter().any(|flag| flag == "-mpure-code" || flag == "-mexecute-only"),
+        may_be_shut_out => plan.port.may_be_shut_out(),
         runtime => system.runtime_folder(),
         noinit => Serde(&plan.noinit),
         board => Serde(&target.board),
@@ -127,6 +145,17 @@ fn format(pointer_size: usize) -> Value {
     ]
     .map(|(name, offset)| (name, offset / size_of::<usize>() * pointer_size));
     context! {
+        identity_offset => mirror::IDENTITY_OFFSET,
+        interrupted_offset => mirror::INTERRUPTED_OFFSET,
+        marked_offset => mirror::MARKED_OFFSET,
+        doubts => Serde([
+            ("INTERRUPT_UNKNOWN", doubt::INTERRUPT_UNKNOWN),
+            ("CLOCK_RESTARTED", doubt::CLOCK_RESTARTED),
+            ("CLOCK_LACKS_TICKS", doubt::CLOCK_LACKS_TICKS),
+            ("UNPRIVILEGED_LOSS", doubt::UNPRIVILEGED_LOSS),
+            ("UNPRIVILEGED_UNSEEN", doubt::UNPRIVILEGED_UNSEEN),
+            ("UNMASKED", doubt::UNMASKED),
+        ]),
         ring_offsets => Serde(ring_offsets),
         inline_words => ring::inline_words(pointer_size),
         ring_bytes => ring::ring_bytes(pointer_size),

@@ -24,7 +24,7 @@ pub struct Additions<'a> {
     pub patches: Option<Patches<'a>>,
     /// Whether the image makes records, which a generator in the configuration does not.
     has_schema: bool,
-    board_text: Option<String>,
+    target: Target,
 }
 
 impl<'a> Additions<'a> {
@@ -69,19 +69,21 @@ impl<'a> Additions<'a> {
             objects,
             patches,
             has_schema: generator.is_none(),
-            board_text: target.board.as_ref().map(|board| board.text().to_owned()),
+            target,
         })
     }
 
     /// Adds the schema and the board to an ELF file. An image gets them after its link, since a linker
     /// script may discard or refuse what it does not know.
     pub fn add_sections_to(&self, path: &Path) -> Result<()> {
-        let mut elf = Elf::parse(scratch::read(path)?, &path.display().to_string())?;
+        let mut bytes = scratch::read(path)?;
+        super::memory::fill_table(&mut bytes, &self.target);
+        let mut elf = Elf::parse(bytes, &path.display().to_string())?;
         if self.has_schema {
             elf.add_section(schema::SECTION, self.plan.schema_text().as_bytes());
         }
-        if let Some(text) = &self.board_text {
-            elf.add_section(board::SECTION, text.as_bytes());
+        if let Some(board) = &self.target.board {
+            elf.add_section(board::SECTION, board.text().as_bytes());
         }
         scratch::write(path, elf.finish())
     }

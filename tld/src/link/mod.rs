@@ -10,6 +10,7 @@ mod fitting;
 mod inputs;
 mod integer_only;
 mod libraries;
+mod memory;
 mod noinit;
 mod objects;
 mod patches;
@@ -40,7 +41,6 @@ use crate::patch::POOL;
 use crate::plan::Account;
 use crate::program::Program;
 use crate::schema::Rings;
-use crate::target::System;
 use crate::target::board::Board;
 use crate::target::toolchain::Toolchain;
 
@@ -208,7 +208,7 @@ impl<'l> Link<'l> {
         redirect::substitute(&copies, &mut self.arguments, self.scratch)?;
         self.arguments.add_objects(&added.objects);
         self.wrap(added.wrapped());
-        if added.plan.port.system != System::Linux && tracer.custom_generator().is_none() {
+        if !added.plan.port.system.is_process() && tracer.custom_generator().is_none() {
             // Even where nothing can be traced, `tld run` needs rings to find empty.
             let keep = self.arguments.for_linker("--undefined=__tld_config");
             self.arguments.append(vec![keep]);

@@ -114,7 +114,9 @@ pub fn build(
     options: &Options,
     scratch: &Scratch,
 ) -> Result<Vec<PathBuf>> {
-    let rust = target.for_rust(&compiler.flags)?;
+    let mut rust = target.for_rust(&compiler.flags)?;
+    let pads = program.landing_pads().and_then(|pads| pads.rustc_flag);
+    rust.codegen.extend(pads.map(str::to_owned));
     let shell = ShellUse::of(program, target.system)?;
     let script = plan
         .script
@@ -125,7 +127,10 @@ pub fn build(
     let mut recorder = runtime::object(&rust, &parts, scratch)?;
 
     let source = wrapper_path(options, "c", scratch);
-    scratch::write(&source, generate::wrapper(plan, target)?)?;
+    scratch::write(
+        &source,
+        generate::wrapper(plan, program, target, &compiler.flags)?,
+    )?;
     let mut flags = vec![if plan.port.inlines { "-O2" } else { "-Os" }];
     // An exception can pass through a shim only if there are tables to unwind it with.
     if target.system.unwinds(program) {

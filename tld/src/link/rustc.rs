@@ -119,12 +119,12 @@ impl<'a> Rustc<'a> {
             "-Ccodegen-units=1",
             "-Cdebuginfo=0",
         ]);
-        command.args(
-            self.target
-                .codegen
-                .iter()
-                .map(|option| format!("-C{option}")),
-        );
+        for option in &self.target.codegen {
+            match option.starts_with("-Z") {
+                true => command.arg(option).env("RUSTC_BOOTSTRAP", "1"),
+                false => command.arg(format!("-C{option}")),
+            };
+        }
         let mut remap = OsString::from("--remap-path-prefix=");
         remap.extend([
             source.parent().unwrap_or(source).as_os_str(),

@@ -3,14 +3,13 @@
 use serde::Serialize;
 
 use super::counter::Counter;
-use super::cpus::TunedClock;
 use super::port::{self, Exclusion, FastPath, Writing};
-use super::{Loading, Os, Port, Request, RingSizes, Scheduler};
-use crate::arch::Cpu;
+use super::{Loading, Os, Port, Request, RingSizes, Scheduler, privilege};
+use crate::arch::{CoreCounter, Cpu, TunedClock};
 use crate::error::{Error, Result};
 use crate::program::Program;
 use crate::schema::Mode;
-use crate::target::board::{self, Board, Clock, Direction};
+use crate::target::board::{self, Board, Clock, Direction, Unprivileged};
 
 /// The program's own functions, and else those with which `trace-buffer` enters a critical section.
 const OWN_MASKS: [&str; 2] = ["tld_port_", "tld_port_critical_"];
@@ -29,6 +28,13 @@ pub struct Details {
     clock: Source,
     /// The width of what a clock function returns.
     function_bits: u32,
+    /// Ticks a second.
+    rate: u64,
+    core_counter: Option<CoreCounter>,
+    /// Whether the program calls `tld_tick` at all.
+    is_ticked: bool,
+    /// Whether the CPU's state can mislead about being in a trap.
+    nests_traps: bool,
 }
 
 /// What the counter is read from. Each has a template of its name.
@@ -36,6 +42,7 @@ pub struct Details {
 #[serde(rename_all = "lowercase")]
 enum Source {
     Address,
+    Core,
     Csr,
     Function,
 }
@@ -67,28 +74,48 @@ impl Os for Bare {
         let (context, cpu) = (&board.context, &request.target.cpu);
         let (own_mask, many_cpus) = (own_mask(clock, request.program), request.rings > 1);
         check(board, clock, cpu, own_mask.is_some(), many_cpus)?;
+        let Some(rate) = request.options.clock_rate.or(clock.rate) else {
+            let help = "give the rate at which it counts, such as --clock-rate 168MHz";
+            return Err(unfit(board, "does not say how fast its clock is").help(help));
+        };
         let source = match clock.counter {
             board::Counter::Address(_) => Source::Address,
+            board::Counter::Core(_) => Source::Core,
             board::Counter::Csr(_) => Source::Csr,
             board::Counter::Function(_) => Source::Function,
         };
         let own_context = || [&context.task, &context.interrupt].into_iter().flatten();
         let calls_out = source == Source::Function || own_context().any(|text| text.contains('('));
         let known = cpu.port();
-        let masking_suffices = known.is_some_and(|port| port.masking_suffices);
+        let habits = privilege::habits(request.program)?;
+        let unprivileged =
+            known.and_then(|port| privilege::choose((board, clock), &port, habits, calls_out));
+        let masking_suffices = known.is_some_and(|port| port.masking_suffices)
+            && unprivileged.is_none_or(|choice| choice == Unprivileged::Skip);
         let exclusion = match calls_out || own_mask.is_some() || context.nmi || !masking_suffices {
             true => Exclusion::Flag,
             false => Exclusion::Mask,
         };
+        let core_counter = match clock.counter {
+            board::Counter::Core(wanted) => {
+                known.and_then(|port| port.core_counter).min(Some(wanted))
+            }
+            _ => None,
+        };
         let is_tuned = match known.and_then(|port| port.tuned_for) {
-            Some(TunedClock::WordInMemory) => source == Source::Address && clock.width == 32,
+            Some(TunedClock::WordInMemory) => {
+                source == Source::Address && clock.width == 32
+                    || core_counter == Some(CoreCounter::Cycles)
+            }
             Some(TunedClock::PairOfCsrs) => source == Source::Csr && clock.width > 32,
             None => false,
         };
+        let is_plain =
+            exclusion == Exclusion::Mask && unprivileged.is_none() && own_context().count() == 0;
         let writing = Writing {
             exclusion,
-            fast_path: match is_tuned && exclusion == Exclusion::Mask && own_context().count() == 0
-            {
+            unprivileged,
+            fast_path: match is_tuned && is_plain {
                 true => FastPath::ByHand,
                 false => FastPath::OneRing,
             },
@@ -96,7 +123,7 @@ impl Os for Bare {
             switches: can_switch(request),
         };
         let counts_down = clock.direction == Direction::Down;
-        let counter = Counter::new(clock.width.into(), counts_down, Some(clock.rate));
+        let counter = Counter::new(clock.width.into(), counts_down, Some(rate));
         let is_wide = clock.width > 32 || clock.counter.is_of_own_port();
         Ok(
             request.port_on_board(writing, many_cpus, counter, |writing| {
@@ -105,6 +132,10 @@ impl Os for Bare {
                     knows_cpu: known.is_some(),
                     own_mask,
                     clock: source,
+                    rate,
+                    core_counter,
+                    is_ticked: request.program.references("__tld_tick"),
+                    nests_traps: habits.nests_traps,
                     function_bits: if is_wide { 64 } else { 32 },
                 })
             }),
@@ -194,6 +225,12 @@ fn check(
     }
     if matches!(clock.counter, board::Counter::Csr(_)) && !port.is_some_and(|port| port.has_csrs) {
         let what = "reads its clock from a CSR, but the program is for another CPU";
+        return Err(unfit(board, what).help("name the right board with --board"));
+    }
+    if matches!(clock.counter, board::Counter::Core(_))
+        && port.is_none_or(|port| port.core_counter.is_none())
+    {
+        let what = "takes its clock from the core, but tld knows of none on this program's CPU";
         return Err(unfit(board, what).help("name the right board with --board"));
     }
     let mut addresses: Vec<_> = clock.setup.iter().map(|write| write.address).collect();

@@ -6,10 +6,11 @@
 
 mod bare;
 mod counter;
-mod cpus;
 mod detect;
 mod linux;
+pub mod memory;
 mod port;
+mod privilege;
 mod rtems;
 
 use std::ops::Deref;
@@ -95,17 +96,5 @@ impl dyn Os {
     /// Whether an exception or a backtrace may have to pass through a shim.
     pub fn unwinds(&self, program: &Program) -> bool {
         self.is_process() || program.has_exceptions()
-    }
-}
-
-impl Program {
-    /// Whether the image has an unwinder of its own, with which an exception can leave a function.
-    pub fn has_exceptions(&self) -> bool {
-        let raisers = [
-            "_Unwind_RaiseException",
-            "__gnu_Unwind_RaiseException",
-            "_Unwind_SjLj_RaiseException",
-        ];
-        raisers.iter().any(|symbol| self.defines(symbol))
     }
 }

@@ -6,6 +6,7 @@ use super::counter::Counter;
 use super::{bare, linux, rtems};
 use crate::config::{Optimize, Options};
 use crate::program::Program;
+use crate::target::board::Unprivileged;
 use crate::target::{System, Target};
 
 /// What a port is chosen from.
@@ -45,6 +46,8 @@ pub enum Details {
 pub struct Writing {
     pub exclusion: Exclusion,
     pub fast_path: FastPath,
+    /// `None` if all code can mask interrupts.
+    pub unprivileged: Option<Unprivileged>,
     /// Whether the port calls functions of the program, which may be traced.
     pub calls_out: bool,
     /// Whether anything can switch recording off or on. If not, the code for that is left out.
@@ -80,6 +83,11 @@ impl Port {
             Details::Rtems(details) => Some(details.writing),
             Details::Linux(_) | Details::None => None,
         }
+    }
+
+    /// Whether a shim may run where it must not touch RAM, not even its gate.
+    pub fn may_be_shut_out(&self) -> bool {
+        self.writing().and_then(|writing| writing.unprivileged) == Some(Unprivileged::Skip)
     }
 }
 

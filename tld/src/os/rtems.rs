@@ -65,6 +65,7 @@ impl Os for Rtems {
                 Exclusion::Flag
             },
             fast_path,
+            unprivileged: None,
             calls_out: true,
             switches: true,
         };

@@ -1,6 +1,7 @@
 //! Facts about a program, from its ELF files, their DWARF and their code. It runs no tool.
 
 mod code;
+mod demands;
 mod dwarf;
 mod elf;
 mod probes;

@@ -44,6 +44,7 @@ pub fn for_program(
         }
         flags.push(flag);
     }
+    flags.extend(program.landing_pads().map(|pads| pads.cflag.into()));
     if let Some((relocation, flag)) = relaxation
         && !program.has_relocation(relocation)
     {

@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 
-use super::{Layout, Sample};
+use super::{Buffer, Layout, Sample};
 use crate::format::record;
 use crate::sync::{join, split};
 
@@ -84,5 +84,62 @@ impl Clock {
         let [rate_low, rate_high] = split(self.told_rate.get());
         let counter = self.told_counter.get() ^ layout.counter_flip;
         [counter, ticks_low, ticks_high, rate_low, rate_high]
+    }
+}
+
+impl Buffer<'_> {
+    /// Counts the time so far in ticks of a new rate, so that every block can still be read alone.
+    /// The caller must be the writer, and have brought the time up to date.
+    pub fn change_rate(&self, rate: u64) {
+        let clock = &self.ring.own.clock;
+        let (before, old_rate) = (clock.ticks.get(), clock.told_rate.replace(rate));
+        if before != 0 && old_rate != rate && old_rate != 0 {
+            clock.ticks.set(scale(before, rate, old_rate));
+            let gained = clock.ticks.get().wrapping_sub(before);
+            clock.origin.set(clock.origin.get().wrapping_add(gained));
+        }
+        // No reader could infer the next time from this, so it gets a marker.
+        clock
+            .told_ticks
+            .set(clock.ticks.get().wrapping_add(1 << 63));
+        self.ring.interrupt_fast_path();
+    }
+}
+
+/// `value * by / over`, rounded up. The runtime has no routine that multiplies or divides.
+fn scale(value: u64, by: u64, over: u64) -> u64 {
+    // Numbers as wholes and a remainder of `over`.
+    let add = |(whole, rest): (u64, u64), (more, more_rest): (u64, u64)| {
+        let (whole, rest) = (whole.wrapping_add(more), rest.wrapping_add(more_rest));
+        match rest.checked_sub(over) {
+            Some(rest) => (whole.wrapping_add(1), rest),
+            None => (whole, rest),
+        }
+    };
+    let times = |mut term: (u64, u64), mut factor: u64| {
+        let mut sum = (0, 0);
+        while factor != 0 {
+            if factor & 1 != 0 {
+                sum = add(sum, term);
+            }
+            (term, factor) = (add(term, term), factor >> 1);
+        }
+        sum
+    };
+    let (whole, rest) = times(times(add((0, 0), (0, 1)), value), by);
+    whole.wrapping_add((rest != 0).into())
+}
+
+#[cfg(test)]
+#[test]
+fn scaling_is_exact() {
+    for (value, by, over) in [
+        (0, 5, 3),
+        (7, 1, 1),
+        (u64::MAX >> 16, 32_768, 400_000_000),
+        (987_654_321_987, 168_000_000, 32_768),
+    ] {
+        let exact = (u128::from(value) * u128::from(by)).div_ceil(over.into());
+        assert_eq!(u128::from(scale(value, by, over)), exact);
     }
 }

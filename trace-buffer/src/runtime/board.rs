@@ -4,9 +4,9 @@ use core::ptr::NonNull;
 use core::sync::atomic::AtomicU8;
 
 use super::CONFIG;
-use crate::control::mirror::{BOARD_CONFIG, POSITION};
 use crate::drain::Position;
 use crate::format::record;
+use crate::mirror::{BOARD_CONFIG, POSITION};
 use crate::ring::{Buffer, Ram, Ring, Sample, Word};
 use crate::sync::Relaxed;
 
@@ -138,6 +138,14 @@ unsafe extern "C" fn __tld_turn(counter: u32) -> Option<NonNull<Word>> {
 unsafe extern "C" fn __tld_advance(cpu: usize, sample: &Sample) -> u64 {
     // SAFETY: the caller's promise.
     unsafe { buffer(cpu) }.tick(sample)
+}
+
+/// # Safety
+/// As [`__tld_advance`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tld_change_rate(cpu: usize, rate: u64) {
+    // SAFETY: the caller's promise.
+    unsafe { buffer(cpu) }.change_rate(rate);
 }
 
 /// Counts a record that has interrupted the writer of `ring`.

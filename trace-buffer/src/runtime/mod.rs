@@ -39,9 +39,9 @@ struct Config {
 }
 
 const _: () = {
-    let common = crate::control::mirror::COMMON_CONFIG.on(size_of::<usize>());
+    let common = crate::mirror::COMMON_CONFIG.on(size_of::<usize>());
     assert!(core::mem::offset_of!(Config, platform) == common);
-    assert!(crate::control::mirror::SAMPLE.is_of::<Sample>());
+    assert!(crate::mirror::SAMPLE.is_of::<Sample>());
 };
 
 unsafe extern "C" {

@@ -28,7 +28,7 @@ struct Table {
     rows: u32,
 }
 
-const _: () = assert!(crate::control::mirror::TABLE.is_of::<Table>());
+const _: () = assert!(crate::mirror::TABLE.is_of::<Table>());
 
 unsafe extern "C" {
     #[link_name = "__tld_script"]

@@ -1,5 +1,7 @@
 //! A CPU that has no folder. Generators written in C work on it, and nothing is assumed of its code.
 
+mod ports;
+
 use std::ffi::OsString;
 use std::io;
 

@@ -4,6 +4,7 @@ mod calls;
 mod faults;
 mod instructions;
 mod patches;
+mod ports;
 mod steps;
 mod tools;
 mod values;

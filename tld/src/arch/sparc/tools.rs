@@ -31,7 +31,10 @@ impl Tools for Sparc {
                 "-mfix-gr712rc",
                 &["+fix-tn0009", "+fix-tn0011", "+fix-tn0012"][..],
             ),
-            ("-mfix-ut699", &["+fix-tn0009", "+fix-tn0010"]),
+            (
+                "-mfix-ut699",
+                &["+fix-tn0009", "+fix-tn0010", "+insertnopload"],
+            ),
             ("-mfix-ut700", &["+fix-tn0009", "+fix-tn0010"]),
         ] {
             features.extend(notes.iter().filter(|_| has(flag)));
@@ -41,12 +44,17 @@ impl Tools for Sparc {
         } else {
             "v8"
         };
+        let mut codegen = vec![
+            format!("target-cpu={cpu}"),
+            format!("target-feature={}", features.join(",")),
+        ];
+        if has("-mfix-ut699") {
+            // The `nop` after a load in a delay slot would not be what runs next.
+            codegen.push("llvm-args=-disable-sparc-delay-filler".into());
+        }
         Ok(RustTarget {
             triples: vec!["sparc-unknown-none-elf"],
-            codegen: vec![
-                format!("target-cpu={cpu}"),
-                format!("target-feature={}", features.join(",")),
-            ],
+            codegen,
             is_prebuilt: false,
         })
     }

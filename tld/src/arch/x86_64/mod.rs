@@ -3,6 +3,7 @@
 mod calls;
 mod instructions;
 mod patches;
+mod ports;
 mod steps;
 mod values;
 

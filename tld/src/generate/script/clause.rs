@@ -88,7 +88,7 @@ fn builtin(builtin: Builtin) -> &'static str {
     match builtin {
         Builtin::Time => "event->time",
         Builtin::Duration => "event->duration",
-        Builtin::Cpu => "tld_u32(event->context[0] >> 16 & 0x7fff)",
+        Builtin::Cpu => "tld_u32(event->context[0] >> 16 & TLD_CPU_BITS)",
         Builtin::Interrupt => "tld_u32(event->context[0] >> 31)",
         Builtin::Task => "tld_u32(event->context[1])",
         Builtin::Priority => "tld_u32(event->context[2])",

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
+use crate::arch::CoreCounter;
 use crate::config::read_text;
 use crate::error::{Error, Placed, Result, Source};
 
@@ -33,17 +34,19 @@ pub struct Board {
     /// Only `linux` has none.
     pub clock: Option<Clock>,
     pub context: Context,
+    /// RAM and flash that the image may not show.
+    pub memory: Vec<Ram>,
     pub simulator: Option<Simulator>,
     /// The TOML that says all this.
     #[serde(skip)]
     pub source: Arc<Source>,
 }
 
-/// A free-running counter. A template sees exactly one of `address`, `csr` and `function`.
+/// A free-running counter. A template sees exactly one of `address`, `core`, `csr` and `function`.
 #[derive(Clone, Debug, Serialize)]
 pub struct Clock {
-    /// Ticks a second.
-    pub rate: u64,
+    /// Ticks a second. Without it, the link needs `--clock-rate`.
+    pub rate: Option<u64>,
     /// How many bits count: 8 to 64.
     pub width: u8,
     pub direction: Direction,
@@ -66,6 +69,8 @@ pub enum Direction {
 pub enum Counter {
     /// A 32-bit register in memory.
     Address(u64),
+    /// A counter that the CPU's template starts and reads, as 32 bits that count up.
+    Core(CoreCounter),
     /// A control and status register. Beyond 32 bits, a 32-bit CPU has the rest in the CSR of that name plus `h`.
     Csr(String),
     /// A C function of the firmware that takes nothing and returns the count.
@@ -90,6 +95,19 @@ pub struct Context {
     pub interrupt: Option<String>,
     /// Whether an interrupt that cannot be masked may call traced code.
     pub nmi: bool,
+    pub unprivileged: Option<Unprivileged>,
+}
+
+/// What a shim does in code that cannot mask interrupts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unprivileged {
+    /// It locks the ring instead. Records that find it locked are counted as lost.
+    Record,
+    /// It can reach the ring but not the clock, so it counts its records as lost.
+    Count,
+    /// It may be forbidden the ring, so it touches no memory.
+    Skip,
 }
 
 #[derive(Clone, Debug, Serialize)]

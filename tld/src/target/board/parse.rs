@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::{Board, Clock, Context, Counter, Direction, LINUX, Ram, Simulator, WordWrite};
-use crate::arch::BOARD_CPUS;
+use crate::arch::{BOARD_CPUS, CoreCounter};
 use crate::error::{Error, Place, Result, Source};
 
 #[derive(Deserialize)]
@@ -25,17 +25,20 @@ struct WrittenBoard {
     clock: Option<Spanned<WrittenClock>>,
     #[serde(default)]
     context: Context,
+    #[serde(default)]
+    memory: Vec<Ram>,
     simulator: Option<WrittenSimulator>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WrittenClock {
-    rate: Spanned<u64>,
-    width: Spanned<u64>,
+    rate: Option<Spanned<u64>>,
+    width: Option<Spanned<u64>>,
     #[serde(default)]
     direction: Direction,
     address: Option<Spanned<u64>>,
+    core: Option<CoreCounter>,
     csr: Option<Spanned<String>>,
     function: Option<Spanned<String>>,
     #[serde(default)]
@@ -78,6 +81,7 @@ pub fn parse(source: Arc<Source>) -> Result<Board> {
         cflags: written.cflags,
         clock,
         context,
+        memory: written.memory,
         simulator: simulator.transpose()?,
         source,
     })
@@ -101,12 +105,14 @@ fn error_at(source: &Arc<Source>, range: Range<usize>, message: impl Into<String
     Error::new(message).at(&Place { source, range })
 }
 
-/// Lets keys, and the one value that is a keyword, be in any letter case.
+/// Lets keys, and the values that are keywords, be in any letter case.
 fn fold_keys(table: &mut DeTable<'_>, source: &Arc<Source>) -> Result<()> {
     for (mut key, mut value) in std::mem::take(table) {
         key.get_mut().to_mut().make_ascii_lowercase();
         match value.get_mut() {
-            DeValue::String(word) if key.get_ref() == "direction" => {
+            DeValue::String(word)
+                if ["direction", "core", "unprivileged"].contains(&&**key.get_ref()) =>
+            {
                 word.to_mut().make_ascii_lowercase()
             }
             DeValue::Table(inner) => fold_keys(inner, source)?,
@@ -171,35 +177,56 @@ fn check_clock(written: Spanned<WrittenClock>, source: &Arc<Source>) -> Result<C
         require(valid, name.span(), "this is not a name", help).map(|()| name.into_inner())
     };
 
-    let (rate, width) = (*clock.rate.get_ref(), *clock.width.get_ref());
-    let help = "give its ticks a second";
-    require(rate > 0, clock.rate.span(), "the clock has no rate", help)?;
+    if let Some(rate) = &clock.rate {
+        let help = "give its ticks a second";
+        require(
+            *rate.get_ref() > 0,
+            rate.span(),
+            "the clock has no rate",
+            help,
+        )?;
+    }
+    let (width, width_span) = match (&clock.width, clock.core) {
+        (Some(width), None) => (*width.get_ref(), width.span()),
+        (None, Some(_)) if clock.direction == Direction::Up => (32, table.clone()),
+        (_, Some(_)) => {
+            return Err(
+                error_at(source, table, "tld knows how the core's counter counts")
+                    .help("leave `width` and `direction` out"),
+            );
+        }
+        (None, None) => {
+            return Err(error_at(source, table, "missing key `width`")
+                .help("give the counter's width in bits"));
+        }
+    };
     require(
         (8..=64).contains(&width),
-        clock.width.span(),
+        width_span.clone(),
         &format!("a counter cannot be {width} bits wide"),
         "give a width from 8 to 64",
     )?;
-    let counter = match (clock.address, clock.csr, clock.function) {
-        (Some(address), None, None) => {
+    let counter = match (clock.address, clock.csr, clock.function, clock.core) {
+        (Some(address), None, None, None) => {
             aligned(*address.get_ref(), address.span())?;
             let message = "a register at an `address` has 32 bits at most";
             let help = "say 32, or read the counter in a `function`";
-            require(width <= 32, clock.width.span(), message, help)?;
+            require(width <= 32, width_span.clone(), message, help)?;
             Counter::Address(address.into_inner())
         }
-        (None, Some(csr), None) => Counter::Csr(identifier(csr)?),
-        (None, None, Some(function)) => Counter::Function(identifier(function)?),
+        (None, Some(csr), None, None) => Counter::Csr(identifier(csr)?),
+        (None, None, None, Some(core)) => Counter::Core(core),
+        (None, None, Some(function), None) => Counter::Function(identifier(function)?),
         _ => {
             return Err(error_at(source, table, "the clock needs one counter")
-                .help("give exactly one of `address`, `csr` and `function`"));
+                .help("give exactly one of `address`, `core`, `csr` and `function`"));
         }
     };
     for write in &clock.setup {
         aligned(write.get_ref().address, write.span())?;
     }
     Ok(Clock {
-        rate,
+        rate: clock.rate.map(Spanned::into_inner),
         width: width as u8,
         direction: clock.direction,
         counter,
@@ -247,7 +274,7 @@ mod tests {
         let clock = parse(text).unwrap().clock.unwrap();
         assert_eq!(
             (clock.rate, clock.direction, clock.setup[0].address),
-            (9, Direction::Down, 4)
+            (Some(9), Direction::Down, 4)
         );
         assert_eq!(clock.counter, Counter::Function("Now".into()));
     }

@@ -4,6 +4,7 @@ use core::slice;
 
 use super::super::{control, switch};
 use crate::control::setting;
+use crate::mirror::{self, FIELD, PROBE};
 use crate::pattern::{Pattern, Point};
 
 /// A C array and its length.
@@ -65,6 +66,9 @@ pub struct Catalog {
     pub probes: List<Probe>,
     pub schema: List<u8>,
 }
+
+const _: () =
+    assert!(FIELD.is_of::<Field>() && PROBE.is_of::<Probe>() && mirror::CATALOG.is_of::<Catalog>());
 
 unsafe extern "C" {
     #[link_name = "__tld_catalog"]

@@ -60,6 +60,11 @@ fn merge(cursors: &mut [Option<Cursor>], wanted: Range<u32>, out: &mut Console) 
             );
             if shows_cpu {
                 let cpu = (cursor.context[0] >> 16) as u16 & !record::IN_INTERRUPT;
+                let cpu = if cfg!(target_os = "linux") {
+                    cpu
+                } else {
+                    cpu & !crate::format::doubt::ALL
+                };
                 out.put(b"  [cpu ").number(cpu.into()).put(b"]");
             }
             out.line(b"");

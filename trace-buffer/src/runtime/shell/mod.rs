@@ -31,6 +31,8 @@ pub struct Host {
     save: Option<unsafe extern "C" fn(*const u8) -> bool>,
 }
 
+const _: () = assert!(crate::mirror::SHELL_HOST.is_of::<Host>());
+
 unsafe extern "C" {
     #[link_name = "__tld_shell_host"]
     safe static HOST: Host;

@@ -1,0 +1,38 @@
+//! The port, which is for supervisor mode.
+
+use super::Sparc;
+use crate::arch::{CpuPort, Habits, LandingPads, Ports, Text};
+
+impl Ports for Sparc {
+    fn port(&self) -> Option<CpuPort> {
+        Some(CpuPort {
+            // Level 15 cannot be masked, and nothing tells its handler what it has interrupted.
+            masking_suffices: false,
+            knows_own_number: true,
+            has_csrs: false,
+            tuned_for: None,
+            core_counter: None,
+            has_atomics: false,
+            privileged: &[],
+            devices: &[],
+            ram_reach: 256 << 20,
+        })
+    }
+
+    fn rtems_bsp_with_timer(&self) -> Option<&'static str> {
+        // Every BSP for LEON3 and its successors has this, with or without a clock driver.
+        Some("LEON3_Cpu_Index")
+    }
+
+    fn habits(&self, _: &[Text<'_>]) -> Habits {
+        Habits::default()
+    }
+
+    fn landing_pads(&self, _: &object::File<'_>) -> Option<LandingPads> {
+        None
+    }
+
+    fn initial_stack(&self, _: &[u8]) -> Option<u64> {
+        None
+    }
+}
