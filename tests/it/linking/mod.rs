@@ -1,5 +1,6 @@
 //! The linker wrapper: its arguments, its output and its errors.
 
+mod forms;
 mod runtime;
 mod toolchains;
 

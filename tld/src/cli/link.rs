@@ -1,6 +1,7 @@
 //! `tld [OPTIONS] -- LINK-ARGS...`
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -14,6 +15,7 @@ use crate::config::{self, Options, Tracer};
 use crate::error::{Error, Result};
 use crate::link;
 use crate::target::board::Board;
+use crate::target::toolchain::in_path;
 
 /// A flag that sets the configuration key of the same name.
 struct Flag {
@@ -162,14 +164,11 @@ pub fn run(Arguments { fixed, mut keys }: Arguments) -> Result<ExitCode> {
         mut link,
     } = fixed;
     // Build systems put a launcher in front of the whole command.
-    if link.first().is_some_and(|first| is_compiler(first)) {
+    if let Some(driver) = take_driver(&mut link) {
         let has_compiler = keys.iter().any(|(key, _)| *key == "compiler");
         keys.insert(
             0,
-            (
-                if has_compiler { "linker" } else { "compiler" },
-                link.remove(0),
-            ),
+            (if has_compiler { "linker" } else { "compiler" }, driver),
         );
     }
     let mut options = Options {
@@ -193,6 +192,23 @@ pub fn run(Arguments { fixed, mut keys }: Arguments) -> Result<ExitCode> {
         ));
     }
     trace_link(&config::load(options)?, link)
+}
+
+/// Takes the compiler off the start of a link, with any launcher before it, as in `ccache gcc`.
+fn take_driver(link: &mut Vec<OsString>) -> Option<OsString> {
+    let last = link.iter().position(|word| is_compiler(word))?;
+    if last == 0 {
+        return Some(link.remove(0));
+    }
+    // A launcher is a program, where an input would be an option or a file that cannot be run.
+    let is_program = match Path::new(&link[0]).metadata() {
+        Ok(file) if file.is_file() => file.mode() & 0o111 != 0 && link[last - 1] != "-o",
+        _ => in_path(&link[0]).is_some(),
+    };
+    let words: Option<Vec<_>> = link[..=last].iter().map(|word| word.to_str()).collect();
+    let driver = shlex::try_join(words.filter(|_| is_program)?).ok()?;
+    link.drain(..=last);
+    Some(driver.into())
 }
 
 /// Whether this is a name such as `cc`, `/usr/bin/TRIPLE-g++` or `clang-14`.

@@ -261,6 +261,11 @@ impl Arguments {
             .map(Path::new)
     }
 
+    /// Where the linker is to write its map.
+    pub fn map_file(&self) -> Option<&Path> {
+        self.linker_values(&["-Map", "--Map"]).pop().map(Path::new)
+    }
+
     /// The symbols that already have a `--wrap`.
     pub fn wrapped(&self) -> BTreeSet<String> {
         let symbols = self.linker_values(&["--wrap", "-wrap"]).into_iter();

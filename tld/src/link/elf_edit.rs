@@ -2,7 +2,8 @@
 //!
 //! What changes is appended, so indices stay valid and no kind of section needs to be understood.
 
-use std::collections::HashMap;
+mod relocations;
+
 use std::mem::offset_of;
 
 use object::Endianness;
@@ -17,11 +18,13 @@ const SHT_PROGBITS: u64 = elf::SHT_PROGBITS.0 as u64;
 const SHT_SYMTAB: u64 = elf::SHT_SYMTAB.0 as u64;
 const SHT_RELA: u64 = elf::SHT_RELA.0 as u64;
 const SHT_REL: u64 = elf::SHT_REL.0 as u64;
+const SHT_CREL: u64 = elf::SHT_CREL.0 as u64;
 const SHT_SYMTAB_SHNDX: u64 = elf::SHT_SYMTAB_SHNDX.0 as u64;
 const SHF_EXCLUDE: u64 = elf::SHF_EXCLUDE.0;
 const SHN_LORESERVE: usize = elf::SHN_LORESERVE as usize;
 const SHN_XINDEX: u64 = elf::SHN_XINDEX.0 as u64;
 const STV_HIDDEN: u64 = elf::STV_HIDDEN.0 as u64;
+const STV_PROTECTED: u64 = elf::STV_PROTECTED.0 as u64;
 const GLOBAL_WITHOUT_TYPE: u64 = (elf::STB_GLOBAL.0 as u64) << 4;
 const WEAK: u64 = (elf::STB_WEAK.0 as u64) << 4;
 
@@ -46,7 +49,8 @@ macro_rules! fields {
 
 fields!(FileHeader32, FileHeader64: E_SHOFF = e_shoff, E_FLAGS = e_flags, E_SHNUM = e_shnum, E_SHSTRNDX = e_shstrndx);
 fields!(SectionHeader32, SectionHeader64: SH_NAME = sh_name, SH_TYPE = sh_type, SH_FLAGS = sh_flags,
-    SH_OFFSET = sh_offset, SH_SIZE = sh_size, SH_LINK = sh_link, SH_INFO = sh_info, SH_ALIGN = sh_addralign);
+    SH_OFFSET = sh_offset, SH_SIZE = sh_size, SH_LINK = sh_link, SH_INFO = sh_info, SH_ALIGN = sh_addralign,
+    SH_ENTSIZE = sh_entsize);
 fields!(Sym32, Sym64: ST_NAME = st_name, ST_INFO = st_info, ST_OTHER = st_other, ST_SHNDX = st_shndx);
 fields!(Rela32, Rela64: R_OFFSET = r_offset, R_INFO = r_info, R_ADDEND = r_addend);
 
@@ -258,6 +262,16 @@ impl Elf {
         });
     }
 
+    /// Keeps another image's symbol of the same name from taking the place of an exported one.
+    pub fn protect(&mut self, symbol: usize) {
+        self.edit_symbol(symbol, |encoding, entry| {
+            let other = encoding.get(entry, ST_OTHER);
+            if other & 3 == 0 {
+                encoding.set(entry, ST_OTHER, other | STV_PROTECTED)
+            }
+        });
+    }
+
     /// Lets another file's definition of a symbol win.
     pub fn weaken(&mut self, symbol: usize) {
         self.edit_symbol(symbol, |encoding, entry| {
@@ -295,52 +309,6 @@ impl Elf {
         symbols.len() / encoding.symbol_size() - 1
     }
 
-    /// Changes the relocations that have one of these sections, offsets and symbols. Each gets a
-    /// new symbol, and loses so much of its addend.
-    pub fn retarget(&mut self, changes: &HashMap<(usize, u64, usize), (usize, i64)>) {
-        let encoding = self.encoding;
-        let (word, type_bits) = if encoding.is_64 { (8, 32) } else { (4, 8) };
-        for table in 0..self.sections.len() {
-            let has_addend = match self.header(table, SH_TYPE) {
-                SHT_REL => false,
-                SHT_RELA => true,
-                _ => continue,
-            };
-            let (section, start) = (
-                self.header(table, SH_INFO) as usize,
-                self.header(table, SH_OFFSET) as usize,
-            );
-            let length = self.data(table).map_or(0, <[u8]>::len);
-            let entries = self
-                .bytes
-                .get_mut(start..start + length)
-                .unwrap_or_default();
-            for entry in entries.chunks_exact_mut(word * if has_addend { 3 } else { 2 }) {
-                let info = encoding.get(entry, R_INFO);
-                let key = (
-                    section,
-                    encoding.get(entry, R_OFFSET),
-                    (info >> type_bits) as usize,
-                );
-                let Some(&(symbol, distance)) = changes.get(&key) else {
-                    continue;
-                };
-                encoding.set(
-                    entry,
-                    R_INFO,
-                    (symbol as u64) << type_bits | info & ((1 << type_bits) - 1),
-                );
-                if has_addend {
-                    encoding.set(
-                        entry,
-                        R_ADDEND,
-                        encoding.get(entry, R_ADDEND).wrapping_sub(distance as u64),
-                    );
-                }
-            }
-        }
-    }
-
     pub fn edit_flags(&mut self, edit: impl FnOnce(u32) -> u32) {
         let flags = edit(self.encoding.get(&self.bytes, E_FLAGS) as u32);
         self.encoding.set(&mut self.bytes, E_FLAGS, flags.into());
@@ -375,7 +343,7 @@ impl Elf {
             .map(|name| unwanted(name))
             .collect();
         for section in 0..self.sections.len() {
-            let relocates = matches!(self.header(section, SH_TYPE), SHT_REL | SHT_RELA);
+            let relocates = matches!(self.header(section, SH_TYPE), SHT_REL | SHT_RELA | SHT_CREL);
             if emptied[section]
                 || relocates && emptied.get(self.header(section, SH_INFO) as usize) == Some(&true)
             {

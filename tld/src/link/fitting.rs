@@ -39,7 +39,8 @@ pub fn use_plain_section_names(object: &mut Elf, plan: &Plan) {
     }
 }
 
-/// Makes the port call the real functions, so that tracing its clock does not recurse.
+/// Makes the port call the real functions, so that tracing its clock does not recurse. And keeps
+/// the shims of two traced images in one process apart, though their names are the same.
 pub fn bypass_shims(shim: &mut Elf, plan: &Plan) {
     let wrapped = plan.functions.iter().filter(|function| function.wrap);
     let wrapped: HashSet<&str> = wrapped.map(|function| function.symbol.as_str()).collect();
@@ -49,6 +50,13 @@ pub fn bypass_shims(shim: &mut Elf, plan: &Plan) {
             shim.rename(symbol.index, &format!("__real_{plain}"));
         } else if plain != symbol.name {
             shim.rename(symbol.index, plain);
+        } else if symbol.is_defined && plan.port.system.is_process() && is_ours(plain) {
+            shim.protect(symbol.index);
         }
     }
+}
+
+/// A generator's own symbols are left as it made them.
+fn is_ours(symbol: &str) -> bool {
+    symbol.starts_with("__wrap_") || symbol.starts_with("__tld_")
 }

@@ -10,6 +10,7 @@ mod fitting;
 mod inputs;
 mod integer_only;
 mod libraries;
+mod map;
 mod memory;
 mod noinit;
 mod objects;
@@ -82,6 +83,8 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         }
         link.arguments = untouched.clone();
     };
+    // A map is written even where memory is short, which is when it is read.
+    map::restore_names(&link.arguments, &scratch)?;
     if !status.success() {
         explain_failure(&added.plan.schema.rings);
         return Ok(status);
@@ -151,6 +154,8 @@ impl<'l> Link<'l> {
             if !status.success() {
                 return Ok(Err(status));
             }
+            self.scratch
+                .note_stand_in(&object, &source.with_extension("o"));
             self.arguments.replace_file(&source, &object);
         }
         let image = self.scratch.unique(
@@ -238,7 +243,7 @@ impl<'l> Link<'l> {
                     continue;
                 }
             }
-            let _ = io::stdout().write_all(&output.stdout);
+            let _ = io::stdout().write_all(&self.scratch.with_lasting_names(&output.stdout));
             for copy in missed.into_iter().filter(|_| output.status.success()) {
                 self.beyond_reach
                     .extend(copy.account_for_original(account)?);

@@ -114,6 +114,7 @@ fn mirror(original: &Path, scratch: &Scratch) -> Result<PathBuf> {
     let path = scratch.unique(parts.collect::<PathBuf>())?;
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder).map_err(|why| Error::io("make", folder, why))?;
+    scratch.note_stand_in(&path, original);
     Ok(path)
 }
 
@@ -131,7 +132,12 @@ pub fn edit(object: &ObjectFile, retargets: &[Retarget]) -> Result<Vec<u8>> {
             (symbol, site.addend),
         );
     }
-    elf.retarget(&changes);
+    if !elf.retarget(&changes) {
+        let error = Error::new(format!("cannot redirect the calls in `{object}`"));
+        return Err(error
+            .note("its relocations are in a form that tld cannot change")
+            .help("use `--via patch`, or leave its functions out with --exclude"));
+    }
     Ok(elf.finish())
 }
 

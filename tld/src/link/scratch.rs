@@ -1,9 +1,11 @@
 //! The temporary files of one link, and the commands that it runs.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 
@@ -16,6 +18,8 @@ pub struct Scratch {
     folder: TempDir,
     count: Cell<u32>,
     verbose: bool,
+    /// The file that each of these stands for.
+    stand_ins: RefCell<HashMap<PathBuf, PathBuf>>,
 }
 
 impl Scratch {
@@ -39,6 +43,7 @@ impl Scratch {
             folder,
             count: Cell::new(0),
             verbose: options.verbose > 0,
+            stand_ins: RefCell::default(),
         })
     }
 
@@ -53,6 +58,38 @@ impl Scratch {
             .join(self.count.replace(self.count.get() + 1).to_string());
         fs::create_dir(&folder).map_err(|error| Error::io("make", &folder, error))?;
         Ok(folder.join(name.as_ref()))
+    }
+
+    /// Notes that a linker's word of `temporary` is about the user's file `original`.
+    pub fn note_stand_in(&self, temporary: &Path, original: &Path) {
+        let mut stand_ins = self.stand_ins.borrow_mut();
+        let original = stand_ins
+            .get(original)
+            .map_or(original, |first| first)
+            .to_owned();
+        stand_ins.insert(temporary.into(), original);
+    }
+
+    /// A linker's text, with the user's files in place of their stand-ins, and tld's own in `tld/`.
+    pub fn with_lasting_names(&self, text: &[u8]) -> Vec<u8> {
+        let (folder, stand_ins) = (
+            self.folder().as_os_str().as_bytes(),
+            self.stand_ins.borrow(),
+        );
+        let (mut result, mut rest) = (Vec::with_capacity(text.len()), text);
+        while let Some(at) = rest.windows(folder.len()).position(|part| part == folder) {
+            result.extend(&rest[..at]);
+            rest = &rest[at..];
+            let starts = |path: &Path| rest.starts_with(path.as_os_str().as_bytes());
+            let (length, name) = match stand_ins.iter().find(|(temporary, _)| starts(temporary)) {
+                Some((temporary, original)) => (temporary.as_os_str().len(), original.as_os_str()),
+                None => (folder.len(), "tld".as_ref()),
+            };
+            result.extend(name.as_bytes());
+            rest = &rest[length..];
+        }
+        result.extend(rest);
+        result
     }
 
     /// Runs a command and collects its output.

@@ -34,10 +34,11 @@ impl Tool {
 
     /// Whether it is clang, perhaps behind a launcher.
     pub fn is_clang(&self) -> bool {
-        let first = self.arguments.first().map(Path::new);
+        let is_word = |word: &&OsString| !word.as_encoded_bytes().starts_with(b"-");
+        let launched = self.arguments.iter().take_while(is_word).map(Path::new);
         let mut names = [&*self.program]
             .into_iter()
-            .chain(first)
+            .chain(launched)
             .filter_map(Path::file_name);
         names.any(|name| name.to_string_lossy().contains("clang"))
     }
@@ -223,7 +224,7 @@ fn find_program(name: &OsStr, folders: &[PathBuf]) -> Option<PathBuf> {
     in_folders(name, folders).or_else(|| in_path(name).map(|_| path.into()))
 }
 
-fn in_path(name: &OsStr) -> Option<PathBuf> {
+pub fn in_path(name: &OsStr) -> Option<PathBuf> {
     in_folders(name, &path_folders())
 }
 
