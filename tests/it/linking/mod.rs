@@ -1,6 +1,7 @@
 //! The linker wrapper: its arguments, its output and its errors.
 
 mod forms;
+mod names;
 mod runtime;
 mod toolchains;
 

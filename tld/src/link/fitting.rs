@@ -1,6 +1,6 @@
 //! Fits a generated object into the program: its path, its sections and what it calls.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::elf_edit::Elf;
@@ -44,8 +44,16 @@ pub fn use_plain_section_names(object: &mut Elf, plan: &Plan) {
 pub fn bypass_shims(shim: &mut Elf, plan: &Plan) {
     let wrapped = plan.functions.iter().filter(|function| function.wrap);
     let wrapped: HashSet<&str> = wrapped.map(|function| function.symbol.as_str()).collect();
+    let callees = plan
+        .functions
+        .iter()
+        .map(|each| (&*each.symbol, &*each.callee));
+    let callees: HashMap<&str, &str> = callees.collect();
     for symbol in shim.globals() {
-        let plain = symbol.name.strip_prefix(UNWRAPPED).unwrap_or(&symbol.name);
+        let plain = match symbol.name.strip_prefix(UNWRAPPED) {
+            Some(name) => callees.get(name).copied().unwrap_or(name),
+            None => &symbol.name,
+        };
         if !symbol.is_defined && wrapped.contains(plain) {
             shim.rename(symbol.index, &format!("__real_{plain}"));
         } else if plain != symbol.name {

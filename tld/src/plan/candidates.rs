@@ -159,7 +159,11 @@ fn as_shims_see_them(all: Vec<Candidate>, program: &Program) -> Vec<Candidate> {
                     .diversions
                     .push(Gap::Clones(BTreeSet::from([symbol.clone()])));
             }
-            (Some(index), _) if kept[index].absence.is_none() && original == symbol => {
+            (Some(index), _)
+                if kept[index].absence.is_none()
+                    && original == symbol
+                    && !candidate.function.imported =>
+            {
                 kept[index].diversions.push(Gap::Namesake)
             }
             _ => {

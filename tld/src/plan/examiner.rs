@@ -28,6 +28,8 @@ pub struct Examiner<'a> {
     program: &'a Program,
     is_hosted: bool,
     pub startup: Startup,
+    /// See [`Program::assigned_names`].
+    pub assigned_names: Vec<(&'a Function, &'a Function)>,
     /// The addresses of code that is not in the shims' memory.
     apart: Vec<Range<u64>>,
     /// By object. The image, for a function that no object defines, is under `None`.
@@ -54,6 +56,7 @@ impl<'a> Examiner<'a> {
             } else {
                 program.startup()?
             },
+            assigned_names: program.assigned_names(),
             code: HashMap::new(),
         })
     }
@@ -165,6 +168,11 @@ impl<'a> Examiner<'a> {
     /// The global symbols at the function's address, its own included.
     pub fn names_of(&mut self, function: &Function) -> Result<Vec<&'a str>> {
         let program = self.program;
+        let assigned = self
+            .assigned_names
+            .iter()
+            .filter(|(_, original)| *original == function);
+        let assigned: Vec<&str> = assigned.map(|(name, _)| name.symbol.as_str()).collect();
         let Some((file, routine)) = self
             .routine(function)?
             .filter(|_| function.object.is_some())
@@ -181,7 +189,7 @@ impl<'a> Examiner<'a> {
                 .function(name)
                 .is_some_and(|other| other.object == function.object)
         };
-        // gold and mold do not apply `--wrap` to the value of a `--defsym`.
+        // gold and mold do not apply `--wrap` to the value of a `--defsym`, or of a script's assignment.
         let given = program
             .renamed_by_user
             .get(&function.symbol)
@@ -191,6 +199,7 @@ impl<'a> Examiner<'a> {
             .filter(|other| !other.is_local)
             .map(|other| other.name)
             .filter(won)
+            .chain(assigned)
             .chain(
                 given
                     .map(String::as_str)

@@ -41,6 +41,7 @@ pub enum Gap {
     FromStartup,
     BeforeTls,
     FromLto,
+    Exported,
     FromOwnFile(&'static str),
     FileNotReplaced(String),
 
@@ -74,7 +75,7 @@ impl Gap {
         use Gap::*;
         match self {
             Inlined(_) | Clones(_) | NoRelocation(_) | Namesake | FromStartup | BeforeTls
-            | FromLto | FromOwnFile(_) | FileNotReplaced(_) => Extent::SomeCalls,
+            | FromLto | Exported | FromOwnFile(_) | FileNotReplaced(_) => Extent::SomeCalls,
             UnreadArgument(_) => Extent::SomeValues,
             Variadic | ReturnsTwice | SwitchesContext | Assembly | NoExitPatch(_) => {
                 Extent::EntryOnly
@@ -99,6 +100,7 @@ impl Gap {
                 | NoThunk
                 | NoRelocation(_)
                 | FromLto
+                | Exported
                 | FromOwnFile(_)
                 | UnreadArgument(_)
                 | Variadic
@@ -181,6 +183,10 @@ impl Gap {
                 "called with no relocation",
                 "compile its file with -ffunction-sections",
             ),
+            Exported => (
+                "exported",
+                "patch the linked image (`--via auto`), or trace it in the link that calls it",
+            ),
             FromOwnFile(_) => ("called within a file", "move it to a file of its own"),
             FileNotReplaced(_) | BeyondReach(_) => (
                 "called within a file",
@@ -238,6 +244,7 @@ impl Display for Gap {
             Namesake => "a static function has the same name",
             FromStartup => "start-up code calls it before memory is initialised",
             FromLto => "calls from files compiled with LTO, and through pointers, go past its shim",
+            Exported => "it is exported, and calls from other images go past its shim",
             FromOwnFile(why) => {
                 &format!("calls from its own file are left as they are, since {why}")
             }

@@ -1,5 +1,6 @@
 //! Which probes a link has, and what each records.
 
+mod absence;
 mod account;
 mod candidates;
 mod choice;

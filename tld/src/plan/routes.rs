@@ -291,7 +291,7 @@ pub fn shims_by_symbol(
             calls: index,
             pointers: index,
         };
-        shims.entry(function.symbol.clone()).or_insert(own).calls = index;
+        shims.entry(function.linked_name()).or_insert(own).calls = index;
         for alias in examiner.names_of(function)? {
             if !barred.contains(alias) {
                 shims.entry(alias.into()).or_insert(own);

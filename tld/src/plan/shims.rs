@@ -124,7 +124,10 @@ impl<'a> Shimmer<'a> {
         let mut signed = Vec::new();
         for wanted in possible {
             let function = &wanted.candidate.function;
-            match (signatures.remove(&function.symbol), wanted.demanded_by()) {
+            match (
+                signatures.get(&function.symbol).cloned(),
+                wanted.demanded_by(),
+            ) {
                 (Some(Ok(signature)), _) => signed.push(Signed {
                     wanted,
                     is_compiled: compiled.contains(&function.symbol),
@@ -198,6 +201,7 @@ impl<'a> Shimmer<'a> {
                 .into_iter()
                 .chain(candidate.diversions.iter().cloned())
                 .chain(from_lto)
+                .chain(candidate.function.is_exported.then_some(Gap::Exported))
             {
                 chosen.account.add(candidate.id, gap);
             }
@@ -240,14 +244,23 @@ impl<'a> Shimmer<'a> {
         }
         let body = bodies.choose(symbol, &signature, passing, types);
         // Where `--wrap` cannot be used, references are redirected one by one.
-        let (entry, real) = if program.wrapped_by_user.contains(symbol) {
-            ("__tld_wrap_", "__wrap_")
-        } else if program.is_hidden_by_lto(function) {
-            ("__tld_wrap_", UNWRAPPED)
-        } else {
-            ("__wrap_", "__real_")
-        };
+        let (entry, real) =
+            if program.wrapped_by_user.contains(symbol) && function.version.is_none() {
+                ("__tld_wrap_", "__wrap_")
+            } else if !program.can_be_wrapped(function) {
+                ("__tld_wrap_", UNWRAPPED)
+            } else {
+                ("__wrap_", "__real_")
+            };
+        // Calling a name that the link assigns could lead to the shim of the function that it stands for.
+        let mut assigned = self.examiner.assigned_names.iter();
+        let original = assigned.find(|(name, _)| name.symbol == *symbol);
+        let callee = original
+            .map_or(function, |(_, original)| original)
+            .linked_name();
+        let symbol = &function.linked_name().replace(['@', '.'], "_");
         Traced {
+            callee,
             symbol: symbol.clone(),
             id: wanted.candidate.id,
             probe: 0,

@@ -13,7 +13,10 @@ pub const UNWRAPPED: &str = "__tld_real_";
 pub struct Traced {
     pub id: FunctionId,
     pub interception: Interception,
+    /// Its symbol, with any version spelt as an identifier.
     pub symbol: String,
+    /// The symbol that [`UNWRAPPED`] before that stands for.
+    pub callee: String,
     /// Its index in the schema.
     pub probe: usize,
     /// The shim's signature. One that a thunk calls only to record the entry seldom has a result.

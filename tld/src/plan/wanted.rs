@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::absence;
 use super::candidates::{self, Candidate};
 use super::cpp_names;
 use super::fields::field;
@@ -70,9 +71,17 @@ pub fn select<'a>(
         .iter()
         .map(|candidate| probe(candidate, None, true, claims, &no_types));
     let mut unsigned = unsigned.collect::<Result<Vec<_>>>()?;
+    for (probe, candidate) in unsigned.iter_mut().zip(&candidates) {
+        let in_source = program.name_behind_variant(&candidate.function);
+        probe.definition.also.extend(in_source);
+    }
     unsigned.extend_from_slice(statics);
     let names = Names::new(&unsigned);
     let missing = |selector: &Selector| {
+        let name = selector.pattern.value.exact_name();
+        if let Some(error) = name.and_then(|name| absence::explain(name, program)) {
+            return error.at(&selector.pattern.place);
+        }
         let pattern = selector.pattern.value.as_str();
         let what = if statics.is_empty() {
             "function"
@@ -103,9 +112,16 @@ pub fn select<'a>(
     {
         let found = names.select(&selector.pattern.value).into_iter();
         for index in found.filter(|&index| index < candidates.len()) {
-            // A provider's name for several functions asks for those that can be traced.
             let exact = selector.pattern.value.exact_name();
-            if unsigned[index].names().any(|name| exact == Some(&*name))
+            // A provider's name for several functions asks for those that can be traced.
+            // So does the name of a function that is there itself, for the C library's variants of it.
+            let also = &unsigned[index].definition.also;
+            let is_variant = |name: &str| {
+                also.iter().any(|other| other == name) && program.function(name).is_some()
+            };
+            if unsigned[index]
+                .names()
+                .any(|name| exact == Some(&*name) && !is_variant(&name))
                 && named_by[index].is_none_or(|known| known.optional)
             {
                 named_by[index] = Some(selector);
@@ -185,7 +201,7 @@ pub fn probe(
             .as_ref()
             .map_or(DEFAULT_PROVIDER.into(), |claim| claim.provider.clone()),
         name: function.name.clone(),
-        symbol: (function.symbol != function.name).then(|| function.symbol.clone()),
+        symbol: Some(function.linked_name()).filter(|symbol| *symbol != function.name),
         level: claim.as_ref().map_or(Level::FUNCTION, |claim| claim.level),
         alias: claim.and_then(|claim| claim.alias),
         args: parameters

@@ -4,6 +4,7 @@ mod code;
 mod demands;
 mod dwarf;
 mod elf;
+mod names;
 mod probes;
 mod standard;
 
@@ -49,7 +50,7 @@ impl Program {
         let linked = own_first(&objects).filter_map(|file| file.parse().ok());
         let cpu = Cpu::of_link(&first.parse()?, linked);
         let symbols = Symbols::read(image.as_ref(), &objects)?;
-        Ok(Self {
+        let mut program = Self {
             cpu,
             wrapped_by_user: BTreeSet::new(),
             renamed_by_user: BTreeMap::new(),
@@ -58,7 +59,9 @@ impl Program {
             inputs: inputs.to_vec(),
             objects,
             symbols,
-        })
+        };
+        program.add_unmarked_functions()?;
+        Ok(program)
     }
 
     /// The flags that bear on the ABI, as the DWARF of the first C or C++ file has them. Clang

@@ -68,6 +68,18 @@ pub struct DebugSections<'data> {
 impl<'data> DebugSections<'data> {
     /// Location lists are large and seldom needed.
     pub fn load(file: &object::File<'data>, with_locations: bool) -> object::Result<Self> {
+        Self::load_some(file, with_locations, false)
+    }
+
+    pub fn load_with_macros(file: &object::File<'data>) -> object::Result<Self> {
+        Self::load_some(file, false, true)
+    }
+
+    fn load_some(
+        file: &object::File<'data>,
+        with_locations: bool,
+        with_macros: bool,
+    ) -> object::Result<Self> {
         let addresses = Addresses::new(file);
         // Type units in an object lie in grouped sections of the same names.
         let candidates: Vec<_> = (file.sections())
@@ -82,7 +94,8 @@ impl<'data> DebugSections<'data> {
         let sections = gimli::DwarfSections::load(|id| {
             let needed = match id {
                 SectionId::DebugLoc | SectionId::DebugLocLists => with_locations,
-                SectionId::DebugMacinfo | SectionId::DebugMacro | SectionId::DebugNames => false,
+                SectionId::DebugMacinfo | SectionId::DebugMacro => with_macros,
+                SectionId::DebugNames => false,
                 _ => true,
             };
             let wanted = id.name().strip_prefix(".debug_").filter(|_| needed);

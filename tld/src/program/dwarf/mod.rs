@@ -11,6 +11,7 @@ mod rust_types;
 mod search;
 mod signature;
 mod source;
+mod spellings;
 mod split;
 mod subprograms;
 mod type_names;

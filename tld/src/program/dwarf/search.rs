@@ -25,7 +25,10 @@ impl Program {
             false => Refusal::NoDwarf,
         };
         // DWARF says little or nothing of a C++ thunk, which takes what its method takes.
-        let described = |symbol: &str| method_behind(symbol).unwrap_or_else(|| symbol.into());
+        let described = |symbol: &str| {
+            let other = method_behind(symbol).or_else(|| self.wrapper_in_place_of(symbol));
+            other.unwrap_or_else(|| symbol.into())
+        };
         let wanted: Vec<&str> = wanted.into_iter().collect();
         let mut found: Signatures = (wanted.iter())
             .map(|symbol| (described(symbol), Err(unknown(symbol))))

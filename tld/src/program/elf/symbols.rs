@@ -28,12 +28,24 @@ pub struct Function {
     pub file: Option<String>,
     /// Its value is that of a resolver, which picks the function when the program is loaded.
     pub is_indirect: bool,
+    /// Other images can call it.
+    pub is_exported: bool,
+    /// For an import, the version that `.symver` pins its calls to.
+    pub version: Option<String>,
 }
 
 impl Function {
     /// Whether the compiler saw all its callers, and so was free to change how it is called.
     pub fn is_private(&self) -> bool {
         self.binding == Binding::Local || Mangled::new(&self.symbol).is_renamed
+    }
+}
+
+impl Function {
+    /// What its callers' objects call it.
+    pub fn linked_name(&self) -> String {
+        let version = self.version.iter().flat_map(|version| ["@", version]);
+        [self.symbol.as_str()].into_iter().chain(version).collect()
     }
 }
 
@@ -185,6 +197,11 @@ impl Symbols {
     }
 
     fn add_dynamic(&mut self, image: &object::File<'_>, have_definitions: bool) {
+        let exports = image.dynamic_symbols().filter(is_function);
+        let exports: HashSet<u64> = exports.map(|symbol| symbol.address()).collect();
+        for function in &mut self.functions {
+            function.is_exported = function.value.is_some_and(|value| exports.contains(&value));
+        }
         for (name, symbol) in named(image.dynamic_symbols()) {
             let global = self.globals.entry(name.to_owned()).or_default();
             if symbol.is_undefined() {
