@@ -8,7 +8,7 @@ const REPEATS: usize = 5;
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub wall_seconds: f64,
-    /// User and system time, with that of its children.
+    /// User and system time, with that of its children and of the collector that it leaves.
     pub cpu_seconds: f64,
     pub peak_mib: f64,
 }
@@ -25,23 +25,33 @@ pub fn measure(command: &mut Command) -> Cost {
 }
 
 pub fn once(command: &mut Command) -> Cost {
+    // SAFETY: it touches no memory.
+    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
     let start = Instant::now();
     #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
     let child = command
         .spawn()
         .unwrap_or_else(|reason| panic!("cannot start {command:?}: {reason}"));
-    let mut status = 0;
-    // SAFETY: zeros are a valid `rusage`, and both pointers are to locals.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
-        usage
-    };
+    let (status, usage) = reap(child.id() as i32).unwrap();
     assert_eq!(status, 0, "{command:?} failed");
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    let orphans = std::iter::from_fn(|| reap(-1)).map(|(_, usage)| cpu_seconds(&usage));
     Cost {
+        cpu_seconds: cpu_seconds(&usage) + orphans.sum::<f64>(),
         wall_seconds: start.elapsed().as_secs_f64(),
-        cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
         peak_mib: usage.ru_maxrss as f64 / 1024.0,
     }
+}
+
+fn reap(process: i32) -> Option<(i32, libc::rusage)> {
+    let mut status = 0;
+    // SAFETY: zeros are a valid `rusage`, and both pointers are to locals.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(process, &mut status, 0, &mut usage) > 0).then_some((status, usage))
+    }
+}
+
+fn cpu_seconds(usage: &libc::rusage) -> f64 {
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    seconds(usage.ru_utime) + seconds(usage.ru_stime)
 }

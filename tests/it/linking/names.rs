@@ -74,7 +74,7 @@ fn a_function_in_rom_is_traced_and_an_address_that_is_never_called_is_left_alone
     let program = Program::new(Target::Mps2)
         .code("main.c", main)
         .with_script(|script| {
-            script + "EXTERN(code) PROVIDE(in_rom = ABSOLUTE(code) | 1); stack_top = 0x20001000;"
+            script + "EXTERN(code) PROVIDE(in_rom = ABSOLUTE(code) | ABSOLUTE(code) | 1); stack_top = 0x20001000;"
         });
     let run = program
         .trace(&["--trace", "in_*"])

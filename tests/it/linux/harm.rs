@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use super::{alone, by_task, expected, link_with, lost, record, report};
-use crate::support::{Image, Running, calls, events};
+use crate::support::{Image, Program, Running, Target, calls, events};
 
 fn surroundings(flags: &[&str]) -> Image {
     link_with("linux/surroundings.c", flags)
@@ -46,6 +46,22 @@ fn a_program_that_forbids_itself_system_calls_is_recorded_whole() {
     let mut interrupted = calls(&record(&image, &["signals", "10000"]).1);
     interrupted.retain(|call| !call.contains("in_handler"));
     assert_eq!(interrupted, expected(0, 0..10_000));
+}
+
+#[test]
+fn a_script_runs_in_such_a_program_too() {
+    let program = Program::new(Target::Linux)
+        .source("linux/confined.c")
+        .source("linux/work.c");
+    let program = program.file("count.d", ":work:entry { @calls[arg0] = count() }");
+    let image = program
+        .ldflags(&["-pthread"])
+        .trace(&["--script", "count.d"]);
+    let run = image.run_with(&["--", "fork", "300"]);
+    assert_eq!(run.code, 0);
+    let tables = run.read("report").succeeds().stdout;
+    let words: Vec<_> = tables.split_whitespace().collect();
+    assert_eq!(words, ["calls", "0", "300", "calls", "1", "300"]);
 }
 
 #[test]
@@ -99,6 +115,7 @@ fn the_file_is_whole_however_the_program_ends_and_the_next_run_takes_it() {
     fs::copy(image.trace_path(), &copy).unwrap();
     assert_eq!(calls(&events(&copy)), expected(0, 0..1000));
     assert_eq!(report(&image).stderr, "");
+    assert!(fs::read(copy).unwrap() == fs::read(image.trace_path()).unwrap());
 
     for (ending, code) in [("_exit", 0), ("group", 137)] {
         for _ in 0..3 {

@@ -197,21 +197,29 @@ impl Arena {
         (0..used as usize).map_while(move |number| arena.lane(number))
     }
 
+    /// How many blocks a lane must have to spare for a record. An exit may use one that an entry
+    /// would leave, so that a wait for the collector comes before a call and does not lengthen it.
+    pub fn spare_blocks(&self, is_exit: bool) -> u32 {
+        match self.segment.is_some() && CONFIG.platform.streams {
+            true => 2 - u32::from(is_exit),
+            false => 0,
+        }
+    }
+
     /// Locks a lane for one record.
-    pub fn take_lane(&self, writer: &Writer) -> Option<Lane> {
-        let needs_room = self.segment.is_some() && CONFIG.platform.streams;
+    pub fn take_lane(&self, writer: &Writer, spare: u32) -> Option<Lane> {
         let offset = writer.hint().addr().wrapping_sub(self.states().addr());
         let usual = self.lane(offset / size_of::<State>());
         let usual = usual.filter(|lane| lane.belongs_to(writer));
-        if usual.is_some_and(|lane| lane.take(writer, needs_room)) {
+        if usual.is_some_and(|lane| lane.take(writer, spare)) {
             return usual;
         }
         // A signal handler leaves its thread with the lane that it had.
         let is_nested =
             usual.is_some_and(|lane| lane.is_held() && lane.count_bypass() < MAX_BYPASSES);
-        let found = self.header().wait_for(|| self.search(writer, needs_room));
+        let found = self.header().wait_for(|| self.search(writer, spare));
         // With the collector gone, the oldest records give way, as the next block's header says.
-        let lane = found.or_else(|| self.search(writer, false))?;
+        let lane = found.or_else(|| self.search(writer, 0))?;
         if !is_nested {
             writer.set_hint(lane.state);
         }
@@ -219,8 +227,8 @@ impl Arena {
     }
 
     /// Prefers the lane whose records would be missed least by anyone else.
-    fn search(&self, writer: &Writer, needs_room: bool) -> Option<Lane> {
-        let take = |lane: &Lane| lane.take(writer, needs_room);
+    fn search(&self, writer: &Writer, spare: u32) -> Option<Lane> {
+        let take = |lane: &Lane| lane.take(writer, spare);
         let first = |is_wanted: &dyn Fn(&Lane) -> bool| self.lanes().filter(is_wanted).find(take);
         let header = self.header();
         let fresh = || {

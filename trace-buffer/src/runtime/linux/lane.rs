@@ -2,6 +2,7 @@
 
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
+use core::slice;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
 
 use super::thread::Writer;
@@ -72,8 +73,8 @@ impl Lane {
         self.state.holder.load(Relaxed) > ENDED
     }
 
-    /// Locks the lane and makes it `writer`'s, unless it is held, or `needs_room` and has none.
-    pub fn take(&self, writer: &Writer, needs_room: bool) -> bool {
+    /// Locks the lane and makes it `writer`'s, unless it is held or has not so many `spare` blocks.
+    pub fn take(&self, writer: &Writer, spare: u32) -> bool {
         let state = self.state;
         let holder = state.holder.load(Acquire);
         // Only a `siglongjmp` out of a handler brings a thread back to where it holds a lane.
@@ -92,7 +93,7 @@ impl Lane {
         if state.ring.is_cleared() {
             self.buffer().close(self);
         }
-        if needs_room && !self.has_room() {
+        if !self.has_spare(spare) {
             self.release();
             return false;
         }
@@ -125,12 +126,23 @@ impl Lane {
         self.buffer().abandon(self);
     }
 
-    /// Whether the block that would be opened next has been saved.
-    fn has_room(&self) -> bool {
-        let opened = self.buffer().contents().1.end;
-        let next = opened.checked_rem(CONFIG.layout.blocks).unwrap_or(0);
-        let next = self.used_blocks().nth(next as usize);
-        next.is_none_or(|block| self.is_saved(block, self.buffer().committed(block).0))
+    /// Whether the blocks that would be opened next have been saved.
+    pub fn has_spare(&self, blocks: u32) -> bool {
+        let (buffer, touched) = (self.buffer(), self.state.touched.load(Relaxed));
+        let opened = buffer.contents().1.end;
+        let slots =
+            (0..blocks).filter_map(|ahead| (opened + ahead).checked_rem(CONFIG.layout.blocks));
+        slots
+            .filter(|&slot| slot < touched)
+            .map(|slot| self.block(slot))
+            .all(|block| self.is_saved(block, buffer.committed(block).0))
+    }
+
+    /// `slot` must be one of the ring's.
+    fn block(&self, slot: u32) -> Block<'static> {
+        let length = CONFIG.layout.block_words as usize;
+        // SAFETY: the arena has the lane's blocks for good.
+        Block(unsafe { slice::from_raw_parts(self.words.add(slot as usize * length), length) })
     }
 
     pub fn used_blocks(&self) -> impl Iterator<Item = Block<'static>> + use<> {

@@ -178,7 +178,7 @@ extern "C" fn __tld_reserve(
         return core::ptr::null_mut();
     };
     let writer = Writer::current(arena, stack);
-    let Some(lane) = arena.take_lane(&writer) else {
+    let Some(lane) = arena.take_lane(&writer, arena.spare_blocks(is_exit)) else {
         arena.header().laneless.fetch_add(1, Relaxed);
         return core::ptr::null_mut();
     };
@@ -191,6 +191,9 @@ extern "C" fn __tld_reserve(
     buffer.ring.fast.key[0].set(key);
     let place = super::reserve(&buffer, &lane, &sample, words);
     lane.update_tail();
+    if is_exit && !lane.has_spare(arena.spare_blocks(false)) {
+        buffer.ring.interrupt_fast_path();
+    }
     if place.is_null() {
         lane.release();
     }

@@ -17,16 +17,16 @@ const SPINS: u32 = 200;
 const NAPS: u32 = 20_000;
 const NAP_NS: u64 = 50_000;
 
-const HELD: u32 = 1;
 /// Its holder may be a child that was killed, so nobody waits for it any more.
-const STUCK: u32 = 2;
+const STUCK: u32 = u32::MAX;
 
 /// The words follow this.
 #[repr(C)]
 pub struct Tables {
+    /// The thread that holds it.
     lock: AtomicU32,
     /// Changes whenever the words may have.
-    pub changes: Word,
+    pub changes: AtomicU32,
 }
 
 impl Tables {
@@ -44,46 +44,59 @@ impl Tables {
         unsafe { slice::from_raw_parts(first, CONFIG.platform.table_words) }
     }
 
-    /// Signals must be blocked. Yielding would not do: the holder may have a lower real-time priority.
-    fn lock(&self) -> bool {
+    /// Yielding would not do: the holder may have a lower real-time priority.
+    fn lock(&self, thread: u32) -> bool {
+        let mut holder = 0;
         for attempt in 0..SPINS + NAPS {
-            match self.lock.compare_exchange(0, HELD, Acquire, Relaxed) {
+            match self.lock.compare_exchange(0, thread, Acquire, Relaxed) {
                 Ok(_) => return true,
                 Err(STUCK) => return false,
-                Err(_) if attempt < SPINS => core::hint::spin_loop(),
-                Err(_) => sys::nap(NAP_NS),
+                Err(own) if own == thread && !blocks_signals() => return false,
+                Err(other) => holder = other,
+            }
+            match attempt {
+                ..SPINS => core::hint::spin_loop(),
+                _ if blocks_signals() => sys::nap(NAP_NS),
+                _ => clock::pause(NAP_NS),
             }
         }
-        let _ = self.lock.compare_exchange(HELD, STUCK, Relaxed, Relaxed);
+        let _ = self.lock.compare_exchange(holder, STUCK, Relaxed, Relaxed);
         false
     }
 }
 
-/// Blocks signals and takes the lock. Returns the words, or null if the clause cannot run.
+/// A program that may forbid system calls gets none. There a signal handler that interrupts a clause
+/// finds the lock held by its own thread, and its event is counted as missed.
+fn blocks_signals() -> bool {
+    !CONFIG.platform.may_confine
+}
+
+/// Takes the lock. Returns the words, or null if the clause cannot run.
 #[unsafe(no_mangle)]
 extern "C" fn __tld_lock_tables(held: &mut MaybeUninit<BlockedSignals>) -> *const Word {
-    let Some(tables) = arena().and_then(|arena| arena.tables()) else {
+    let Some((arena, tables)) = arena().and_then(|arena| Some((arena, arena.tables()?))) else {
         return core::ptr::null();
     };
-    let blocked = BlockedSignals::new();
-    if !tables.lock() {
+    let blocked = blocks_signals().then(BlockedSignals::new);
+    if !tables.lock(Writer::current(arena, 0).thread) {
         let missed = tables.words().get(state::MISSED);
         missed.map(|count| count.0.fetch_add(1, Relaxed));
-        tables.changes.increment();
+        tables.changes.fetch_add(1, Release);
         return core::ptr::null();
     }
-    held.write(blocked);
+    blocked.map(|blocked| held.write(blocked));
     tables.words().as_ptr()
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __tld_unlock_tables(_held: BlockedSignals) {
+extern "C" fn __tld_unlock_tables(held: MaybeUninit<BlockedSignals>) {
     if let Some(tables) = arena().and_then(|arena| arena.tables()) {
-        tables
-            .changes
-            .0
-            .store(tables.changes.get().wrapping_add(1), Release);
+        tables.changes.fetch_add(1, Release);
         tables.lock.store(0, Release);
+    }
+    if blocks_signals() {
+        // SAFETY: `__tld_lock_tables` has written it.
+        drop(unsafe { held.assume_init() });
     }
 }
 

@@ -149,7 +149,7 @@ fn collect(
         let is_exiting = header.is_exiting.load(Acquire);
         let is_ending = is_last || is_exiting && !saver.output.has_end;
         let sweeps = is_ending || now - swept >= SWEEP_NS;
-        let blocks = saver.save(sweeps, is_last);
+        let blocks = saver.save(sweeps, is_ending);
         if is_ending && !saver.output.has_end {
             saver.output.end(if is_exiting { b"" } else { NOT_BY_EXIT });
             header.is_whole.store(true, Release);

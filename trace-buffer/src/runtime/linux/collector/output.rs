@@ -131,29 +131,29 @@ impl Output {
         }
     }
 
-    /// A tail stays open until it is the last, so that a reader never finds half of a checksum.
-    pub fn put_tail(&mut self, totals: &Totals, place: &mut Place, is_last: bool) -> Option<()> {
+    /// A tail stays open until the program ends, so that a reader never finds half of a checksum.
+    pub fn put_tail(&mut self, totals: &Totals, place: &mut Place, is_ending: bool) -> Option<()> {
         let frame = <[Word; tail::WORDS]>::default();
         frames::write_tail(&frame, totals);
-        if is_last {
+        if is_ending {
             frames::seal(&frame, frame::TAIL);
         }
         self.put(bytes(&frame), place)
     }
 
     /// Counts the lost records that have no tail of their own.
-    pub fn count_lost(&mut self, lost: u64, is_last: bool) {
-        self.put_uncounted(lost, &mut { FILE_HEADER_BYTES }, is_last);
+    pub fn count_lost(&mut self, lost: u64, is_ending: bool) {
+        self.put_uncounted(lost, &mut { FILE_HEADER_BYTES }, is_ending);
     }
 
-    fn put_uncounted(&mut self, lost: u64, place: &mut Place, is_last: bool) -> Option<()> {
+    fn put_uncounted(&mut self, lost: u64, place: &mut Place, is_ending: bool) -> Option<()> {
         let totals = Totals {
             stream: self.first_stream,
             blocks: 0,
             made: lost,
             lost,
         };
-        self.put_tail(&totals, place, is_last)
+        self.put_tail(&totals, place, is_ending)
     }
 
     /// Writes `whole` as chunks, one after another.

@@ -90,7 +90,7 @@ impl Saver {
 
     /// Saves the blocks that cannot wait, or in a sweep everything. Returns how many of the first
     /// there were.
-    pub fn save(&mut self, sweeps: bool, is_last: bool) -> usize {
+    pub fn save(&mut self, sweeps: bool, is_ending: bool) -> usize {
         if self.output.is_cut() {
             self.start_again();
         }
@@ -103,18 +103,18 @@ impl Saver {
                 blocks += self.save_lane(&lane, &mut saved, sweeps);
             }
             if sweeps {
-                lost += self.save_tail(totals, &mut saved, is_last);
+                lost += self.save_tail(totals, &mut saved, is_ending);
                 vacate_if_ended(&lane, &saved);
             }
             kept.set(saved);
         }
         self.flush();
         if sweeps {
-            self.save_tables(is_last);
+            self.save_tables(is_ending);
         }
-        if sweeps && (lost != self.lost || is_last) {
+        if sweeps && (lost != self.lost || is_ending) {
             self.lost = lost;
-            self.output.count_lost(lost, is_last);
+            self.output.count_lost(lost, is_ending);
         }
         blocks
     }
@@ -252,25 +252,25 @@ impl Saver {
     }
 
     /// Returns how many records are left uncounted, because there is no room for the tail.
-    fn save_tail(&mut self, totals: Option<Totals>, saved: &mut Saved, is_last: bool) -> u64 {
+    fn save_tail(&mut self, totals: Option<Totals>, saved: &mut Saved, is_ending: bool) -> u64 {
         let totals = totals.filter(|totals| totals.stream == saved.stream);
         let totals = totals.unwrap_or(saved.totals);
         if saved.tail == 0 {
             return totals.made;
         }
-        if totals != saved.totals || is_last {
+        if totals != saved.totals || is_ending {
             saved.totals = totals;
-            self.output.put_tail(&totals, &mut saved.tail, is_last);
+            self.output.put_tail(&totals, &mut saved.tail, is_ending);
         }
         0
     }
 
-    fn save_tables(&mut self, is_last: bool) {
+    fn save_tables(&mut self, is_ending: bool) {
         let Some(tables) = self.arena.tables() else {
             return;
         };
-        let changes = tables.changes.0.load(Acquire);
-        if self.tables == 0 || changes != self.table_changes || is_last {
+        let changes = tables.changes.load(Acquire);
+        if self.tables == 0 || changes != self.table_changes || is_ending {
             self.table_changes = changes;
             let bytes = frames::bytes(tables.words());
             self.output
