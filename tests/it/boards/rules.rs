@@ -35,7 +35,7 @@ fn a_program_with_cet_has_landing_pads_in_all_that_is_added() {
     let program = program.ldflags(&["-Wl,-z,cet-report=warning"]);
     let unmarked = program.plain().warnings;
     for shim in ["c", "rust"] {
-        let image = program.trace(&["--trace", "twice", "--shim", shim]);
+        let image = program.trace(&["--trace", "twice", "--via", "wrap", "--shim", shim]);
         assert_eq!(image.warnings, unmarked);
         let mut added = functions(Target::Linux, &image.path);
         added.retain(|(name, _)| name.contains("twice") || name == "__tld_begin");
@@ -112,7 +112,7 @@ fn no_load_of_the_recorder_meets_the_ut699s_erratum() {
                 loads += 1;
                 let is_transfer = ["b", "call", "jmp", "ret"]
                     .iter()
-                    .any(|start| before.starts_with(start));
+                    .any(|start| before.starts_with(start)) && !before.starts_with("b,a");
                 let is_access = after.starts_with("ldd")
                     || after.starts_with("st") && !after.starts_with("std")
                     || after.starts_with("clr") && after.contains('[');

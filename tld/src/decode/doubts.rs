@@ -77,7 +77,7 @@ impl Doubts {
             ),
             (
                 doubt::UNPRIVILEGED_UNSEEN,
-                "calls in unprivileged code were neither recorded nor counted, as the MPU may forbid it the ring",
+                "any calls in unprivileged code were neither recorded nor counted, as the MPU may forbid it the ring",
             ),
             (
                 doubt::UNMASKED,

@@ -49,6 +49,7 @@ pub fn choose(
         .unprivileged
         .filter(|_| !port.privileged.is_empty());
     let wanted = match asked {
+        Some(Unprivileged::Never) => return None,
         Some(asked) => asked,
         None if !habits.drops_privilege => return None,
         None if habits.protects_memory => {

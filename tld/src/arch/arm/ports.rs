@@ -140,3 +140,41 @@ fn may_enable_mpu(code: &[u16], at: usize) -> bool {
     let is_base = offset <= 4 || low % 0x100 == 0 && offset < 0x1000;
     is_base && around(code, at, CONSTANT_REACH).any(stores_there)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MSR_CONTROL_R0: [u16; 2] = [0xF380, 0x8814];
+
+    #[test]
+    fn only_a_write_that_cannot_set_npriv_is_harmless() {
+        for (before, may_drop) in [
+            (&[0x2002][..], false),                    // movs r0, #2
+            (&[0xF04F, 0x0000], false),                // mov.w r0, #0
+            (&[0xF3EF, 0x8014, 0xF020, 0x0004], false), // mrs r0, control; bic r0, #4
+            (&[0xF3EF, 0x8014, 0xF040, 0x0001], true), // mrs r0, control; orr r0, #1
+            (&[0x2003], true),                         // movs r0, #3
+            (&[0x2102], true),                         // movs r1, #2
+            (&[0x6800], true),                         // ldr r0, [r0]
+            (&[0xBF0C, 0x2003, 0x2002], true),         // ite eq; moveq r0, #3; movne r0, #2
+            (&[0x2003, 0xB101, 0x2002], true),         // movs r0, #3; cbz r1, past the next
+        ] {
+            let code = [before, &MSR_CONTROL_R0].concat();
+            assert_eq!(may_drop_privilege(&code, before.len()), may_drop, "{before:x?}");
+        }
+    }
+
+    #[test]
+    fn the_mpu_is_told_from_its_neighbours() {
+        for (code, enables) in [
+            (&[0xF04F, 0x23E0, 0xF8C3, 0x2D94][..], true), // mov.w r3, #0xE000E000; str r2, [r3, #0xD94]
+            (&[0xF04F, 0x23E0, 0xF8C3, 0x2D04], false),    // the same, to ICSR
+            (&[0xF64E, 0x5390, 0x605A], true),             // movw r3, #0xED90; str r2, [r3, #4]
+            (&[0xF8C3, 0x2094, 0xED00, 0xE000], true),     // str r2, [r3, #0x94]; .word SCB
+            (&[0x605A, 0xED00, 0xE000], false),            // str r2, [r3, #4]; .word SCB
+        ] {
+            assert_eq!((0..code.len()).any(|at| may_enable_mpu(code, at)), enables, "{code:x?}");
+        }
+    }
+}

@@ -102,6 +102,8 @@ pub struct Context {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Unprivileged {
+    /// There is no such code, whatever the image suggests.
+    Never,
     /// It locks the ring instead. Records that find it locked are counted as lost.
     Record,
     /// It can reach the ring but not the clock, so it counts its records as lost.
