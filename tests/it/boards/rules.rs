@@ -112,7 +112,8 @@ fn no_load_of_the_recorder_meets_the_ut699s_erratum() {
                 loads += 1;
                 let is_transfer = ["b", "call", "jmp", "ret"]
                     .iter()
-                    .any(|start| before.starts_with(start)) && !before.starts_with("b,a");
+                    .any(|start| before.starts_with(start))
+                    && !before.starts_with("b,a");
                 let is_access = after.starts_with("ldd")
                     || after.starts_with("st") && !after.starts_with("std")
                     || after.starts_with("clr") && after.contains('[');

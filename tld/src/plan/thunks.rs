@@ -9,7 +9,7 @@ use crate::abi::Passing;
 use crate::arch::Cpu;
 use crate::program::Assumptions;
 
-/// What `generators/thunks/` is told of one thunk.
+/// What `generators/thunks.s.j2` is told of one thunk.
 #[derive(Clone, Debug, Serialize)]
 pub struct Thunk {
     pub symbol: String,

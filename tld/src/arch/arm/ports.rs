@@ -150,18 +150,22 @@ mod tests {
     #[test]
     fn only_a_write_that_cannot_set_npriv_is_harmless() {
         for (before, may_drop) in [
-            (&[0x2002][..], false),                    // movs r0, #2
-            (&[0xF04F, 0x0000], false),                // mov.w r0, #0
+            (&[0x2002][..], false),                     // movs r0, #2
+            (&[0xF04F, 0x0000], false),                 // mov.w r0, #0
             (&[0xF3EF, 0x8014, 0xF020, 0x0004], false), // mrs r0, control; bic r0, #4
-            (&[0xF3EF, 0x8014, 0xF040, 0x0001], true), // mrs r0, control; orr r0, #1
-            (&[0x2003], true),                         // movs r0, #3
-            (&[0x2102], true),                         // movs r1, #2
-            (&[0x6800], true),                         // ldr r0, [r0]
-            (&[0xBF0C, 0x2003, 0x2002], true),         // ite eq; moveq r0, #3; movne r0, #2
-            (&[0x2003, 0xB101, 0x2002], true),         // movs r0, #3; cbz r1, past the next
+            (&[0xF3EF, 0x8014, 0xF040, 0x0001], true),  // mrs r0, control; orr r0, #1
+            (&[0x2003], true),                          // movs r0, #3
+            (&[0x2102], true),                          // movs r1, #2
+            (&[0x6800], true),                          // ldr r0, [r0]
+            (&[0xBF0C, 0x2003, 0x2002], true),          // ite eq; moveq r0, #3; movne r0, #2
+            (&[0x2003, 0xB101, 0x2002], true),          // movs r0, #3; cbz r1, past the next
         ] {
             let code = [before, &MSR_CONTROL_R0].concat();
-            assert_eq!(may_drop_privilege(&code, before.len()), may_drop, "{before:x?}");
+            assert_eq!(
+                may_drop_privilege(&code, before.len()),
+                may_drop,
+                "{before:x?}"
+            );
         }
     }
 
@@ -174,7 +178,11 @@ mod tests {
             (&[0xF8C3, 0x2094, 0xED00, 0xE000], true),     // str r2, [r3, #0x94]; .word SCB
             (&[0x605A, 0xED00, 0xE000], false),            // str r2, [r3, #4]; .word SCB
         ] {
-            assert_eq!((0..code.len()).any(|at| may_enable_mpu(code, at)), enables, "{code:x?}");
+            assert_eq!(
+                (0..code.len()).any(|at| may_enable_mpu(code, at)),
+                enables,
+                "{code:x?}"
+            );
         }
     }
 }
