@@ -39,7 +39,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("export", &["decode"]),
     ("query/host", &["query", "decode", "export"]),
     ("query", &[]),
-    ("capture", &["arch", "decode", "target"]),
+    ("capture", &["arch", "decode", "program", "target"]),
 ];
 
 fn files(folder: &Path) -> Vec<PathBuf> {

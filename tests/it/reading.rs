@@ -380,3 +380,33 @@ fn every_verb_takes_the_filters_of_nesting() {
     let folded = output("export", &["--format", "folded", "-o", "-"]);
     assert!(folded.lines().all(|line| line.starts_with("calloc")));
 }
+
+#[test]
+fn addresses_of_functions_and_variables_have_names() {
+    let clang = Program::new(Target::Linux).compiler("clang");
+    for program in Target::ALL.map(Program::new).into_iter().chain([clang]) {
+        // clang would inline the functions, and fold their arguments.
+        let program = program.cflags(&["-O0", "-ffunction-sections"]);
+        let program = program.source("reading/addresses.c");
+        let run = program.trace(&["--trace", "pass,start"]).run();
+        let tree = run.read("report").args(["--format", "tree"]).succeeds();
+        let names = tree.stdout.lines().skip(1).map(|line| {
+            let named = line.split(" <").skip(1).map(|rest| rest.split('>').next());
+            named.flatten().collect::<Vec<_>>().join(" ")
+        });
+        let expected = [
+            "board board",
+            "board.ports[1] board.ports[1]",
+            "board.ports[2].fifo[1][3] board.ports[2].fifo[1][3]",
+            "board.ports[0].status+0x2 board.ports[0].status+0x2",
+            "",
+            "",
+            "blink line[5]",
+        ];
+        assert_eq!(names.collect::<Vec<_>>(), expected, "{}", tree.stdout);
+
+        let start = &run.events()[12];
+        let pointer = start["args"][0]["run"].as_str().unwrap();
+        assert_eq!(start["names"][pointer], "blink");
+    }
+}

@@ -68,6 +68,10 @@ pub mod frame {
     pub const END: u8 = 6;
     /// Room that holds nothing. It has no checksum.
     pub const UNUSED: u8 = 7;
+    /// A [`chunk`](super::chunk) of JSON that names addresses. The host adds it.
+    pub const NAMES: u8 = 8;
+    /// A [`chunk`](super::chunk) that says where a process had its schema, and so where it was loaded.
+    pub const SCHEMA_ADDRESS: u8 = 9;
 
     /// Set in the shape of a frame that is still being written, and so has no checksum.
     pub const OPEN: u32 = 0x00A5_0000;

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use trace_buffer::format::{FILE_HEADER_BYTES, chunk, file_header, frame};
 use trace_buffer::ring::Totals;
 
-use super::{Image, Output};
+use super::{Image, Output, names};
 use crate::error::{Result, Warning};
 use crate::schema::Schema;
 
@@ -98,6 +98,8 @@ pub fn description(image: &Image, load_bias: Option<u64>) -> Result<Vec<u8>> {
 pub struct TraceFile<'a> {
     output: Output,
     file: File,
+    image: &'a Image,
+    load_bias: Option<u64>,
     schema: &'a Schema,
     description: Vec<u8>,
     unwritten: Vec<u8>,
@@ -182,6 +184,10 @@ impl<'a> TraceFile<'a> {
 
     /// Ends the file with `note`, and puts it in place.
     pub fn finish(mut self, note: &str) -> Result<()> {
+        self.flush();
+        if let Some(names) = names::find(self.output.temporary_path(), self.image, self.load_bias) {
+            self.chunks(frame::NAMES, 0, &names);
+        }
         self.unwritten.extend(&self.description);
         self.chunks(frame::END, 0, note.as_bytes());
         self.flush();
@@ -202,6 +208,8 @@ impl<'a> TraceFile<'a> {
         Ok(Self {
             file: output.file()?,
             output,
+            image,
+            load_bias,
             schema: image.schema()?,
             description: description(image, load_bias)?,
             unwritten: Vec::new(),

@@ -30,6 +30,7 @@ pub mod live;
 pub mod log;
 pub mod memory;
 mod memory_at_exit;
+mod names;
 mod output;
 mod packets;
 pub mod process;

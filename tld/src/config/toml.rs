@@ -34,6 +34,10 @@ fn document(source: &Arc<Source>) -> Result<DeTable<'_>> {
         let after_backslash = source.text.as_bytes()[..range.start].ends_with(b"\\");
         let help = if after_backslash || error.message().contains("unicode") {
             "put text with backslashes in 'single quotes'"
+        } else if source.text[range.start..]
+            .starts_with(|letter: char| letter.is_whitespace() && !letter.is_ascii())
+        {
+            "this is a no-break space or the like: type a plain one"
         } else {
             "this file is read as TOML: text needs quotes, and a comment starts with `#`"
         };

@@ -24,6 +24,9 @@ const MAX_IMAGES: usize = 4;
 /// The most frames of other streams that a run passes over between two of its blocks.
 const MAX_HOPS: u64 = 64;
 
+/// An address's name is cut here, since a record may repeat it many times.
+const MAX_NAME_BYTES: usize = 256;
+
 /// How many damaged stretches a warning lists.
 const LISTED_STRETCHES: usize = 5;
 
@@ -94,6 +97,10 @@ pub fn open(input: Input) -> Result<Trace> {
         Some(text) => Ending::Told(String::from_utf8_lossy(&text).into_owned()),
     };
     let tables = index.tables.whole();
+    let schema_address = index
+        .schema_address
+        .whole()
+        .and_then(|bytes| bytes.try_into().ok());
     let warnings = index.warnings(input.name(), &ending, tables.is_some());
     let mut streams: Vec<Stream> = index.streams.into_values().collect();
     for stream in &mut streams {
@@ -104,8 +111,24 @@ pub fn open(input: Input) -> Result<Trace> {
         tables,
         read_only: ReadOnly::new(&index.read_only),
         warnings,
+        names: index
+            .names
+            .whole()
+            .map(|json| names(&json))
+            .unwrap_or_default(),
+        schema_address: schema_address.map(u64::from_le_bytes),
         ..Trace::new(input, schema, Body::Streams(streams))
     })
+}
+
+/// Names only add to what is shown, so any that make no sense are left out.
+fn names(json: &[u8]) -> BTreeMap<u64, String> {
+    let written: BTreeMap<String, String> = serde_json::from_slice(json).unwrap_or_default();
+    let named = written.into_iter().filter_map(|(address, mut name)| {
+        name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+        Some((u64::from_str_radix(&address, 16).ok()?, name))
+    });
+    named.collect()
 }
 
 /// The first schema of which every chunk has an intact copy.
@@ -165,6 +188,8 @@ struct Index {
     read_only: Pieces,
     tables: Pieces,
     ending: Pieces,
+    names: Pieces,
+    schema_address: Pieces,
     /// Counts frames. Damage adds [`MAX_HOPS`], so that no run leads across it.
     frames: u64,
     checked_to: u64,
@@ -202,6 +227,8 @@ impl Index {
             frame::BLOCK | frame::TAIL => return None,
             frame::READ_ONLY => self.read_only.add(&found.chunk()?),
             frame::TABLES => self.tables.add(&found.chunk()?),
+            frame::NAMES => self.names.add(&found.chunk()?),
+            frame::SCHEMA_ADDRESS => self.schema_address.add(&found.chunk()?),
             frame::END => self.ending.add(&found.chunk()?),
             _ => {}
         }

@@ -36,6 +36,7 @@ mod validate;
 mod value;
 
 use std::cell::{Cell, OnceCell};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use calls::{Call, Calls};
@@ -64,6 +65,10 @@ pub struct Trace {
     pub ending: Ending,
     /// The bytes of a script's variables and tables, if the trace has all of them.
     pub tables: Option<Vec<u8>>,
+    /// What the addresses in its records lead to.
+    pub names: BTreeMap<u64, String>,
+    /// Where a process had its schema.
+    pub schema_address: Option<u64>,
     input: Input,
     layouts: Layouts,
     read_only: ReadOnly,
@@ -107,6 +112,8 @@ impl Trace {
             schema,
             ending: Ending::Normal,
             tables: None,
+            names: BTreeMap::new(),
+            schema_address: None,
             input,
             read_only: ReadOnly::default(),
             body,

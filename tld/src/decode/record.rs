@@ -134,7 +134,7 @@ impl<'a> Record<'a> {
             };
             Argument {
                 field,
-                value: Value::of_field(&trace.schema, field, bytes, is_lost),
+                value: Value::of_field(trace, field, bytes, is_lost),
                 captured,
                 is_unreadable,
                 trace,

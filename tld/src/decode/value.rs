@@ -1,13 +1,13 @@
 //! Bytes and a type to a value.
 
-use super::word;
-use crate::schema::{Field, Member, Schema, Type, TypeId, TypeKind, Variant};
+use super::{Trace, word};
+use crate::schema::{Field, Member, Type, TypeId, TypeKind, Variant};
 
 /// A recorded value, or a part of one.
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     pub ty: &'a Type,
-    schema: &'a Schema,
+    trace: &'a Trace,
     /// As it lay in memory. There are too few if it was cut.
     bytes: &'a [u8],
     bit_field: Option<BitField>,
@@ -50,11 +50,12 @@ impl<'a> Value<'a> {
     /// `words` is the field's room in a record.
     #[inline]
     pub(super) fn of_field(
-        schema: &'a Schema,
+        trace: &'a Trace,
         field: &Field,
         words: &'a [u8],
         is_lost: bool,
     ) -> Self {
+        let schema = &trace.schema;
         let ty = &schema.types[field.ty];
         let size = ty.size as usize;
         let is_unknown = is_lost || field.unknown;
@@ -67,7 +68,7 @@ impl<'a> Value<'a> {
         };
         Self {
             ty,
-            schema,
+            trace,
             bytes,
             bit_field: None,
             is_unknown,
@@ -102,7 +103,7 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn bits(&self) -> u128 {
         let push = |number: u128, byte: &u8| number << 8 | u128::from(*byte);
-        match (self.bit_field, self.schema.big_endian) {
+        match (self.bit_field, self.trace.schema.big_endian) {
             (Some(bit_field), _) => self.extract(bit_field),
             (None, big_endian) if self.bytes.len() == 4 => word(self.bytes, 0, big_endian).into(),
             (None, true) => self.bytes.iter().fold(0, push),
@@ -114,7 +115,7 @@ impl<'a> Value<'a> {
         let byte = |index: u32| self.bytes.get(index as usize / 8).copied().unwrap_or(0);
         let push = |number: u128, bit: u8| number << 1 | u128::from(bit & 1);
         let indices = offset..offset + width;
-        if self.schema.big_endian {
+        if self.trace.schema.big_endian {
             indices
                 .map(|index| byte(index) >> (7 - index % 8))
                 .fold(0, push)
@@ -192,6 +193,25 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The function, or the part of a variable, that a pointer leads to.
+    pub fn target_name(&self) -> Option<&'a str> {
+        match self.decode() {
+            Decoded::Pointer(address) => self.trace.names.get(&address).map(String::as_str),
+            _ => None,
+        }
+    }
+
+    /// Calls `visit` with itself if it is a pointer, and else with each pointer among its parts.
+    pub fn each_pointer(&self, visit: &mut impl FnMut(u64, &Self)) {
+        match self.decode() {
+            Decoded::Pointer(address) => visit(address, self),
+            Decoded::Elements => self.elements().for_each(|part| part.each_pointer(visit)),
+            _ => self
+                .members()
+                .for_each(|(_, part)| part.each_pointer(visit)),
+        }
+    }
+
     /// The members of a struct, union or variant, those that were cut off included.
     pub fn members(&self) -> impl Iterator<Item = (&'a Member, Value<'a>)> + use<'a> {
         let whole = *self;
@@ -206,7 +226,7 @@ impl<'a> Value<'a> {
 
     fn member(&self, member: &Member) -> Self {
         let is_integral = matches!(
-            self.schema.types[member.ty].kind,
+            self.trace.schema.types[member.ty].kind,
             TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. }
         );
         let bit_field = member.bits.filter(|_| is_integral).map(|width| BitField {
@@ -236,7 +256,7 @@ impl<'a> Value<'a> {
             TypeKind::Complex { part } => (part, 2),
             _ => (TypeId(0), 0),
         };
-        let size = self.schema.types[element].size as usize;
+        let size = self.trace.schema.types[element].size as usize;
         let recorded = if size == 0 {
             0
         } else {
@@ -247,8 +267,8 @@ impl<'a> Value<'a> {
 
     fn part(&self, ty: TypeId, offset: usize, bit_field: Option<BitField>) -> Self {
         let mut part = Self {
-            ty: &self.schema.types[ty],
-            schema: self.schema,
+            ty: &self.trace.schema.types[ty],
+            trace: self.trace,
             bytes: self.bytes.get(offset..).unwrap_or_default(),
             bit_field,
             is_unknown: self.is_unknown,

@@ -1,5 +1,6 @@
 //! One JSON object a line.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::View;
@@ -15,6 +16,7 @@ pub struct JsonLines<'a> {
     filter: &'a Filter,
     /// By probe, the keys that never change: for its entry and for its exit.
     names: Vec<[String; 2]>,
+    has_names: bool,
     line: Line,
 }
 
@@ -31,6 +33,7 @@ impl<'a> JsonLines<'a> {
                 .zip(trace.schema.distinguishing_files())
                 .map(both)
                 .collect(),
+            has_names: !trace.names.is_empty(),
             line: Line::default(),
         }
     }
@@ -65,6 +68,9 @@ impl<'a> JsonLines<'a> {
                     };
                 });
             line.put("]");
+        }
+        if self.has_names {
+            line.json_names(record);
         }
         if has_cut {
             let cut = record
@@ -140,6 +146,23 @@ impl View for JsonLines<'_> {
 }
 
 impl Line {
+    /// The key `names`, if any of the record's pointers has one.
+    fn json_names(&mut self, record: &Record<'_>) {
+        let mut names = BTreeMap::new();
+        for argument in record.arguments() {
+            argument.value.each_pointer(&mut |address, pointer| {
+                names.extend(pointer.target_name().map(|name| (address, name)));
+            });
+        }
+        if !names.is_empty() {
+            self.put(",\"names\":{")
+                .list(names.into_iter(), |line, (address, name)| {
+                    line.put("\"").pointer(address).put("\":").json_string(name);
+                });
+            self.put("}");
+        }
+    }
+
     /// The keys that say which function of its name this is, where they apply.
     pub fn json_definition(&mut self, file: Option<&str>, clone: Option<&str>, also: &[String]) {
         for (key, value) in [(",\"file\":", file), (",\"clone\":", clone)] {

@@ -285,6 +285,7 @@ fn annotation(name: Option<String>, value: &Value<'_>) -> Annotation {
             u64::try_from(number).map_or_else(|_| Datum::Text(number.to_string()), Datum::Unsigned),
         ),
         Decoded::Float(number) => Some(Datum::Double(number)),
+        Decoded::Pointer(_) if value.target_name().is_some() => Some(Datum::Text(readable(value))),
         Decoded::Pointer(address) => Some(Datum::Pointer(address)),
         Decoded::Bytes(bytes) => Some(Datum::Text(Line::make(|line| _ = line.hex_bytes(bytes)))),
         Decoded::Missing => Some(Datum::Text("(cut)".into())),

@@ -127,7 +127,12 @@ impl Line {
                 self.display(format_args!("{:?}", number as f32))
             }
             Decoded::Float(number) => self.display(format_args!("{number:?}")),
-            Decoded::Pointer(address) => self.pointer(address),
+            Decoded::Pointer(address) => match value.target_name() {
+                Some(name) if style == Style::Readable => {
+                    self.pointer(address).put(" <").name(name).put(">")
+                }
+                _ => self.pointer(address),
+            },
             Decoded::Bytes(bytes) => {
                 self.hex_bytes(bytes)
                     .put(if value.is_cut() { "..." } else { "" })

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub use self::code::{Assumptions, Code, Hazard, Routine, Site, Startup, moves_memory};
+pub use self::dwarf::part_paths;
 pub use self::dwarf::{Described, Located, Refusal, Signatures, Transfer, pointed_to_signatures};
 use self::elf::Symbols;
 pub use self::elf::{Binding, Function, Input, ObjectFile, method_behind};

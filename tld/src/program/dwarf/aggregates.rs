@@ -208,7 +208,7 @@ fn alignment(entry: &Die<'_>) -> Option<u32> {
     (align.is_power_of_two() && align < LARGEST).then_some(align as u32)
 }
 
-fn byte_offset(member: &Die<'_>) -> Option<u64> {
+pub fn byte_offset(member: &Die<'_>) -> Option<u64> {
     match member.value(gimli::DW_AT_data_member_location) {
         None => Some(0),
         Some(AttributeValue::Exprloc(expression)) => {

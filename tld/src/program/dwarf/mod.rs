@@ -17,6 +17,7 @@ mod subprograms;
 mod type_names;
 mod types;
 mod units;
+mod variables;
 mod variants;
 mod witnesses;
 
@@ -26,6 +27,7 @@ pub use self::definitions::{Described, Located};
 pub use self::refusal::Refusal;
 pub use self::search::pointed_to_signatures;
 pub use self::units::producers;
+pub use self::variables::part_paths;
 pub use self::witnesses::Transfer;
 use crate::abi::Signature;
 

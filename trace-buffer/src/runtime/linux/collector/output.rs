@@ -90,6 +90,8 @@ impl Output {
     fn describe_program(&mut self) -> Option<()> {
         let platform = &CONFIG.platform;
         self.put_chunks(frame::SCHEMA, platform.schema(), &mut 0)?;
+        let address = platform.schema().as_ptr().addr() as u64;
+        self.put_chunks(frame::SCHEMA_ADDRESS, &address.to_le_bytes(), &mut 0)?;
         let constants = platform.constants();
         if platform.shows_constants && (1..=MAX_CONSTANT_BYTES).contains(&constants.len()) {
             self.put_chunks(frame::READ_ONLY, constants, &mut 0)?;
