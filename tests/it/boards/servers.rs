@@ -55,6 +55,12 @@ fn pyocd_always_resumes_the_core_and_tld_says_so() {
     chip.comes_to_be("running");
     chip.stop_at_breakpoint();
     assert!(dump(&image, &server, &[]).contains("cannot be left halted"));
+    chip.comes_to_be("running");
+
+    // The remedy that the warning gives.
+    let _debugger = std::net::TcpStream::connect(&server).unwrap();
+    dump(&image, &server, &["--leave", "halted"]);
+    assert_eq!(chip.state(), "halted");
 }
 
 /// `bench.c`, which has no code that sends its trace, and a watch on it.

@@ -302,3 +302,30 @@ fn a_run_is_watched_on_every_target() {
         assert_eq!(shown(&image, &outcome).len(), 8, "{target}");
     }
 }
+
+#[test]
+fn the_records_of_two_cpus_are_all_shown_and_all_counted() {
+    let link = ["--trace", "step", "--cpus", "2", "--buffer-size", "4K"];
+    let image = program(Target::Riscv, "harts.c", &[]).trace(&link);
+    let outcome = image.run_command(&["--watch", "json"]).succeeds();
+    let saved = events(&image.trace_path());
+    // On a busy machine, one CPU's records may come too late to be shown in their place.
+    let mut lines = [
+        outcome.stdout,
+        tld()
+            .arg("report")
+            .arg(image.trace_path())
+            .args(["--format", "json"])
+            .succeeds()
+            .stdout,
+    ]
+    .map(|text| text.lines().map(str::to_owned).collect::<Vec<_>>());
+    lines.iter_mut().for_each(|lines| lines.sort());
+    assert!(lines[0] == lines[1]);
+    let made = Steps::check(&saved, |caller, event| event["cpu"] == caller / 2).made();
+    assert!(
+        outcome.stderr.starts_with(&format!("{made}\n")),
+        "{made}: {}",
+        outcome.stderr
+    );
+}

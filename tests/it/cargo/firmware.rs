@@ -20,7 +20,7 @@ fn cargo_for(target: &str, package: &Package, arguments: &str) -> Command {
     cargo
 }
 
-fn cargo(package: &Package, arguments: &str) -> Command {
+pub fn cargo(package: &Package, arguments: &str) -> Command {
     cargo_for(CORTEX_M, package, arguments)
 }
 

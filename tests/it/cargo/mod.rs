@@ -3,6 +3,7 @@
 mod build_script;
 mod firmware;
 mod linker;
+mod streaming;
 
 use std::env;
 use std::fs;

@@ -12,6 +12,10 @@ use super::tail_calls::TailCalls;
 use super::{Event, Trace, word};
 use crate::error::Result;
 
+/// While input never pauses, an event waits until another is this much later, or so many are waiting.
+const MOST_DELAY_NS: u64 = 200_000_000;
+const MOST_WAITING: usize = 1 << 17;
+
 impl Trace {
     /// One with no records, from the start of a file: what views need to show [`Live`] events.
     pub fn described_by(start: Vec<u8>) -> Result<Self> {
@@ -24,8 +28,8 @@ impl Trace {
 pub struct Live<'t> {
     trace: &'t Trace,
     streams: BTreeMap<u32, Stream>,
-    /// By time, and then by the order of arrival.
-    waiting: BTreeMap<(u64, u64), (Item, Vec<u8>)>,
+    /// By time and stream, as in a file, and then by the order of arrival.
+    waiting: BTreeMap<(u64, u32, u64), (Item, Vec<u8>)>,
     arrived: u64,
     /// The latest time of any item: now, and at each of the last ticks.
     latest_ns: [u64; 4],
@@ -98,7 +102,7 @@ impl<'t> Live<'t> {
     }
 
     /// Streams arrive in turns. So where there are several, events wait for two or three of these
-    /// calls, in case an earlier one is still on its way.
+    /// calls, in case an earlier one is still on its way. Call it only when no input is waiting.
     pub fn tick(&mut self) {
         self.latest_ns.copy_within(..3, 1);
     }
@@ -107,7 +111,11 @@ impl<'t> Live<'t> {
     pub fn release(&mut self, is_over: bool, show: &mut dyn FnMut(&Event<'_>)) {
         let [newest_ns, .., settled_ns] = self.latest_ns;
         let is_alone = is_over || self.trace.schema.rings.cpus == 1;
-        let until_ns = if is_alone { newest_ns } else { settled_ns };
+        let until_ns = if is_alone {
+            newest_ns
+        } else {
+            settled_ns.max(newest_ns.saturating_sub(MOST_DELAY_NS))
+        };
         let (trace, records) = (self.trace, &mut self.records);
         let mut show = |item: (&Item, &[u8])| {
             let event = Event::new(trace, item, *records);
@@ -115,10 +123,11 @@ impl<'t> Live<'t> {
             show(&event);
         };
         loop {
+            let is_crowded = self.waiting.len() > MOST_WAITING;
             let due = self.waiting.first_entry();
             if self.tail_calls.pop() {
                 show(self.tail_calls.item());
-            } else if let Some(due) = due.filter(|due| due.key().0 <= until_ns) {
+            } else if let Some(due) = due.filter(|due| is_crowded || due.key().0 <= until_ns) {
                 let (item, values) = due.remove();
                 if !self.tail_calls.take(&item, &values) {
                     show((&item, &values));
@@ -145,6 +154,6 @@ impl<'t> Live<'t> {
         };
         self.latest_ns[0] = self.latest_ns[0].max(item.time_ns);
         self.arrived += 1;
-        (self.waiting).insert((item.time_ns, self.arrived), (item, values.into()));
+        (self.waiting).insert((item.time_ns, id, self.arrived), (item, values.into()));
     }
 }

@@ -108,20 +108,24 @@ pub struct Watch<'scope, T> {
     source: ScopedJoinHandle<'scope, Result<T>>,
     arrivals: Receiver<Arrival>,
     is_wanted: Arc<AtomicBool>,
+    file: Option<TraceFile<'scope>>,
 }
 
 impl<'scope, T: Send + 'scope> Watch<'scope, T> {
     /// Waits until `source` is under way. Also gives the trace, with no records, that views need.
     pub fn start(
         scope: &'scope Scope<'scope, '_>,
-        image: &Image,
+        image: &'scope Image,
+        output: Option<Output>,
         source: impl FnOnce(&Feed) -> Result<T> + Send + 'scope,
     ) -> Result<(Self, Trace)> {
         let schema = image.schema()?;
         let mut start = file_header(schema.big_endian, schema.pointer_size).to_vec();
         start.extend(description(image, image.fixed_load_bias())?);
-        // Before there is a program to leave running.
+        // These may fail, so they come before there is a program to leave running.
         Trace::described_by(start.clone())?;
+        let file = output.map(|output| TraceFile::start(output, image, Some(0)));
+        let file = file.transpose()?;
 
         let (sender, arrivals) = mpsc::sync_channel(QUEUE_LENGTH);
         let is_wanted = Arc::new(AtomicBool::new(true));
@@ -139,28 +143,23 @@ impl<'scope, T: Send + 'scope> Watch<'scope, T> {
             source,
             arrivals,
             is_wanted,
+            file,
         };
         Ok((watch, Trace::described_by(start)?))
     }
 
     /// Shows and saves what comes, until the source ends.
-    pub fn run(
-        self,
-        (image, trace): (&Image, &Trace),
-        output: Option<Output>,
-        screen: &mut dyn Screen,
-    ) -> Result<T> {
-        let file = output.map(|output| TraceFile::start(output, image, Some(0)));
-        let file =
-            (file.transpose()).inspect_err(|_| self.is_wanted.store(false, Ordering::Relaxed))?;
-        let mut timeline = Timeline::new(trace, file);
-        let (mut note, mut ticked) = (None, Instant::now());
+    pub fn run(self, trace: &Trace, screen: &mut dyn Screen) -> Result<T> {
+        let mut timeline = Timeline::new(trace, self.file);
+        let (mut note, mut ticked, mut has_caught_up) = (None, Instant::now(), false);
         let (mut last_event, mut has_mentioned_loss) = (Instant::now(), false);
         loop {
-            match self
-                .arrivals
-                .recv_timeout(TICK.saturating_sub(ticked.elapsed()))
-            {
+            let arrival = self.arrivals.try_recv().or_else(|_| {
+                has_caught_up = true;
+                self.arrivals
+                    .recv_timeout(TICK.saturating_sub(ticked.elapsed()))
+            });
+            match arrival {
                 Ok(Arrival::Part(part)) => timeline.take(part),
                 Ok(Arrival::Console(text)) => screen.console(&text),
                 Ok(Arrival::Notice(text)) => screen.notice(&text),
@@ -178,7 +177,10 @@ impl<'scope, T: Send + 'scope> Watch<'scope, T> {
             }
             if ticked.elapsed() >= TICK {
                 ticked = Instant::now();
-                timeline.tick();
+                timeline.flush();
+                if std::mem::take(&mut has_caught_up) {
+                    timeline.live.tick();
+                }
                 if !has_mentioned_loss && last_event.elapsed() >= MENTION_LOSS_AFTER {
                     has_mentioned_loss = true;
                     screen.notice("records are being lost: the ring is full, or the start of their block was missed");

@@ -64,7 +64,11 @@ pub fn watch(
                     (false, false) => return Err(Break::Failed(image.mismatch("the board", None))),
                 }
             }
-            let has_changed = rings.poll(&mut tcl, &mut |part| feed.part(part))?;
+            // A probe is slow, and the rings of all CPUs must arrive together to be put in order.
+            let mut parts = Vec::new();
+            let polled = rings.poll(&mut tcl, &mut |part| parts.push(part));
+            parts.into_iter().for_each(|part| feed.part(part));
+            let has_changed = polled?;
             has_read = true;
             contact.confirm();
             switches.serve(&mut tcl, rings.are_in_use(), feed)?;

@@ -67,15 +67,15 @@ impl<'a> Contact<'a> {
         open: impl Fn() -> io::Result<C>,
         mut follow: impl FnMut(C, &mut Self) -> Result<(), Break>,
     ) -> Result<()> {
+        interrupt::catch();
         let (start, mut opened) = (Instant::now(), open());
-        while opened.is_err() && start.elapsed() < FIRST_CONTACT_WITHIN {
+        while opened.is_err() && self.is_wanted() && start.elapsed() < FIRST_CONTACT_WITHIN {
             thread::sleep(RETRY_AFTER);
             opened = open();
         }
         if let Err(reason) = opened {
             return Err(Error::new(format!("cannot open `{}`: {reason}", self.name)).help(help));
         }
-        interrupt::catch();
         self.feed.start(Vec::new());
         (self.feed).notice(format!("watching `{}`; Ctrl-C ends it", self.name));
         loop {

@@ -80,8 +80,7 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    pub fn tick(&mut self) {
-        self.live.tick();
+    pub fn flush(&mut self) {
         self.file.iter_mut().for_each(TraceFile::flush);
     }
 
@@ -243,5 +242,124 @@ impl<'a> Timeline<'a> {
         self.read(id, 0, &self.order.words(&markers.concat()));
         self.end_stream(id);
         self.origin_ns = self.origin_ns.saturating_add(1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::decode::EventKind;
+    use crate::decode::builder::Builder;
+
+    fn board() -> Trace {
+        let mut builder = Builder::new();
+        builder.schema.probes.clear();
+        builder.static_probe("test", "mark", &[]);
+        (builder.schema.rings.cpus, builder.schema.rings.blocks) = (1, 4);
+        builder.open()
+    }
+
+    /// A block with one record, at `ns`.
+    fn block(trace: &Trace, sequence: u32, first: u32, ns: u32) -> Part {
+        let items = [
+            &[first, 0][..],
+            &[record::TIME.into(), 0, ns, 0, NS_PER_SECOND as u32, 0],
+            &[record::CONTEXT.into(), 0],
+            &[record::entry(0).into(), 0],
+        ];
+        Part::Piece(Piece {
+            stream: 0,
+            sequence,
+            offset: block::FIRST,
+            bytes: Order::of(&trace.schema).words(&items.concat()),
+        })
+    }
+
+    fn show(trace: &Trace, parts: impl IntoIterator<Item = Part>) -> Vec<String> {
+        let (mut timeline, mut shown) = (Timeline::new(trace, None), Vec::new());
+        parts.into_iter().for_each(|part| timeline.take(part));
+        timeline.end("").unwrap();
+        timeline.live.release(true, &mut |event| {
+            shown.push(match event.kind {
+                EventKind::Record(_) => event.time_ns.to_string(),
+                EventKind::Lost(count) => format!("lost {count}"),
+                EventKind::Reset | EventKind::Pause => "reset".into(),
+            });
+        });
+        shown
+    }
+
+    #[test]
+    fn a_reset_in_a_gap_shows_if_the_count_or_the_time_goes_back() {
+        let trace = &board();
+        for (first, ns, expected) in [
+            (20, 900, &["lost 9", "900"][..]),
+            (20, 100, &["reset", "lost 20", "602"]),
+            (5, 900, &["reset", "lost 5", "1402"]),
+        ] {
+            let shown = show(
+                trace,
+                [block(trace, 2, 10, 500), block(trace, 9, first, ns)],
+            );
+            assert_eq!(shown, [&["lost 10", "500"], expected].concat());
+        }
+    }
+
+    #[test]
+    fn what_a_run_had_not_sent_is_lost_before_its_reset() {
+        let trace = &board();
+        let tail = Part::Tail(Totals {
+            made: 4,
+            ..Totals::default()
+        });
+        let parts = [
+            block(trace, 0, 0, 500),
+            tail,
+            Part::Reset,
+            block(trace, 0, 0, 500),
+        ];
+        assert_eq!(show(trace, parts), ["500", "lost 3", "reset", "1002"]);
+    }
+
+    fn any_part() -> impl Strategy<Value = Part> {
+        let word = || prop_oneof![4 => 0..18u32, 1 => Just(u32::MAX), 1 => any::<u32>()];
+        let piece = (
+            word(),
+            word(),
+            5..12usize,
+            prop::collection::vec(word(), 0..30),
+        )
+            .prop_map(|(stream, sequence, offset, words)| {
+                let bytes = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+                Part::Piece(Piece {
+                    stream: stream % 3,
+                    sequence,
+                    offset,
+                    bytes,
+                })
+            });
+        let tail = (0..3u32, any::<u64>()).prop_map(|(stream, made)| {
+            Part::Tail(Totals {
+                stream,
+                made,
+                ..Totals::default()
+            })
+        });
+        prop_oneof![10 => piece, 1 => tail, 1 => (0..1).prop_map(|_| Part::Reset)]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn after_any_nonsense_the_next_run_shows(parts in prop::collection::vec(any_part(), 0..30)) {
+            let trace = &board();
+            let next_run = [Part::Reset, block(trace, 0, 0, 0)];
+            let shown = show(trace, parts.into_iter().chain(next_run));
+            prop_assert!(shown.iter().any(|event| event.parse::<u64>().is_ok()));
+        }
     }
 }

@@ -160,10 +160,10 @@ impl Showing {
         source: impl FnOnce(&Feed) -> Result<T> + Send,
     ) -> Result<T> {
         thread::scope(|scope| {
-            let (watch, trace) = Watch::start(scope, image, source)?;
+            let (watch, trace) = Watch::start(scope, image, output, source)?;
             let mut outcome = None;
             let shown = self.with_screen(&trace, console, |screen| {
-                outcome = Some(watch.run((image, &trace), output, screen));
+                outcome = Some(watch.run(&trace, screen));
             });
             let outcome = outcome.expect("every screen is run")?;
             check_written(shown, "the records").map(|()| outcome)
