@@ -17,7 +17,7 @@ const MAX_RETRIES: u32 = 5;
 pub enum Stop {
     /// `signal` is one of GDB's numbers, which the constants here name.
     Signal { signal: u8, thread: Option<String> },
-    /// The server has said that the target is no more.
+    /// The target has exited or been killed.
     Gone,
 }
 
@@ -303,7 +303,7 @@ fn expand(body: &[u8]) -> Option<String> {
 mod tests {
     use super::*;
 
-    /// A server that says what it has to say, whatever it hears.
+    /// A server with fixed answers, which keeps what it is sent.
     struct Scripted {
         says: io::Cursor<String>,
         heard: Vec<u8>,

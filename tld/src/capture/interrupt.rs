@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering};
 
 const SIGNALS: [i32; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 
-/// A bit for each signal that tld was started ignoring, and has since taken over.
+/// A bit for each signal that was ignored when tld started, and whose action tld then changes.
 static IGNORED: AtomicU32 = AtomicU32::new(0);
 
-/// Before `main`, by when Rust has changed the action of `SIGPIPE`.
+/// Runs before `main`, because Rust's start-up code changes the action of `SIGPIPE`.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static NOTE_IGNORED: extern "C" fn() = {

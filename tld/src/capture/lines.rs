@@ -10,8 +10,9 @@ const ESCAPE: u8 = 0x1B;
 
 #[derive(Default)]
 pub struct Lines {
-    /// What came since a line may have begun, and the same without a terminal's additions.
+    /// The bytes since the `#` that may have begun a line.
     held: Vec<u8>,
+    /// The same without escape sequences and line breaks.
     text: Vec<u8>,
     state: State,
     /// Lines that began and did not end well.
@@ -25,7 +26,7 @@ enum State {
     AfterEscape,
     /// Between `ESC [` and its final letter.
     InSequence,
-    /// The end of a line is still to come.
+    /// After the `;`, whose CR and LF belong to the line too.
     AfterSuffix,
 }
 

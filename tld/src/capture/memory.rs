@@ -101,7 +101,8 @@ fn find_rings<'a>(layout: &'a Layout<'a>, input: &Input) -> Result<Option<Snapsh
     }))
 }
 
-/// Reads each address at that offset plus `shift`. Also tells whether the file had them all.
+/// Reads the rings as if each address were at offset `address + shift` of the file. Also gives
+/// whether the file was long enough for all of them.
 fn read_shifted<'a>(
     layout: &'a Layout<'a>,
     input: &Input,
@@ -132,7 +133,7 @@ fn read_shifted<'a>(
     Ok((snapshot, whole))
 }
 
-/// Says whether the file holds another image's trace, or none.
+/// The error for a file without this image's rings, which says so if it has another image's.
 fn not_found(image: &Image, input: &Input) -> Error {
     let name = format!("`{}`", input.name());
     let mut seen = None;

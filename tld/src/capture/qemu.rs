@@ -113,7 +113,7 @@ impl Invocation {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        // Ctrl-C is for us: the trace must be saved first.
+        // In a group of its own it does not get Ctrl-C, so the trace can be saved before it ends.
         command.process_group(0);
         interrupt::tie_to_us(&mut command);
         // SAFETY: only system calls, which are safe between fork and exec, with valid arguments.
@@ -194,7 +194,7 @@ impl Invocation {
     }
 }
 
-/// An image with rings for more CPUs than the machine can have still runs on fewer.
+/// `wanted`, or as many CPUs as QEMU says that the machine can have when it refuses that number.
 fn most_cpus(simulator: &Simulator, wanted: u32) -> u32 {
     let mut probe = Command::new(&simulator.command[0]);
     probe

@@ -205,7 +205,7 @@ impl<'a> Session<'a> {
                 }
                 _ => Some(self.at_shutdown()?),
             };
-            // By the time, and not only at a halt, as breakpoints may come too often for one.
+            // Any stop will do for a poll: with frequent breakpoints, the wait above never times out.
             if ending.is_none() && polled.elapsed() >= gdb::POLL {
                 polled = Instant::now();
                 at_each_poll(&mut self.stub)?;

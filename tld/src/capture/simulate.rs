@@ -62,7 +62,7 @@ pub fn run(
 
     let (mut doubts, traffic) = (Vec::new(), Traffic::default());
     let mut watched = feed.zip(layout.as_ref().map(Rings::new));
-    // Firmware that drains its rings sends every record, which these looks could not.
+    // Once the firmware drains its rings, that is the better source: it misses nothing between polls.
     let look_at_rings = &mut |stub: &mut Gdb<_>| match &mut watched {
         Some((feed, rings)) if !traffic.has_drained.load(Ordering::Relaxed) => {
             rings.poll(stub, &mut |part| feed.part(part)).map(drop)
@@ -151,7 +151,7 @@ pub fn run(
 
 /// Warns if several CPUs may write to one ring, and gives the warning's text.
 fn shared_ring(rings: u32, cpus: usize) -> Option<String> {
-    // With several rings a shim asks which CPU it is on, and counts the records of one that has none.
+    // Only an image with one ring does not check the CPU. Others count a surplus CPU's records as lost.
     (rings == 1 && cpus > 1).then(|| {
         let doubt = format!(
             "{cpus} CPUs share one ring, so the trace holds only if just one made traced calls"

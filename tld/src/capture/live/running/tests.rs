@@ -88,12 +88,12 @@ fn addresses<T: ?Sized>(value: &T) -> std::ops::Range<u64> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 40, max_shrink_iters: 0, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn every_record_shown_is_true_and_the_rest_are_counted(
         overwrites: bool,
-        pace in prop::collection::vec(prop_oneof![200 => Just(0), 10 => Just(1), 2 => 0..12u32, 1 => 0..60u32], 3000),
+        pace in prop::collection::vec(prop_oneof![1000 => Just(0), 10 => Just(1), 2 => 0..12u32, 1 => 0..60u32], 8000),
     ) {
         let trace = empty_trace(if overwrites { Mode::Overwrite } else { Mode::Stream });
         let state = Box::<ring::Ring>::default();
@@ -132,6 +132,7 @@ proptest! {
             EventKind::Pause | EventKind::Reset => panic!("there was neither a pause nor a reset"),
         });
         prop_assert_eq!(next, u64::from(board.made));
-        prop_assert!(kept > 20);
+        // More than the ring holds at the end.
+        prop_assert!(kept > 3 * 8);
     }
 }
