@@ -11,6 +11,8 @@ fn a_run_ends_at_exit_only_if_the_whole_firmware_has_stopped() {
         ("STAYS", 7),
         ("STAYS_WITH_TICKS", 7),
         ("CALLS_HALT", 7),
+        ("IS_CALLED_BY_HANDLER", 9),
+        ("FAULTS_LATER", 134),
         ("CALLS_OTHER_TASK", 124),
         ("IDLES_ON_ANOTHER_STACK", 124),
         ("IS_PREEMPTED", 124),

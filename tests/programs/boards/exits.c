@@ -32,15 +32,28 @@ __attribute__((noipa, noreturn)) void _exit(int code)
     (void)code;
 #if defined(IDLES_ON_ANOTHER_STACK)
     __asm__ volatile("sub sp, #2048; b rest");
-#elif defined(CALLS_HALT) || defined(CALLS_OTHER_TASK)
+#elif defined(FAULTS_LATER)
+    __builtin_trap();
+#elif defined(CALLS_HALT) || defined(IS_CALLED_BY_HANDLER) || defined(CALLS_OTHER_TASK)
     rest();
 #endif
     for (;;)
         SLEEP();
 }
 
+static void fault(void)
+{
+#ifdef IS_CALLED_BY_HANDLER
+    _exit(9);
+#endif
+    rest();
+}
+
 void reset(void)
 {
+#ifdef IS_CALLED_BY_HANDLER
+    __builtin_trap();
+#endif
 #if defined(STAYS_WITH_TICKS) || defined(IS_PREEMPTED) || defined(CALLS_OTHER_TASK)
     REGISTER(0xE000E014) = 250000;
     REGISTER(0xE000E010) = 7;
@@ -49,4 +62,4 @@ void reset(void)
 }
 
 __attribute__((section(".vectors"), used)) static void (*const vectors[16])(void) = {
-    (void (*)(void))0x20010000, reset, [15] = tick};
+    (void (*)(void))0x20010000, reset, [3] = fault, [15] = tick};

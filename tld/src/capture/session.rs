@@ -249,7 +249,9 @@ impl<'a> Session<'a> {
             }
             Breakpoint::Exit => {
                 let function = self.image.function_at(pc);
-                self.exit_call = Some(ExitCall::new(thread, function, registers));
+                let mut call = ExitCall::new(thread, function, registers);
+                call.is_by_fault_handler = self.cpu.fault(registers, &mut self.stub)?.is_some();
+                self.exit_call = Some(call);
             }
             Breakpoint::Terminate => _ = self.announced.get_or_insert(rtems_ending(first, second)),
             Breakpoint::Semihosting if SEMIHOSTING_EXITS.contains(&first) => {}
@@ -326,7 +328,13 @@ impl<'a> Session<'a> {
             let registers = self.cpu.registers(&mut self.stub, thread)?;
             if let Some(fault) = self.cpu.fault(&registers, &mut self.stub)? {
                 let fault = self.hard_fault.clone().unwrap_or(fault);
-                return Ok(Some((Ending::Faulted(fault), registers)));
+                let by_handler = self
+                    .exit_call
+                    .as_ref()
+                    .filter(|call| call.is_by_fault_handler);
+                let ending =
+                    by_handler.map_or(Ending::Faulted(fault), |call| Ending::Exited(call.code));
+                return Ok(Some((ending, registers)));
             }
         }
         Ok(None)

@@ -58,6 +58,8 @@ pub struct ExitCall {
     pub thread: String,
     /// Whether the last poll found that CPU doing something else.
     pub is_left: bool,
+    /// If so, a CPU that stays in the handler has exited, and the fault has been dealt with.
+    pub is_by_fault_handler: bool,
     function: Range<u64>,
     stack_pointer: u64,
     /// What showed of the rest of the system at the last poll.
@@ -80,6 +82,7 @@ impl ExitCall {
             code: registers.argument(0) as u8,
             thread: thread.to_owned(),
             is_left: false,
+            is_by_fault_handler: false,
             function,
             stack_pointer: registers.stack_pointer(),
             elsewhere: None,
