@@ -67,10 +67,12 @@ pub fn watch(
             // A probe is slow, and the rings of all CPUs must arrive together to be put in order.
             let mut parts = Vec::new();
             let polled = rings.poll(&mut tcl, &mut |part| parts.push(part));
+            if polled.is_ok() {
+                has_read = true;
+                contact.confirm();
+            }
             parts.into_iter().for_each(|part| feed.part(part));
             let has_changed = polled?;
-            has_read = true;
-            contact.confirm();
             switches.serve(&mut tcl, rings.are_in_use(), feed)?;
             if is_last {
                 if let Some(tables) = read_tables(&layout, &mut tcl)? {
@@ -122,7 +124,13 @@ impl Tcl {
         while answer.pop_if(|byte| *byte == END).is_none() {
             let room = MAX_ANSWER_BYTES.saturating_sub(answer.len()) as u64;
             match io::Read::take(&mut self.stream, room).read_until(END, &mut answer) {
-                Ok(0) => return Err(io::Error::other("it was closed, or is not a Tcl port")),
+                Ok(0) => {
+                    return Err(io::Error::other(if room == 0 {
+                        "it is not a Tcl port"
+                    } else {
+                        "it was closed"
+                    }));
+                }
                 Err(reason) if !is_transient(&reason) => return Err(reason),
                 _ if start.elapsed() > PATIENCE => {
                     return Err(io::Error::other("it gives no answer"));
