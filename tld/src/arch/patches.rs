@@ -21,7 +21,7 @@ pub trait Patching {
     fn stack_pointer(&self) -> u16;
     /// Where the general routine of `patch.s.j2` saves the register with this DWARF number.
     fn saved(&self, register: u16) -> Option<Saved>;
-    /// Whether `patch.s.j2` can make a tuned routine that records these words, given a port whose
+    /// Whether `patch.c.j2` can make a tuned routine that records these words, given a port whose
     /// fast path is written by hand.
     fn tunes(&self, words: &[Word]) -> bool;
     /// Each function's start and its table of landing pads, where `.eh_frame` does not give them.
@@ -70,12 +70,21 @@ pub struct Jumps {
 /// A call of a recording routine.
 #[derive(Clone, Copy, Debug)]
 pub struct Event {
-    /// What the routine is given: the record's code, and the flags below.
+    /// What the routine is given: the record's code, the flags below, and its recipe's number.
     pub number: u32,
     /// The symbol's value of the routine that saves all registers, and has C do the rest.
     pub general: u64,
-    /// That of a faster routine which will do as well.
-    pub tuned: Option<u64>,
+    pub tuned: Option<Tuned>,
+}
+
+/// A faster routine, which will do as well as the general one.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuned {
+    /// Its symbol's value.
+    pub routine: u64,
+    /// The address of two words before the function's trampolines: the code of its entry, and the
+    /// address of its gate.
+    pub constants: u64,
 }
 
 impl Event {
@@ -83,6 +92,7 @@ impl Event {
     pub const TAIL_CALL: u32 = 1 << 16;
     /// The routine must save the floating-point registers, which it otherwise may leave alone.
     pub const FLOATS: u32 = 1 << 17;
+    pub const RECIPE_SHIFT: u32 = 18;
 }
 
 /// A register's place, from the address that the general routine hands to C.
@@ -218,6 +228,11 @@ impl Assembler {
         let start = self.address();
         self.push(bytes);
         self.data.push(start..self.address());
+    }
+
+    pub fn align(&mut self, alignment: u64) {
+        let end = self.address().next_multiple_of(alignment);
+        self.bytes.resize((end - self.start) as usize, 0);
     }
 
     pub fn overwrite(&mut self, address: u64, bytes: &[u8]) {

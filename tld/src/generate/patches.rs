@@ -25,7 +25,8 @@ pub fn recording(plan: &Plan, target: &Target) -> Result<Recording> {
         is_trigger: plan.settings[probe] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
         is_scripted: hooks.contains_key(&probe),
     };
-    Recording::new(&plan.patches, probed, &plan.schema, &target.cpu, false)
+    let may_tune = plan.port.writing().is_some_and(|writing| writing.fast_path.tunes_patches());
+    Recording::new(&plan.patches, probed, &plan.schema, &target.cpu, may_tune)
 }
 
 /// The `patches` of `patch.c.j2`, if there are any.
@@ -39,13 +40,13 @@ pub(super) fn describe(plan: &Plan, target: &Target) -> Result<Option<Value>> {
         .map(|step| step.kind)
         .filter(|&kind| kind != "WORDS")
         .collect();
-    let is_short = recording
-        .first_steps
-        .iter()
-        .all(|&step| u16::try_from(step).is_ok());
+    let starts = recording.recipes.iter().scan(0, |next, recipe| {
+        Some(std::mem::replace(next, *next + 1 + recipe.steps.len()))
+    });
     Ok(Some(context! {
         kinds => Serde(&kinds),
-        index_type => if is_short { "uint16_t" } else { "uint32_t" },
+        starts => starts.collect::<Vec<_>>(),
+        recipe_shift => Event::RECIPE_SHIFT,
         has_triggers => recording.recipes.iter().any(|recipe| recipe.probed.is_trigger),
         scripted => Serde(script::scripted(plan)),
         first_code => record::FIRST_PROBE,

@@ -38,7 +38,7 @@ use self::redirect::Copy;
 use self::scratch::Scratch;
 use crate::config::Tracer;
 use crate::error::{Error, Result, Warning, say};
-use crate::patch::POOL;
+use crate::patch::KEPT;
 use crate::plan::Account;
 use crate::program::Program;
 use crate::schema::Rings;
@@ -219,8 +219,8 @@ impl<'l> Link<'l> {
             self.arguments.append(vec![keep]);
         }
         if added.patches.is_some() {
-            let keep = self.arguments.for_linker(&format!("--undefined={POOL}"));
-            self.arguments.append(vec![keep]);
+            let keep = |symbol| self.arguments.for_linker(&format!("--undefined={symbol}"));
+            self.arguments.append(KEPT.map(keep).into());
         }
         Ok((self.finish(&copies, &mut added)?, added))
     }

@@ -16,6 +16,7 @@ pub struct Request<'a> {
     pub options: &'a Options,
     pub rings: u32,
     pub probes: usize,
+    pub has_patches: bool,
 }
 
 /// What the templates know as `port`.
@@ -73,6 +74,14 @@ pub enum FastPath {
     OneRing,
     /// The same in the CPU's assembly.
     ByHand,
+    /// Patches share that assembly, while shims are kept small.
+    OnlyInPatches,
+}
+
+impl FastPath {
+    pub fn tunes_patches(self) -> bool {
+        matches!(self, Self::ByHand | Self::OnlyInPatches)
+    }
 }
 
 impl Port {
@@ -108,9 +117,12 @@ impl Request<'_> {
         // A port that calls functions for each record gains little from being repeated in each shim.
         let always_calls = writing.exclusion != Exclusion::Mask && writing.calls_out;
         let inlines = self.wants_speed(true) && !always_calls;
-        if !inlines || many_cpus || self.options.noinit.is_some() {
-            writing.fast_path = FastPath::AnyRing;
-        }
+        writing.fast_path = match writing.fast_path {
+            _ if many_cpus || self.options.noinit.is_some() => FastPath::AnyRing,
+            best if inlines => best,
+            FastPath::ByHand if self.has_patches => FastPath::OnlyInPatches,
+            _ => FastPath::AnyRing,
+        };
         Port {
             system: self.target.system,
             inlines,

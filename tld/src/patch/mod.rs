@@ -25,7 +25,7 @@ mod trampolines;
 mod windows;
 
 pub use self::output::Patched;
-pub use self::patcher::{Outcome, POOL, Patcher};
+pub use self::patcher::{KEPT, Outcome, Patcher};
 pub use self::recording::{Probed, Recording};
 pub use self::request::{Doubt, Reach, Request};
 pub use self::survey::Survey;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use object::{Object, ObjectSymbol};
 use trace_buffer::format::record;
 
 use super::check::Check;
@@ -11,13 +12,16 @@ use super::placement::{Fallback, Placement};
 use super::trampolines::{Changes, Events};
 use super::{Doubt, Reach, Recording, Request, Survey};
 use crate::arch::Cpu;
-use crate::arch::patches::Event;
+use crate::arch::patches::{Event, Tuned};
 use crate::error::{Error, Result};
 
 /// The symbols of `patches.s.j2`: the room for trampolines, and the routines that they call.
-pub const POOL: &str = "__tld_trampolines";
+const POOL: &str = "__tld_trampolines";
 const GENERAL: &str = "__tld_patch";
 const TUNED: &str = "__tld_patch_";
+const GATES: &str = "__tld_gates";
+/// What the linker must keep, though nothing refers to it yet.
+pub const KEPT: [&str; 2] = [POOL, "__tld_patch_0"];
 
 /// Hops, and what a linker relaxes, differ a little from one link to the next.
 const SPARE_BYTES: u64 = 64;
@@ -125,11 +129,12 @@ impl Patcher {
             (home, room),
             Fallback::Nothing,
         );
-        let routines: HashMap<_, _> = (image.symbols.iter())
-            .filter(|symbol| symbol.name.starts_with(GENERAL))
-            .map(|symbol| (symbol.name, symbol.value))
+        let ours = image.elf.symbols().filter(|symbol| symbol.is_definition());
+        let ours: HashMap<_, _> = ours
+            .filter_map(|symbol| Some((symbol.name().ok()?, symbol.address())))
+            .filter(|(name, _)| name.starts_with("__tld_"))
             .collect();
-        let events = self.events(&found, &placement, |name| routines.get(name).copied())?;
+        let events = self.events(&found, &placement, |name| ours.get(name).copied())?;
         let changes = Changes::new(image, functions, &placement.layouts, &events, pool.address);
         let needed = changes.pool.bytes.len() as u64;
         if needed > pool.size {
@@ -223,20 +228,20 @@ impl Patcher {
         &self,
         found: &BTreeMap<usize, usize>,
         placement: &Placement,
-        routine: impl Fn(&str) -> Option<u64>,
+        symbol: impl Fn(&str) -> Option<u64>,
     ) -> Result<BTreeMap<usize, Events>> {
-        let routine =
-            |name: &str| routine(name).ok_or_else(|| fault(format!("the link has no `{name}`")));
-        let general = routine(GENERAL)?;
-        let tuned =
-            (0..self.recording.tuned.len()).map(|number| routine(&format!("{TUNED}{number}")));
-        let tuned = tuned.collect::<Result<Vec<_>>>()?;
+        let needed = |name| symbol(name).ok_or_else(|| fault(format!("the link has no `{name}`")));
+        let (general, gates) = (needed(GENERAL)?, needed(GATES)?);
+        // The compiler's flags may rule a tuned routine out.
+        let tuned = (0..self.recording.tuned.len()).map(|number| symbol(&format!("{TUNED}{number}")));
+        let tuned: Vec<_> = tuned.collect();
         let event = |code: u16| {
             let route = self.recording.routes[&code];
+            let routine = route.tuned.and_then(|number| tuned[number]);
             Event {
                 number: route.number,
                 general,
-                tuned: route.tuned.map(|number| tuned[number]),
+                tuned: routine.map(|routine| Tuned { routine, constants: 0 }),
             }
         };
         let patched = found
@@ -256,7 +261,8 @@ impl Patcher {
                 (returning, jumping)
             });
             let entry = event(record::entry(probe));
-            (index, Events { entry, exits })
+            let constants = [record::entry(probe).into(), (gates + probe as u64) as u32];
+            (index, Events { entry, exits, constants })
         });
         Ok(events.collect())
     }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use trace_buffer::format::record;
+use trace_buffer::ring::inline_words;
 
 use super::Request;
 use crate::abi::{Piece, Source, Value};
@@ -28,8 +29,6 @@ pub struct Probed {
 pub struct Recording {
     /// Each way to make a record.
     pub recipes: Vec<Recipe>,
-    /// Where the recipe starts among all steps, for each record's code from the first probe's on.
-    pub first_steps: Vec<usize>,
     pub tuned: Vec<Tuned>,
     /// Where the general routine saves the stack pointer.
     pub stack_pointer: i32,
@@ -81,7 +80,8 @@ impl Recording {
         let Some(patching) = cpu.patching() else {
             return Ok(recording);
         };
-        let (mut starts, mut next_start) = (BTreeMap::new(), 0);
+        let most_words = inline_words(schema.pointer_size.into()) - record::HEADER_WORDS;
+        let mut numbers = BTreeMap::new();
         for request in requests {
             let (probe, probed) = (&schema.probes[request.probe], probed(request.probe));
             let result = std::slice::from_ref(&request.result);
@@ -105,7 +105,7 @@ impl Recording {
                 let words = cook
                     .words
                     .take()
-                    .filter(|words| may_tune && is_plain && patching.tunes(words));
+                    .filter(|words| may_tune && is_plain && words.len() <= most_words && patching.tunes(words));
                 let tuned = words.map(|words| {
                     recording.add_tuned(Tuned {
                         is_exit: record::is_exit(code),
@@ -113,20 +113,16 @@ impl Recording {
                         words,
                     })
                 });
-                let number = u32::from(code) | if cook.reads_floats { Event::FLOATS } else { 0 };
+                let floats = if cook.reads_floats { Event::FLOATS } else { 0 };
+                let recipe = *numbers.entry(cook.finish(probed)).or_insert_with_key(|recipe| {
+                    recording.recipes.push(recipe.clone());
+                    recording.recipes.len() as u32 - 1
+                });
+                let number = recipe.checked_mul(1 << Event::RECIPE_SHIFT).ok_or_else(|| {
+                    Error::new("the patched functions take their arguments in too many ways")
+                        .help("trace fewer, with a narrower pattern or --exclude")
+                })? | floats | u32::from(code);
                 recording.routes.insert(code, Route { number, tuned });
-                let start = *starts
-                    .entry(cook.finish(probed))
-                    .or_insert_with_key(|recipe| {
-                        recording.recipes.push(recipe.clone());
-                        next_start += 1 + recipe.steps.len();
-                        next_start - 1 - recipe.steps.len()
-                    });
-                let index = usize::from(code - record::FIRST_PROBE);
-                recording
-                    .first_steps
-                    .resize(recording.first_steps.len().max(index + 1), 0);
-                recording.first_steps[index] = start;
             }
         }
         let stack_pointer = patching.saved(patching.stack_pointer());

@@ -8,7 +8,7 @@ use super::functions::Functions;
 use super::hops::head;
 use super::image::Image;
 use super::windows::{Layout, WayIn, span};
-use crate::arch::patches::{Assembler, Event, Flow, InstructionSet};
+use crate::arch::patches::{Assembler, Event, Flow, InstructionSet, Tuned};
 
 /// What a traced function's trampolines record.
 #[derive(Clone, Copy)]
@@ -16,6 +16,24 @@ pub struct Events {
     pub entry: Event,
     /// For a return, and for a tail call.
     pub exits: Option<(Event, Event)>,
+    /// What [`Tuned::constants`] is to point to.
+    pub constants: [u32; 2],
+}
+
+impl Events {
+    /// Puts the constants into the pool, if a routine needs them.
+    fn with_constants(mut self, pool: &mut Assembler, big_endian: bool) -> Self {
+        let returning = self.exits.as_mut().map(|(returning, _)| returning);
+        let all = [Some(&mut self.entry), returning].into_iter().flatten();
+        let tuned: Vec<&mut Tuned> = all.filter_map(|event| event.tuned.as_mut()).collect();
+        if !tuned.is_empty() {
+            pool.align(4);
+            tuned.into_iter().for_each(|tuned| tuned.constants = pool.address());
+            let encode = if big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
+            pool.push_data(self.constants.map(encode).as_flattened());
+        }
+        self
+    }
 }
 
 /// All that changes in an image.
@@ -42,14 +60,16 @@ impl Changes {
             let (Ok(body), set) = (&function.body, &*functions.sets[function.set]) else {
                 continue;
             };
-            let start = pool.address().next_multiple_of(set.jumps().alignment);
-            pool.push(&vec![0; (start - pool.address()) as usize]);
+            let events = events.get(&index);
+            let events = events.map(|events| events.with_constants(&mut pool, image.cpu.big_endian));
+            pool.align(set.jumps().alignment);
+            let start = pool.address();
             let mut maker = Maker {
                 image,
                 set,
                 body,
                 layout,
-                events: events.get(&index),
+                events,
                 copies: BTreeMap::new(),
             };
             // The first time shows where the copies of instructions are, which jumps may lead to.
@@ -75,7 +95,7 @@ struct Maker<'a> {
     set: &'a dyn InstructionSet,
     body: &'a Body,
     layout: &'a Layout,
-    events: Option<&'a Events>,
+    events: Option<Events>,
     /// Where each redirected instruction is now, by its old address.
     copies: BTreeMap<u64, u64>,
 }

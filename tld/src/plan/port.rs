@@ -14,7 +14,7 @@ impl Port {
         program: &Program,
         rings: &Rings,
         options: &Options,
-        probes: usize,
+        (probes, has_patches): (usize, bool),
     ) -> Result<Self> {
         if options.clock_rate.is_some() && target.system.scheduler() != Scheduler::Firmwares {
             let error = Error::new("this program takes its time from its operating system");
@@ -26,6 +26,7 @@ impl Port {
             options,
             rings: rings.cpus,
             probes,
+            has_patches,
         })?;
         let against_rust = match program.landing_pads() {
             _ if port.may_be_shut_out() => {

@@ -88,6 +88,10 @@ impl InstructionSet for X86_64 {
             }
             if flow == Flow::Indirect {
                 let maker = maker_of_target(found, &all[index.saturating_sub(RECENT)..index]);
+                // Recording an exit would overwrite a target that lies below the stack pointer.
+                if found.memory_base() == Register::RSP && (found.memory_displacement64() as i64) < 0 {
+                    role = Role::Fixed;
+                }
                 if maker.is_some_and(adds_registers) {
                     role = Role::Fixed;
                     by_offsets.push(found.ip());

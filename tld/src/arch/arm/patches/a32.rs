@@ -127,7 +127,7 @@ fn call(out: &mut Assembler, event: Event, load_target: impl Fn(&mut Assembler))
     load_target(out);
     // mov r0, and orr r0, a byte at a time
     put(out, 0xE3A0_0000 | event.number & 0xFF);
-    for (shift, rotation) in [(8, 12), (16, 8)] {
+    for (shift, rotation) in [(8, 12), (16, 8), (24, 4)] {
         if event.number >> shift & 0xFF != 0 {
             put(
                 out,

@@ -13,8 +13,8 @@ const PUSH: u16 = 0xB400;
 const POP: u16 = 0xBC00;
 /// In a narrow push it stands for lr, and in a pop for the program counter.
 const AND_LINK: u16 = 0x100;
-/// What a tuned routine may change: r4 to r9, and lr.
-const TUNED_REGISTERS: u16 = 0x43F0;
+/// What a tuned routine may change: r4 to r12, and lr.
+const TUNED_REGISTERS: u16 = 0x5FF0;
 
 pub struct Thumb {
     /// It has no Thumb-2, and so no long branch but `bl`.
@@ -72,11 +72,10 @@ impl InstructionSet for Thumb {
     }
 
     fn record(&self, out: &mut Assembler, entry: Event) {
-        let Some(routine) = entry.tuned else {
-            return self.call_general(out, entry, |_| {});
-        };
-        call_tuned(out, entry, BL, routine);
-        put(out, &[0xE8BD, TUNED_REGISTERS]);
+        match call_tuned(out, entry, BL) {
+            Some(()) => put(out, &[0xE8BD, TUNED_REGISTERS]),
+            None => self.call_general(out, entry, |_| {}),
+        }
     }
 
     fn relocate(
@@ -174,13 +173,10 @@ impl Thumb {
 
     /// Records an exit, and returns by `last`.
     fn leave(&self, out: &mut Assembler, exit: Event, last: &[u8]) {
-        match exit.tuned {
-            // The routine returns for the function.
-            Some(routine) if last == BX_LR.to_le_bytes() => call_tuned(out, exit, B_W, routine),
-            _ => {
-                self.call_general(out, exit, |_| {});
-                out.push(last);
-            }
+        // A tuned routine returns for the function.
+        if last != BX_LR.to_le_bytes() || call_tuned(out, exit, B_W).is_none() {
+            self.call_general(out, exit, |_| {});
+            out.push(last);
         }
     }
 
@@ -253,10 +249,14 @@ fn put(out: &mut Assembler, halfwords: &[u16]) {
     }
 }
 
-fn call_tuned(out: &mut Assembler, event: Event, how: u16, routine: u64) {
-    put(out, &[0xE92D, TUNED_REGISTERS]);
-    move_half(out, 0xF240, 4, event.number as u16);
-    branch(out, how, routine & !1);
+/// Does nothing unless the event has such a routine, and its constants are near enough.
+fn call_tuned(out: &mut Assembler, event: Event, how: u16) -> Option<()> {
+    let tuned = event.tuned?;
+    let words_back = u8::try_from((((out.address() + 8) & !3) - tuned.constants) / 4).ok()?;
+    // ldrd r4, r6, constants
+    put(out, &[0xE92D, TUNED_REGISTERS, 0xE95F, 0x4600 | u16::from(words_back)]);
+    branch(out, how, tuned.routine & !1);
+    Some(())
 }
 
 /// `movw` or `movt`.
