@@ -17,6 +17,7 @@ mod limits;
 mod linking;
 mod linux;
 mod manual;
+mod patches;
 mod probes;
 mod query;
 mod reading;

@@ -25,7 +25,10 @@ pub fn recording(plan: &Plan, target: &Target) -> Result<Recording> {
         is_trigger: plan.settings[probe] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
         is_scripted: hooks.contains_key(&probe),
     };
-    let may_tune = plan.port.writing().is_some_and(|writing| writing.fast_path.tunes_patches());
+    let may_tune = plan
+        .port
+        .writing()
+        .is_some_and(|writing| writing.fast_path.tunes_patches());
     Recording::new(&plan.patches, probed, &plan.schema, &target.cpu, may_tune)
 }
 

@@ -51,7 +51,8 @@ fields!(FileHeader32, FileHeader64: E_SHOFF = e_shoff, E_FLAGS = e_flags, E_SHNU
 fields!(SectionHeader32, SectionHeader64: SH_NAME = sh_name, SH_TYPE = sh_type, SH_FLAGS = sh_flags,
     SH_OFFSET = sh_offset, SH_SIZE = sh_size, SH_LINK = sh_link, SH_INFO = sh_info, SH_ALIGN = sh_addralign,
     SH_ENTSIZE = sh_entsize);
-fields!(Sym32, Sym64: ST_NAME = st_name, ST_INFO = st_info, ST_OTHER = st_other, ST_SHNDX = st_shndx);
+fields!(Sym32, Sym64: ST_NAME = st_name, ST_INFO = st_info, ST_OTHER = st_other, ST_SHNDX = st_shndx,
+    ST_VALUE = st_value, ST_SIZE = st_size);
 fields!(Rela32, Rela64: R_OFFSET = r_offset, R_INFO = r_info, R_ADDEND = r_addend);
 
 #[derive(Clone, Copy)]
@@ -307,6 +308,22 @@ impl Elf {
         let symbols = self.data_mut(table);
         symbols.extend(entry);
         symbols.len() / encoding.symbol_size() - 1
+    }
+
+    /// Adds a function to an image, in the section of the symbol `within`.
+    pub fn add_function(&mut self, name: &str, value: u64, size: u64, within: usize) {
+        const GLOBAL_FUNCTION: u64 = GLOBAL_WITHOUT_TYPE | elf::STT_FUNC.0 as u64;
+        let symbol = self.add_undefined(name, within);
+        let mut section = 0;
+        self.edit_symbol(within, |encoding, entry| {
+            section = encoding.get(entry, ST_SHNDX);
+        });
+        self.edit_symbol(symbol, |encoding, entry| {
+            encoding.set(entry, ST_INFO, GLOBAL_FUNCTION);
+            encoding.set(entry, ST_SHNDX, section);
+            encoding.set(entry, ST_VALUE, value);
+            encoding.set(entry, ST_SIZE, size);
+        });
     }
 
     pub fn edit_flags(&mut self, edit: impl FnOnce(u32) -> u32) {

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSymbol};
 
+use super::elf_edit::Elf;
 use super::fitting::use_plain_section_names;
 use super::objects::CCompiler;
 use super::scratch::{self, Scratch};
 use crate::error::{Result, Warning};
 use crate::generate;
-use crate::patch::{Outcome, Patched, Patcher};
+use crate::patch::{Outcome, POOL, Patched, Patcher};
 use crate::plan::Plan;
 use crate::program::Program;
 use crate::schema::Address;
@@ -92,7 +93,7 @@ impl<'a> Patches<'a> {
             &mut bytes,
             (&without_addresses, &plan.schema_text()),
         )?;
-        scratch::write(output, bytes)?;
+        scratch::write(output, name_trampolines(bytes, &patched)?)?;
         for (probe, doubt) in &patched.refused {
             let name = &plan.schema.probes[*probe].name;
             let warning = Warning::new(format!("`{name}` is not traced: {doubt}"));
@@ -101,6 +102,19 @@ impl<'a> Patches<'a> {
         }
         Ok(None)
     }
+}
+
+/// So that a debugger, or the report of a fault, says whose moved instruction it has stopped at.
+fn name_trampolines(image: Vec<u8>, patched: &Patched) -> Result<Vec<u8>> {
+    let file = object::File::parse(&*image).ok();
+    let Some(pool) = file.and_then(|file| Some(file.symbol_by_name(POOL)?.index().0)) else {
+        return Ok(image);
+    };
+    let mut elf = Elf::parse(image, "the linker's output")?;
+    for (name, value, size) in &patched.symbols {
+        elf.add_function(name, *value, *size, pool);
+    }
+    Ok(elf.finish())
 }
 
 fn fill_in_addresses(plan: &mut Plan, patched: &Patched, linked: &[u8]) {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::Doubt;
 use super::image::Image;
+use super::{Doubt, unwinding};
 use crate::arch::patches::{Decoded, Flow, Instruction, Role, Table};
 
 /// What the rest of the image shows of the inside of a function.
@@ -88,10 +88,11 @@ impl Body {
         }
         walk.reach(roots);
 
-        let unknown_jump = walk.unknown_jump(!loose.is_empty());
-        let has_lost_cases = !walk.switches.is_empty() && walk.has_unreached_code();
-        let has_unknown_entries = outside.has_unknown_entries || outside.stray_jump.is_some();
-        if unknown_jump.is_some() || has_lost_cases || has_unknown_entries {
+        let unknown_jump = walk.unknown_jump(image, !loose.is_empty());
+        let has_jumps = unknown_jump.is_some() || !walk.switches.is_empty();
+        let has_lost_cases = (has_jumps && walk.has_unreached_code())
+            || (unknown_jump.is_some() && loose.is_empty());
+        if has_lost_cases || outside.has_unknown_entries || outside.stray_jump.is_some() {
             walk.distrust();
         }
         let unknown_jump = unknown_jump.or(outside.stray_jump);
@@ -265,13 +266,17 @@ impl Walk<'_> {
     }
 
     /// An indirect jump that is not sure to stay in the function, nor to leave it.
-    fn unknown_jump(&mut self, has_pointers: bool) -> Option<u64> {
+    fn unknown_jump(&mut self, image: &Image<'_>, has_pointers: bool) -> Option<u64> {
         let may_stay = has_pointers || self.has_unreached_code();
         let jumps: Vec<_> = self.indirect_jumps().copied().collect();
         for jump in jumps {
             match jump.role {
                 Role::Fixed if has_pointers => self.switches.insert(jump.address),
                 Role::Plain if !may_stay => continue,
+                // A function gives up its frame before a tail call.
+                _ if has_pointers && unwinding::has_frame(image, self.start, jump.address) => {
+                    self.switches.insert(jump.address)
+                }
                 _ => return Some(jump.address),
             };
         }

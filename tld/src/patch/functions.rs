@@ -7,7 +7,8 @@ use object::{Object, ObjectSection};
 
 use super::flow::{Body, Outside};
 use super::image::{Image, Symbol};
-use super::{Doubt, landing_pads};
+use super::patcher::POOL;
+use super::{Doubt, unwinding};
 use crate::arch::patches::{Decoded, Flow, Instruction, InstructionSet, Patching, Role};
 
 /// No linker leaves a longer gap to align a function.
@@ -149,7 +150,7 @@ impl<'a> Functions<'a> {
                         .is_empty()
                     && image
                         .section_at(address)
-                        .is_some_and(|own| own.range().contains(&instruction.address))
+                        .is_some_and(|other| !other.name.contains("plt"))
                 {
                     all[index].stray_jump = Some(instruction.address);
                 }
@@ -176,7 +177,7 @@ impl<'a> Functions<'a> {
                 }
             }
         }
-        let pads = landing_pads::find(image, patching);
+        let pads = unwinding::landing_pads(image, patching);
         for (index, pad) in pads
             .known
             .iter()
@@ -247,7 +248,7 @@ fn decode_parts<'s, 'a>(
     let largest = namesakes.filter_map(|aliases| {
         let sized = aliases
             .iter()
-            .filter(|alias| alias.is_function && alias.size > 0);
+            .filter(|alias| alias.is_function && alias.size > 0 && !alias.name.starts_with(POOL));
         sized.rev().max_by_key(|alias| alias.size)
     });
     let decode = |symbol: &'s Symbol<'a>| {

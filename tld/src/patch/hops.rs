@@ -116,11 +116,13 @@ impl<'h, 'a> Hops<'h, 'a> {
         let place = match starts.find(|&start| self.fits(start, &jumps, is_free, &nearby)) {
             Some(place) => place,
             None => {
-                let all = nearby
-                    .iter()
-                    .filter_map(|&other| self.widening(other, &reach, &nearby));
-                let best =
-                    all.min_by_key(|widening| (widening.cost, widening.place.abs_diff(site)))?;
+                let own = self.widening(function, &reach, &nearby);
+                let best = own.filter(|own| !own.cost.0).or_else(|| {
+                    let all = nearby
+                        .iter()
+                        .filter_map(|&other| self.widening(other, &reach, &nearby));
+                    all.min_by_key(|widening| (widening.cost, widening.place.abs_diff(site)))
+                })?;
                 self.widen(&best);
                 best.place
             }

@@ -16,6 +16,8 @@ pub struct Patched {
     pub addresses: BTreeMap<usize, u64>,
     /// The probes that will make no records after all.
     pub refused: Vec<(usize, Doubt)>,
+    /// A symbol for each function's trampolines: its name, value and size.
+    pub symbols: Vec<(String, u64, u64)>,
 }
 
 impl Patched {

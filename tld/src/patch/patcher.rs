@@ -16,7 +16,7 @@ use crate::arch::patches::{Event, Tuned};
 use crate::error::{Error, Result};
 
 /// The symbols of `patches.s.j2`: the room for trampolines, and the routines that they call.
-const POOL: &str = "__tld_trampolines";
+pub const POOL: &str = "__tld_trampolines";
 const GENERAL: &str = "__tld_patch";
 const TUNED: &str = "__tld_patch_";
 const GATES: &str = "__tld_gates";
@@ -113,15 +113,14 @@ impl Patcher {
         let survey =
             Survey::new(linked, &self.cpu)?.ok_or_else(|| Error::new(Doubt::Cpu.to_string()))?;
         let (image, functions) = (&survey.image, &survey.functions);
-        let pool = image
-            .symbol(POOL)
-            .and_then(|pool| Some((pool, image.section_at(pool.address)?)));
-        let Some((pool, home)) = pool else {
+        let [pool, end] = [POOL, GENERAL].map(|name| Some(image.symbol(name)?.address));
+        let home = pool.and_then(|pool| image.section_at(pool));
+        let (Some(pool), Some(end), Some(home)) = (pool, end, home) else {
             return Err(Error::new("the link has dropped the room for patches")
                 .help("let the linker script place `.text`, or use --via wrap"));
         };
         let (found, mut refused) = self.find_again(&survey, guards_calls);
-        let room = [pool.address, pool.address + pool.size];
+        let room = [pool, end];
         let placement = Placement::new(
             image,
             functions,
@@ -135,9 +134,9 @@ impl Patcher {
             .filter(|(name, _)| name.starts_with("__tld_"))
             .collect();
         let events = self.events(&found, &placement, |name| ours.get(name).copied())?;
-        let changes = Changes::new(image, functions, &placement.layouts, &events, pool.address);
+        let changes = Changes::new(image, functions, &placement.layouts, &events, pool);
         let needed = changes.pool.bytes.len() as u64;
-        if needed > pool.size {
+        if needed > end - pool {
             return Ok(Outcome::NeedsRoom(
                 (needed + needed / 32).next_multiple_of(4) + SPARE_BYTES,
             ));
@@ -165,7 +164,17 @@ impl Patcher {
                 Reach::Entry(doubt) | Reach::Nothing(doubt) => refused.push((probe, doubt.clone())),
             }
         }
+        let symbols = changes.trampolines.iter().map(|(&index, range)| {
+            let function = &functions.all[index];
+            let mode = function.symbol_value - function.parts[0].start;
+            (
+                format!("{POOL}.{}", function.name),
+                range.start | mode,
+                range.end - range.start,
+            )
+        });
         Ok(Outcome::Patched(Box::new(Patched {
+            symbols: symbols.collect(),
             cpu: self.cpu.clone(),
             changes,
             addresses,
@@ -233,7 +242,8 @@ impl Patcher {
         let needed = |name| symbol(name).ok_or_else(|| fault(format!("the link has no `{name}`")));
         let (general, gates) = (needed(GENERAL)?, needed(GATES)?);
         // The compiler's flags may rule a tuned routine out.
-        let tuned = (0..self.recording.tuned.len()).map(|number| symbol(&format!("{TUNED}{number}")));
+        let tuned =
+            (0..self.recording.tuned.len()).map(|number| symbol(&format!("{TUNED}{number}")));
         let tuned: Vec<_> = tuned.collect();
         let event = |code: u16| {
             let route = self.recording.routes[&code];
@@ -241,7 +251,10 @@ impl Patcher {
             Event {
                 number: route.number,
                 general,
-                tuned: routine.map(|routine| Tuned { routine, constants: 0 }),
+                tuned: routine.map(|routine| Tuned {
+                    routine,
+                    constants: 0,
+                }),
             }
         };
         let patched = found
@@ -262,7 +275,14 @@ impl Patcher {
             });
             let entry = event(record::entry(probe));
             let constants = [record::entry(probe).into(), (gates + probe as u64) as u32];
-            (index, Events { entry, exits, constants })
+            (
+                index,
+                Events {
+                    entry,
+                    exits,
+                    constants,
+                },
+            )
         });
         Ok(events.collect())
     }

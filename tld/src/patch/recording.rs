@@ -102,10 +102,9 @@ impl Recording {
                     )
                 })?;
                 let is_plain = !(probed.is_trigger || probed.is_scripted);
-                let words = cook
-                    .words
-                    .take()
-                    .filter(|words| may_tune && is_plain && words.len() <= most_words && patching.tunes(words));
+                let words = cook.words.take().filter(|words| {
+                    may_tune && is_plain && words.len() <= most_words && patching.tunes(words)
+                });
                 let tuned = words.map(|words| {
                     recording.add_tuned(Tuned {
                         is_exit: record::is_exit(code),
@@ -114,14 +113,20 @@ impl Recording {
                     })
                 });
                 let floats = if cook.reads_floats { Event::FLOATS } else { 0 };
-                let recipe = *numbers.entry(cook.finish(probed)).or_insert_with_key(|recipe| {
-                    recording.recipes.push(recipe.clone());
-                    recording.recipes.len() as u32 - 1
-                });
-                let number = recipe.checked_mul(1 << Event::RECIPE_SHIFT).ok_or_else(|| {
-                    Error::new("the patched functions take their arguments in too many ways")
-                        .help("trace fewer, with a narrower pattern or --exclude")
-                })? | floats | u32::from(code);
+                let recipe = *numbers
+                    .entry(cook.finish(probed))
+                    .or_insert_with_key(|recipe| {
+                        recording.recipes.push(recipe.clone());
+                        recording.recipes.len() as u32 - 1
+                    });
+                let number = recipe
+                    .checked_mul(1 << Event::RECIPE_SHIFT)
+                    .ok_or_else(|| {
+                        Error::new("the patched functions take their arguments in too many ways")
+                            .help("trace fewer, with a narrower pattern or --exclude")
+                    })?
+                    | floats
+                    | u32::from(code);
                 recording.routes.insert(code, Route { number, tuned });
             }
         }

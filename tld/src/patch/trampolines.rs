@@ -28,8 +28,14 @@ impl Events {
         let tuned: Vec<&mut Tuned> = all.filter_map(|event| event.tuned.as_mut()).collect();
         if !tuned.is_empty() {
             pool.align(4);
-            tuned.into_iter().for_each(|tuned| tuned.constants = pool.address());
-            let encode = if big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
+            tuned
+                .into_iter()
+                .for_each(|tuned| tuned.constants = pool.address());
+            let encode = if big_endian {
+                u32::to_be_bytes
+            } else {
+                u32::to_le_bytes
+            };
             pool.push_data(self.constants.map(encode).as_flattened());
         }
         self
@@ -61,7 +67,8 @@ impl Changes {
                 continue;
             };
             let events = events.get(&index);
-            let events = events.map(|events| events.with_constants(&mut pool, image.cpu.big_endian));
+            let events =
+                events.map(|events| events.with_constants(&mut pool, image.cpu.big_endian));
             pool.align(set.jumps().alignment);
             let start = pool.address();
             let mut maker = Maker {

@@ -149,7 +149,13 @@ impl Plan {
         if let Some(script) = &mut script {
             script.add_prints(&mut probes, &mut settings, &mut types, &rings)?;
         }
-        let port = Port::new(target, program, &rings, options, probes.len())?;
+        let port = Port::new(
+            target,
+            program,
+            &rings,
+            options,
+            (probes.len(), !chosen.patches.is_empty()),
+        )?;
         let script_warnings = script
             .iter_mut()
             .flat_map(|planned| planned.script.warnings.drain(..));

@@ -1,7 +1,6 @@
 //! Patches for x86-64. The routine that they call is in `generators/x86-64/patch.s.j2`.
 //!
-//! Nothing below the stack pointer is live at an entry or an exit, so a record may push there. In
-//! between the red zone may be in use, so nothing else touches the stack.
+//! The red zone below the stack pointer may be in use, so a record steps over it first.
 
 use iced_x86::{
     Code, Decoder, DecoderOptions, FlowControl, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
@@ -18,6 +17,8 @@ use crate::arch::patches::{
 const CALL: u8 = 0xE8;
 const JUMP: u8 = 0xE9;
 const INT3: u8 = 0xCC;
+/// `lea -128(%rsp), %rsp`, which the routine undoes.
+const OVER_RED_ZONE: [u8; 5] = [0x48, 0x8D, 0x64, 0x24, 0x80];
 /// How far before an indirect jump the making of its target is looked for.
 const RECENT: usize = 12;
 
@@ -88,8 +89,8 @@ impl InstructionSet for X86_64 {
             }
             if flow == Flow::Indirect {
                 let maker = maker_of_target(found, &all[index.saturating_sub(RECENT)..index]);
-                // Recording an exit would overwrite a target that lies below the stack pointer.
-                if found.memory_base() == Register::RSP && (found.memory_displacement64() as i64) < 0 {
+                // Its target is not where it was once a record has moved the stack pointer.
+                if found.memory_base() == Register::RSP {
                     role = Role::Fixed;
                 }
                 if maker.is_some_and(adds_registers) {
@@ -143,6 +144,7 @@ impl InstructionSet for X86_64 {
     }
 
     fn record(&self, out: &mut Assembler, entry: Event) {
+        out.push(&OVER_RED_ZONE);
         // push %rax, in place of a target
         out.push(&[0x50]);
         call(out, entry);
@@ -161,10 +163,11 @@ impl InstructionSet for X86_64 {
             }
             (Flow::Jump(target), condition, _) => {
                 if let Some(condition) = condition {
-                    // Over two pushes, the call and the jump.
-                    out.push(&[0x70 | condition ^ 1, 20]);
+                    // Over five instructions of five bytes each.
+                    out.push(&[0x70 | condition ^ 1, 25]);
                 }
                 if let Some(exit) = exit {
+                    out.push(&OVER_RED_ZONE);
                     push(out, target as u32);
                     call(out, exit);
                 }
@@ -173,6 +176,7 @@ impl InstructionSet for X86_64 {
             (flow, _, exit) => {
                 match (flow, exit) {
                     (Flow::Indirect, Some(exit)) => {
+                        out.push(&OVER_RED_ZONE);
                         push_target(out, instruction.address, bytes);
                         call(out, exit);
                     }

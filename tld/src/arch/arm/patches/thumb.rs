@@ -254,7 +254,15 @@ fn call_tuned(out: &mut Assembler, event: Event, how: u16) -> Option<()> {
     let tuned = event.tuned?;
     let words_back = u8::try_from((((out.address() + 8) & !3) - tuned.constants) / 4).ok()?;
     // ldrd r4, r6, constants
-    put(out, &[0xE92D, TUNED_REGISTERS, 0xE95F, 0x4600 | u16::from(words_back)]);
+    put(
+        out,
+        &[
+            0xE92D,
+            TUNED_REGISTERS,
+            0xE95F,
+            0x4600 | u16::from(words_back),
+        ],
+    );
     branch(out, how, tuned.routine & !1);
     Some(())
 }

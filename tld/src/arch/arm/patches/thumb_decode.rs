@@ -152,7 +152,17 @@ impl Thumb {
                 Operation::Branch(_, Some(condition)) => instruction.condition = Some(condition),
                 _ => {}
             }
-            self.note_targets(operation, &instruction, text, &mut decoded);
+            if let Operation::Address(_, address) = operation {
+                decoded.mentions.push(address & !1);
+            }
+            if instruction.flow == Flow::Indirect
+                || (self.is_narrow && matches!(instruction.flow, Flow::Call(_)))
+            {
+                self.note_cases(operation, &instruction, text, &mut decoded);
+            }
+            if self.is_narrow {
+                guard_new_stack(bytes, text, &mut decoded.instructions);
+            }
             decoded.instructions.push(instruction);
             address = instruction.end();
         }
@@ -170,6 +180,13 @@ impl Thumb {
             recent.any(|earlier| {
                 let first = halfword(text.from(earlier.address), 0).unwrap_or(0);
                 first & 0xFF00 == 0xBC00 && (first & 0xFF) >> register == 1
+            })
+        };
+        // A function's address has its Thumb bit already, so only a label's needs `orr`.
+        let is_label = |register: u16| {
+            before.iter().rev().take(3).any(|earlier| {
+                let [first, second] = [0, 1].map(|half| halfword(text.from(earlier.address), half));
+                first.is_some_and(|first| first >> 4 == 0xF04) && second == Some(register << 8 | 1)
             })
         };
         let is_far_jump = |target: u64| {
@@ -192,6 +209,7 @@ impl Thumb {
             Operation::Exchange(register) if self.is_narrow && pops(register) => {
                 (Flow::Return, Role::Plain)
             }
+            Operation::Exchange(register) if is_label(register) => (Flow::Indirect, Role::Fixed),
             Operation::Exchange(_) => (Flow::Indirect, Role::Plain),
             Operation::Table(_) | Operation::Offsets | Operation::Switch => {
                 (Flow::Indirect, Role::Fixed)
@@ -207,7 +225,7 @@ impl Thumb {
         })
     }
 
-    fn note_targets(
+    fn note_cases(
         &self,
         operation: Operation,
         instruction: &Instruction,
@@ -244,14 +262,31 @@ impl Thumb {
             Operation::Switch => add(0, 4, false),
             Operation::Exchange(..LR) if is_addressed => add(start, 4, true),
             // GCC's helpers for a switch return to a case, by the table after the call.
-            Operation::Call(_) if self.is_narrow => {
+            Operation::Call(_) => {
                 for (width, is_signed) in [(1, false), (1, true), (2, false), (2, true)] {
                     add(jump + 4, width, is_signed);
                 }
                 add(start + (start & 2), 4, true);
             }
-            Operation::Address(_, address) => decoded.mentions.push(address & !1),
             _ => {}
+        }
+    }
+}
+
+/// GCC may store in room from `alloca` before it moves the stack pointer there, where a long jump
+/// would push. So if `next` moves it, nothing may move since the pointer was read.
+fn guard_new_stack(next: &[u8], text: &Text<'_>, before: &mut [Instruction]) {
+    const SET_SP: u16 = 0x4685;
+    const SET_FROM_FRAME: u16 = 0x46BD;
+    const READ_SP: u16 = 0x4668;
+    if halfword(next, 0).is_some_and(|code| code & 0xFF87 == SET_SP && code != SET_FROM_FRAME) {
+        let code = |earlier: &Instruction| halfword(text.from(earlier.address), 0).unwrap_or(0);
+        let read = before
+            .iter()
+            .rposition(|earlier| code(earlier) & 0xFF78 == READ_SP);
+        let since = before.iter_mut().skip(read.unwrap_or(usize::MAX));
+        for earlier in since.filter(|earlier| earlier.flow == Flow::Next) {
+            earlier.role = Role::Fixed;
         }
     }
 }

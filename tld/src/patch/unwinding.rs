@@ -1,7 +1,8 @@
-//! Where exceptions land. No branch leads there, so only the unwinder's tables show it.
+//! What the unwinder's tables show: where exceptions land, and where a function has a frame.
 
 use gimli::{
-    BaseAddresses, CieOrFde, EhFrame, EndianSlice, Pointer, Reader, RunTimeEndian, UnwindSection,
+    BaseAddresses, CieOrFde, EhFrame, EndianSlice, Pointer, Reader, RunTimeEndian, UnwindContext,
+    UnwindSection,
 };
 
 use super::image::Image;
@@ -16,16 +17,13 @@ pub struct LandingPads {
     pub unknown_in: Vec<u64>,
 }
 
-pub fn find(image: &Image<'_>, patching: &dyn Patching) -> LandingPads {
-    let endian = match image.cpu.big_endian {
-        true => RunTimeEndian::Big,
-        false => RunTimeEndian::Little,
-    };
+/// No branch leads to them.
+pub fn landing_pads(image: &Image<'_>, patching: &dyn Patching) -> LandingPads {
     let mut tables = patching.exception_tables(&image.elf);
-    tables.extend(tables_in_eh_frame(image, endian));
+    tables.extend(tables_in_eh_frame(image));
     let mut pads = LandingPads::default();
     for (function, table) in tables {
-        let bytes = Bytes::new(image.text(&(table..u64::MAX)).bytes, endian);
+        let bytes = Bytes::new(image.text(&(table..u64::MAX)).bytes, endian(image));
         match offsets(bytes, image.cpu.pointer_size() as u8) {
             Some(offsets) => {
                 (pads.known).extend(offsets.iter().map(|offset| function.wrapping_add(*offset)))
@@ -36,15 +34,43 @@ pub fn find(image: &Image<'_>, patching: &dyn Patching) -> LandingPads {
     pads
 }
 
-/// Each function's start, and its language-specific data area.
-fn tables_in_eh_frame(image: &Image<'_>, endian: RunTimeEndian) -> Vec<(u64, u64)> {
+/// Whether the stack at `address` is known to differ from that at the function's `start`.
+pub fn has_frame(image: &Image<'_>, start: u64, address: u64) -> bool {
+    let Some((frames, bases)) = eh_frame(image) else {
+        return false;
+    };
+    let [before, now] = [start, address].map(|place| {
+        let mut context = UnwindContext::new();
+        let row =
+            frames.unwind_info_for_address(&bases, &mut context, place, EhFrame::cie_from_offset);
+        row.ok().map(|row| row.cfa().clone())
+    });
+    before.is_some() && now.is_some() && before != now
+}
+
+fn endian(image: &Image<'_>) -> RunTimeEndian {
+    match image.cpu.big_endian {
+        true => RunTimeEndian::Big,
+        false => RunTimeEndian::Little,
+    }
+}
+
+fn eh_frame<'a>(image: &Image<'a>) -> Option<(EhFrame<Bytes<'a>>, BaseAddresses)> {
     let mut sections = image.sections.iter();
-    let Some(section) = sections.find(|section| section.name == ".eh_frame") else {
+    let section = sections.find(|section| section.name == ".eh_frame")?;
+    let mut frames = EhFrame::new(section.bytes, endian(image));
+    frames.set_address_size(image.cpu.pointer_size() as u8);
+    Some((
+        frames,
+        BaseAddresses::default().set_eh_frame(section.address),
+    ))
+}
+
+/// Each function's start, and its language-specific data area.
+fn tables_in_eh_frame(image: &Image<'_>) -> Vec<(u64, u64)> {
+    let Some((frames, bases)) = eh_frame(image) else {
         return Vec::new();
     };
-    let mut frames = EhFrame::new(section.bytes, endian);
-    frames.set_address_size(image.cpu.pointer_size() as u8);
-    let bases = BaseAddresses::default().set_eh_frame(section.address);
     let (mut entries, mut tables) = (frames.entries(&bases), Vec::new());
     while let Ok(Some(entry)) = entries.next() {
         if let CieOrFde::Fde(partial) = entry
