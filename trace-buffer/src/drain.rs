@@ -21,6 +21,7 @@ pub const DATA_WORDS: usize = 25;
 pub const SHARED_BYTES: usize = size_of::<Shared>();
 /// See [`SHARED_BYTES`].
 pub const RELEASED_OFFSET: usize = offset_of!(Shared, drained);
+#[cfg(not(loom))]
 const _: () = assert!(offset_of!(Shared, drained_stream) == RELEASED_OFFSET + 4);
 
 const LINE_WORDS: usize = HEADER_WORDS + DATA_WORDS + 1;

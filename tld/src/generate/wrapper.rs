@@ -58,8 +58,7 @@ pub fn wrapper(
     let system = target.system;
     // A script's code for floats is shared by all shims.
     let integer_only = !(system.saves_floats() || plan.script.is_some() && plan.passes_floats());
-    let (float_functions, functions): (Vec<_>, Vec<_>) = (plan.functions.iter())
-        .filter(|function| !plan.rust_shims.has(function))
+    let (float_functions, functions): (Vec<_>, Vec<_>) = (plan.sources().c.into_iter())
         .map(|function| shim(plan, function, starts_armed, hooks.remove(&function.probe)))
         .partition(|shim| integer_only && shim.has_floats);
     let recorders = super::probes::functions(plan);
@@ -119,9 +118,9 @@ pub fn wrapper(
 /// A frame tag is an address on the stack, so with tags the values stay there.
 pub(super) fn rust_word_counts(plan: &Plan) -> BTreeSet<usize> {
     let (gains, starts_armed) = (plan.port.inlines && !plan.tags_frames, plan.starts_armed());
-    let functions = plan.functions.iter();
+    let functions = plan.sources().rust.into_iter();
     functions
-        .filter(|function| gains && plan.rust_shims.has(function))
+        .filter(|_| gains)
         .map(|function| shim(plan, function, starts_armed, None))
         .flat_map(|shim| [Some(shim.entry), shim.exit])
         .filter_map(|record| record?.register_words())

@@ -2,8 +2,6 @@
 //!
 //! [`Os`] has no default methods, so the compiler lists what a new system lacks.
 
-#![allow(dead_code, reason = "link/ and plan/ do not ask it everything yet")]
-
 mod bare;
 mod counter;
 mod detect;

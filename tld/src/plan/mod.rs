@@ -55,7 +55,7 @@ use crate::config::{Generate, Options, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
 use crate::program::Program;
 use crate::schema::{Probe, Schema, TypeKind};
-use crate::target::{System, Target};
+use crate::target::Target;
 use crate::users_c;
 use crate::users_c::Compiler;
 
@@ -76,7 +76,6 @@ pub struct Plan {
     pub noinit: Option<String>,
     /// Whether records say which stack frame they belong to.
     pub tags_frames: bool,
-    pub rust_shims: RustShims,
     pub routes: Routes,
     pub thunks: Vec<Thunk>,
     pub account: Account,
@@ -101,7 +100,7 @@ impl Plan {
             tracer,
             program,
             &statics.known,
-            target.system == System::Linux,
+            target.system.is_process(),
             complete,
             &mut types,
         )?;
@@ -185,7 +184,6 @@ impl Plan {
             noinit: rings::noinit_section(options, target)?,
             tags_frames: frames::need_tags(tracer, program, target, &chosen.startup)?,
             port,
-            rust_shims: RustShims,
             routes: chosen.routes,
             thunks: chosen.thunks,
             account: chosen.account,
@@ -247,14 +245,6 @@ impl Plan {
             .map(|board| board.text())
             .hash(&mut hasher);
         (hasher.finish() as u32).max(1)
-    }
-}
-
-pub struct RustShims;
-
-impl RustShims {
-    pub fn has(&self, function: &Traced) -> bool {
-        Sources::of(std::slice::from_ref(function)).c.is_empty()
     }
 }
 

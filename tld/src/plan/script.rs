@@ -11,6 +11,7 @@ use super::selection::Names;
 use crate::abi::TypeTable;
 use crate::config::{Generator, Options, Selector, Tracer};
 use crate::error::{Error, Result};
+use crate::os::Scheduler;
 use crate::program::Program;
 use crate::query::arithmetic::Integer;
 use crate::query::layout::{MAX_TEXT, lay_out};
@@ -20,10 +21,6 @@ use crate::query::{Image, check};
 use crate::schema::{self, Field, Probe, ProbeKind, Rings, TypeKind};
 use crate::select::Level;
 use crate::target::System;
-
-/// The rows of a table with keys, unless `--table-rows` is given.
-const BOARD_ROWS: u32 = 64;
-const LINUX_ROWS: u32 = 4096;
 
 /// The bytes that `(string)` reads, unless `--strings` is given.
 const LONGEST_TEXT: u32 = 64;
@@ -120,11 +117,8 @@ impl PlannedScript {
             .table_rows
             .as_ref()
             .and_then(|rows| rows.place.as_ref());
-        let rows = match (&options.table_rows, system) {
-            (Some(rows), _) => rows.value,
-            (None, System::Linux) => LINUX_ROWS,
-            (None, _) => BOARD_ROWS,
-        };
+        let asked = options.table_rows.as_ref();
+        let rows = asked.map_or(system.table_rows(), |rows| rows.value);
         let (tables, words) = lay_out(&script, rows);
         if rows == 0 {
             let error = Error::new("a table needs at least one row").at(place);
@@ -269,7 +263,9 @@ fn refuse_what_cannot_run(
         return refuse(span, message.into(), ON_THE_HOST);
     }
     for (builtin, span) in &clause.builtins {
-        if matches!(builtin, Builtin::Priority | Builtin::RealPriority) && system != System::Rtems {
+        if matches!(builtin, Builtin::Priority | Builtin::RealPriority)
+            && system.scheduler() != Scheduler::Known
+        {
             return refuse(
                 span,
                 "this target has no priorities".into(),
