@@ -61,3 +61,28 @@ pub fn c_string(bytes: &[u8]) -> String {
     };
     format!("\"{}\"", bytes.iter().map(escape).collect::<String>())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Some templates are rendered only for systems that a machine may lack.
+    #[test]
+    fn every_template_parses_and_those_that_it_names_exist() {
+        let environment = environment().unwrap();
+        let folders = TEMPLATES.dirs().chain([&TEMPLATES]);
+        let names = folders
+            .flat_map(Dir::files)
+            .filter_map(|file| file.path().to_str());
+        for name in names.filter(|name| name.ends_with(".j2")) {
+            let template = environment.get_template(name).unwrap();
+            let includes = template.source().split("{% include \"").skip(1);
+            let included =
+                includes.filter_map(|rest| rest.split_once("\" %}")?.0.split_once(".j2"));
+            for (stem, _) in included.filter(|(stem, _)| !stem.contains(['"', '\n'])) {
+                let found = TEMPLATES.get_file(format!("{stem}.j2"));
+                assert!(found.is_some(), "{name} includes {stem}");
+            }
+        }
+    }
+}
