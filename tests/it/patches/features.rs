@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::PATCHED;
 use crate::support::{Program, Run, Running, Target};
 
 fn program(target: Target) -> Program {
@@ -66,7 +65,7 @@ fn values_strings_triggers_and_enables_are_as_through_shims() {
             6,
         ),
     ];
-    for target in PATCHED {
+    for target in Target::ALL {
         let program = program(target);
         for (flags, count) in cases {
             let [shims, patches] = both_ways(&program, flags);
@@ -85,7 +84,7 @@ fn a_script_has_at_a_return_what_came_in_at_the_entry() {
         :widen:return if duration < 60000000000 { @wide[arg0] = max(retval) }
         :step:entry if arg0 == 1 { printf("step %d\n", arg0) }
     "#;
-    for target in PATCHED {
+    for target in Target::ALL {
         let program = program(target).file("s.d", script);
         let [shims, patches] = both_ways(&program, &["--script", "s.d"])
             .map(|run| (run.calls().len(), run.read("query").succeeds().stdout));

@@ -3,7 +3,10 @@
 mod features;
 mod host;
 mod image;
+mod littlefs;
 mod oracle;
+mod riscv;
+mod sparc;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -12,8 +15,6 @@ use serde_json::Value;
 
 use crate::support::{Image, Program, Running, Target};
 
-/// The targets that have patches.
-const PATCHED: [Target; 2] = [Target::Linux, Target::Mps2];
 const EVERYTHING: [&str; 4] = ["--via", "patch", "--trace", "*"];
 
 /// Patches every function. The link also leaves `unpatched.elf`, which has the same addresses.

@@ -143,6 +143,8 @@ pub fn compare(
     let symbols = target.tool("nm").arg(&image.path).succeeds().stdout;
     let starts = symbols
         .lines()
+        // A prologue calls these, with the stack and the link register as they came.
+        .filter(|line| !line.contains(" __riscv_save_"))
         .filter_map(|line| u64::from_str_radix(line.split(' ').next()?, 16).ok());
     // These return to a case of their caller's switch, where the registers do not show a return.
     let is_plain = |name: &str| !name.starts_with("__gnu_thumb1_case");

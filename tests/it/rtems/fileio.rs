@@ -48,13 +48,17 @@ rtems_shell_init = rtems_status_code, const char *, size_t, rtems_task_priority,
 rtems-bsp = sparc/leon3
 "#;
 
-fn link(rtems: &Rtems, source: &Path, flags: &[&str]) {
+fn compile(rtems: &Rtems, source: &Path) {
     let support = source.join("testsuites/support/include");
     rtems.compile(
         &source.join("testsuites/samples/fileio/init.c"),
         &["-I", support.to_str().unwrap()],
     );
     rtems.compile(&repository("tests/programs/rtems/hex.c"), &[]);
+}
+
+fn link(rtems: &Rtems, source: &Path, flags: &[&str]) {
+    compile(rtems, source);
     let paths = format!(
         "prefix = {}\nrtems-path = {}",
         rtems.tools.display(),
@@ -182,4 +186,52 @@ fn with_the_generator_that_rtems_tld_installs() {
     assert!(listing(&stock).len() > 100);
     assert_eq!(listing(&report)[1..], listing(&stock));
     console.shut_down();
+}
+
+/// What the shell answers to some work on files.
+fn work_on_files(run: Command) -> Vec<String> {
+    let mut console = log_in(run);
+    let commands = [
+        "mkdir /d",
+        "cp /etc/passwd /d/a",
+        "mv /d/a /d/b",
+        "cat /d/b",
+        "md5 /d/b",
+        "mkrfs /dev/none",
+        "rm /d/b",
+        "cat /d/b",
+        "help files",
+    ];
+    let replies = commands.map(|line| console.command(line));
+    console.shut_down();
+    replies.into()
+}
+
+#[test]
+#[ignore = "needs TLD_RTEMS_PREFIX, TLD_RTEMS_SOURCE"]
+fn with_every_function_traced_it_behaves_as_before() {
+    let rtems = Rtems::uniprocessor();
+    compile(&rtems, &folder_from("TLD_RTEMS_SOURCE"));
+    let code_bytes = || {
+        let mut size = Command::new(rtems.tools.join("bin/sparc-rtems6-size"));
+        let sizes = size.arg("-A").arg(rtems.path("app.exe")).succeeds().stdout;
+        let mut words = sizes.split_whitespace().skip_while(|word| *word != ".text");
+        words.nth(1).unwrap().parse::<u64>().unwrap()
+    };
+    rtems.link(&[], &INPUTS).env("TLD_DISABLE", "1").succeeds();
+    let (plain, plain_bytes) = (work_on_files(rtems.run_untraced("app.exe")), code_bytes());
+    assert!(plain[3].starts_with("root:"), "{plain:?}");
+
+    let flags = ["--trace", "*", "--buffer-size", "1M"];
+    rtems.link(&flags, &INPUTS).succeeds();
+    assert_eq!(work_on_files(rtems.run()), plain);
+    let bytes = code_bytes();
+    assert!(bytes < plain_bytes * 3 / 2, "{plain_bytes} to {bytes}");
+    let events = events(&rtems.path("app.tld"));
+    let has = |name: &str, kind: &str| {
+        events
+            .iter()
+            .any(|event| event["name"] == name && event["kind"] == kind)
+    };
+    assert!(has("rtems_shell_main_shutdown", "entry") && has("_Thread_Do_dispatch", "exit"));
 }

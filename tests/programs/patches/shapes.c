@@ -79,7 +79,7 @@ done:
   return value;
 }
 
-__attribute__((cold, noinline)) void t_rare(unsigned a) { sink = a; }
+__attribute__((cold, noinline)) void t_rare(unsigned a) { sink = OPAQUE(a); }
 PLAIN unsigned t_cold(unsigned a) {
   if (a == 3) {
     t_rare(a);

@@ -7,6 +7,7 @@ mod attributes;
 mod calls;
 mod faults;
 mod instructions;
+mod jump_tables;
 pub mod patches;
 mod ports;
 mod steps;

@@ -16,14 +16,15 @@ pub trait Patches {
 }
 
 pub trait Patching {
-    fn instruction_sets(&self) -> Vec<Box<dyn InstructionSet>>;
+    /// Those that `image` may have code of.
+    fn instruction_sets(&self, image: &object::File<'_>) -> Vec<Box<dyn InstructionSet>>;
     /// The DWARF number of the stack pointer.
     fn stack_pointer(&self) -> u16;
     /// Where the general routine of `patch.s.j2` saves the register with this DWARF number.
     fn saved(&self, register: u16) -> Option<Saved>;
-    /// Whether `patch.c.j2` can make a tuned routine that records these words, given a port whose
-    /// fast path is written by hand.
-    fn tunes(&self, words: &[Word]) -> bool;
+    /// Whether `patch.c.j2` can make a tuned routine that records these words. `is_by_hand` says
+    /// whether the port's fast path is written by hand.
+    fn tunes(&self, words: &[Word], is_by_hand: bool) -> bool;
     /// Each function's start and its table of landing pads, where `.eh_frame` does not give them.
     fn exception_tables(&self, image: &object::File<'_>) -> Vec<(u64, u64)>;
 }
@@ -121,6 +122,8 @@ pub struct Decoded {
     pub tables: Vec<Table>,
     /// Addresses that the code makes for itself, in case one is of its own instructions.
     pub mentions: Vec<u64>,
+    /// It is no function, but a prologue or an epilogue that functions share.
+    pub is_fragment: bool,
 }
 
 /// A jump table. It ends at the first entry that leads out of the function.

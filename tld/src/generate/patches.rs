@@ -71,6 +71,7 @@ pub fn patches(
     let fingerprint = hasher.finish();
     let context = context! {
         wide_vectors,
+        patches => describe(plan, target)?,
         fingerprint => vec![fingerprint >> 32, fingerprint & 0xFFFF_FFFF],
         floats => Event::FLOATS,
         ..assembly_context(program, target)

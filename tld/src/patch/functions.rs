@@ -42,7 +42,7 @@ struct Part<'s, 'a> {
 
 impl<'a> Functions<'a> {
     pub fn read(image: &Image<'a>, patching: &dyn Patching) -> Self {
-        let sets = patching.instruction_sets();
+        let sets = patching.instruction_sets(&image.elf);
         let parts = decode_parts(image, &sets);
         let owners = owners(image, &parts);
         let mut functions = Self {
@@ -282,6 +282,9 @@ fn decode(
     }
     let undecodable = |address: u64| Doubt::Undecodable(address - range.start);
     let mut decoded = set.decode(&text).map_err(undecodable)?;
+    if decoded.is_fragment {
+        return Err(Doubt::Fragment);
+    }
     let section_end = image
         .section_at(range.start)
         .map_or(0, |section| section.range().end);

@@ -7,7 +7,7 @@ use super::hops::Hops;
 use super::image::{Image, Section};
 use super::windows::Layout;
 use super::{Doubt, Reach};
-use crate::arch::patches::Assembler;
+use crate::arch::patches::{Assembler, Flow};
 
 pub struct Placement {
     /// By function. One that is not traced may have windows too, as room for its neighbours' hops.
@@ -49,6 +49,7 @@ impl Placement {
                 }
                 jumps.falls_short.then_some(Doubt::OutOfReach)
             })
+            .or_else(|| jumps_too_far(image, functions, index, pool).then_some(Doubt::OutOfReach))
         };
         let mut reach = BTreeMap::new();
         for (&index, &wants_exits) in wanted {
@@ -129,6 +130,28 @@ impl Placement {
         self.layouts = layouts;
         failures
     }
+}
+
+/// Whether a jump out of the function would fall short from a trampoline.
+fn jumps_too_far(
+    image: &Image<'_>,
+    functions: &Functions<'_>,
+    index: usize,
+    pool: [u64; 2],
+) -> bool {
+    let function = &functions.all[index];
+    let is_outside = |target| !function.parts.iter().any(|part| part.contains(&target));
+    let all = function.body.iter().flat_map(|body| &body.instructions);
+    let mut jumps =
+        all.filter(|each| matches!(each.flow, Flow::Jump(target) if is_outside(target)));
+    jumps.any(|jump| {
+        let bytes = image.text(&(jump.address..jump.end())).bytes;
+        pool.into_iter().any(|end| {
+            let mut trial = Assembler::at(end & !3);
+            functions.sets[function.set].relocate(&mut trial, jump, bytes, None);
+            trial.falls_short
+        })
+    })
 }
 
 impl Fallback {

@@ -103,7 +103,7 @@ impl Recording {
                 })?;
                 let is_plain = !(probed.is_trigger || probed.is_scripted);
                 let words = cook.words.take().filter(|words| {
-                    may_tune && is_plain && words.len() <= most_words && patching.tunes(words)
+                    is_plain && words.len() <= most_words && patching.tunes(words, may_tune)
                 });
                 let tuned = words.map(|words| {
                     recording.add_tuned(Tuned {

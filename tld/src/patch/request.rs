@@ -37,6 +37,8 @@ pub enum Doubt {
     NotAFunction,
     /// It is a part of this function, which the compiler has set aside.
     PartOf(String),
+    /// It is a prologue or an epilogue that functions share.
+    Fragment,
     /// The bytes at this offset are no instruction, or a branch leads into the middle of one.
     Undecodable(u64),
     /// It shares code with this function.
@@ -67,6 +69,7 @@ impl Display for Doubt {
             Self::Cpu => "there are no patches for its instruction set".into(),
             Self::NotAFunction => "its symbol is not that of a function with a size".into(),
             Self::PartOf(name) => format!("it is a part of `{name}`"),
+            Self::Fragment => "it is a piece of code that other functions share".into(),
             Self::Undecodable(at) => format!("its code cannot be decoded at +{at:#x}"),
             Self::SharesCode(name) => format!("it shares code with `{name}`"),
             Self::RunsOn => "it runs on past its end".into(),

@@ -46,6 +46,7 @@ impl Arch for RiscV {
     fn template_values(&self) -> Vec<(&'static str, u32)> {
         vec![
             ("float_bytes", self.float_bytes()),
+            ("float_register_bytes", self.float_register_bytes()),
             ("argument_registers", self.argument_registers()),
         ]
     }

@@ -29,7 +29,7 @@ impl Patches for X86_64 {
 }
 
 impl Patching for X86_64 {
-    fn instruction_sets(&self) -> Vec<Box<dyn InstructionSet>> {
+    fn instruction_sets(&self, _: &object::File<'_>) -> Vec<Box<dyn InstructionSet>> {
         vec![Box::new(Self)]
     }
 
@@ -50,7 +50,7 @@ impl Patching for X86_64 {
         })
     }
 
-    fn tunes(&self, _: &[Word]) -> bool {
+    fn tunes(&self, _: &[Word], _: bool) -> bool {
         false
     }
 

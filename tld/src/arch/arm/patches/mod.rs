@@ -32,7 +32,7 @@ impl Arm {
 }
 
 impl Patching for Arm {
-    fn instruction_sets(&self) -> Vec<Box<dyn InstructionSet>> {
+    fn instruction_sets(&self, _: &object::File<'_>) -> Vec<Box<dyn InstructionSet>> {
         let thumb = Thumb {
             is_narrow: self.is_thumb1(),
             is_cortex_m: self.is_cortex_m(),
@@ -67,12 +67,12 @@ impl Patching for Arm {
         })
     }
 
-    fn tunes(&self, words: &[Word]) -> bool {
+    fn tunes(&self, words: &[Word], is_by_hand: bool) -> bool {
         let is_at_hand = |word: &Word| match word.offset {
             None => word.register < 4,
             Some(offset) => word.register == SP && (0..256).contains(&offset),
         };
-        self.is_cortex_m() && self.has_thumb2() && words.iter().all(is_at_hand)
+        is_by_hand && self.is_cortex_m() && self.has_thumb2() && words.iter().all(is_at_hand)
     }
 
     fn exception_tables(&self, image: &object::File<'_>) -> Vec<(u64, u64)> {
