@@ -44,6 +44,13 @@ impl<'a> Survey<'a> {
         found.into_iter().map(reach).collect()
     }
 
+    /// Whether every way out of the function is one that a patch can follow.
+    pub fn finds_exits(&self, symbol_value: u64) -> bool {
+        let body = |index: usize| self.functions.all[index].body.as_ref();
+        let found = self.function(symbol_value);
+        found.is_ok_and(|index| body(index).is_ok_and(|body| body.exits.is_ok()))
+    }
+
     pub fn transfers(&self) -> Vec<Transfer> {
         let mut transfers = Vec::new();
         for (index, function) in self.functions.all.iter().enumerate() {

@@ -57,7 +57,8 @@ impl<'w> Offers<'w> {
         let hindrances = code.as_ref().map(|code| Hindrances::new(code, startup));
         for offer in offers.all.values_mut() {
             offer.functions.sort_by_key(|each| rank(each));
-            let limits = (offer.functions.iter()).filter_map(|each| hindrances.as_ref()?.of(each));
+            let limits =
+                (offer.functions.iter()).filter_map(|each| hindrances.as_ref()?.of(each, &survey));
             offer.limit = limits.min_by_key(Gap::extent);
         }
         offers.add_reach(&survey);

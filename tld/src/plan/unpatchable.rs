@@ -6,6 +6,7 @@ use object::Object;
 
 use super::gap::Gap;
 use super::wanted::Wanted;
+use crate::patch::Survey;
 use crate::program::{Binding, Code, Hazard, Routine, Startup};
 
 pub struct Hindrances<'a> {
@@ -26,7 +27,7 @@ impl<'a> Hindrances<'a> {
     }
 
     /// Why a function must not be patched, or only at its entry.
-    pub fn of(&self, wanted: &Wanted<'_>) -> Option<Gap> {
+    pub fn of(&self, wanted: &Wanted<'_>, survey: &Survey<'_>) -> Option<Gap> {
         let (function, startup) = (&wanted.candidate.function, self.startup);
         let (symbol, is_named) = (&function.symbol, wanted.named_by.is_some());
         let value = function.value?;
@@ -43,7 +44,8 @@ impl<'a> Hindrances<'a> {
             (startup.before_tls.contains(symbol), Gap::Startup),
             (function.is_indirect, Gap::Resolver),
             (
-                hazard == Some(Hazard::TrapReturn)
+                // A patch follows the return of a compiled handler, which has a stack.
+                hazard == Some(Hazard::TrapReturn) && !survey.finds_exits(value)
                     || startup.fault_handlers.contains(symbol) && !is_named,
                 Gap::TrapHandler,
             ),
