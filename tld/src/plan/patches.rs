@@ -127,6 +127,9 @@ impl Patcher<'_> {
         let is_wanted = |other: &Function| {
             (offer.functions.iter()).any(|each| each.candidate.function.symbol == other.symbol)
         };
+        if let Some(alias) = probe.alias.as_mut().filter(|_| signature.is_none()) {
+            alias.args.clear();
+        }
         let definition = &mut probe.definition;
         definition.also = self
             .addresses
