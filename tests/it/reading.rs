@@ -1,5 +1,7 @@
 //! The reading verbs as commands: ranges, pipes, terminals and output files.
 
+mod programs;
+
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
@@ -155,35 +157,6 @@ fn a_descriptor_is_written_to_and_its_file_is_not_replaced() {
 }
 
 #[test]
-fn coroutines_never_get_each_other_s_results() {
-    let program = Program::new(Target::Linux).cflags(&["-ffunction-sections"]);
-    let image = program
-        .source("reading/coroutines.c")
-        .trace(&["--trace", "job,yield"]);
-    let run = image.run();
-    assert_eq!(
-        run.calls()
-            .iter()
-            .filter(|call| call.starts_with("< job"))
-            .count(),
-        4
-    );
-    let pairs = run
-        .read("query")
-        .arg(":job:return { print retval - id }")
-        .succeeds();
-    assert!(
-        pairs.stdout.lines().all(|line| line == "100"),
-        "{}",
-        pairs.stdout
-    );
-    assert!(
-        !pairs.stdout.is_empty(),
-        "a call that nothing interleaves has its result"
-    );
-}
-
-#[test]
 fn a_trace_can_come_through_a_pipe() {
     let mut shell = Command::new("sh");
     shell
@@ -282,40 +255,6 @@ fn each_verbs_help_has_an_example() {
 }
 
 #[test]
-fn a_call_after_an_exception_is_not_shown_inside_the_call_that_threw() {
-    // The first goes through a thunk, being in its caller's file, and the second through `hop`.
-    let code = "int far(int), after(int);
-        __attribute__((noinline)) int near(int n) { if (n) throw n; return n; }
-        __attribute__((noinline)) static int hop(int n) { return far(n) + 1; }
-        int main(int n, char **) {
-            try { near(n); } catch (int) {}
-            after(1);
-            try { hop(n); } catch (int) {}
-            return after(0);
-        }";
-    let other = "int far(int n) { if (n) throw n; return n; } int after(int n) { return n; }";
-    let program = Program::new(Target::Linux).compiler("g++");
-    let program = program.cflags(&["-ffunction-sections"]);
-    let program = program.code("main.cc", code).code("other.cc", other);
-    let image = program.trace(&["--trace", "near,far,after"]);
-    let run = image.run();
-    let tree = run.read("report").args(["--format", "tree"]).succeeds();
-    let column = tree.stdout.find("call").unwrap();
-    let calls: Vec<_> = tree.stdout.lines().map(|line| &line[column..]).collect();
-    assert_eq!(
-        calls[1..],
-        [
-            "near(n=1)  (no exit seen)",
-            "after(n=1) = 1",
-            "far(n=1)  (no exit seen)",
-            "after(n=0) = 0"
-        ]
-    );
-    let until_a_cpp_name = image.run_with(&["--until", "after"]);
-    assert_eq!(until_a_cpp_name.calls(), ["> near(1)", "> after(1)"]);
-}
-
-#[test]
 fn no_verb_sends_a_programs_controls_to_a_terminal() {
     let code = r#"__attribute__((noipa)) void show(const char *text) {}
         int main(void) { show("<\xc2\x9b" "2J \xe2\x80\xae \x9b \x1b[31m>"); __builtin_trap(); }"#;
@@ -379,34 +318,4 @@ fn every_verb_takes_the_filters_of_nesting() {
     assert!(count.ends_with(&format!(" {}\n", 2 * callocs)), "{count}");
     let folded = output("export", &["--format", "folded", "-o", "-"]);
     assert!(folded.lines().all(|line| line.starts_with("calloc")));
-}
-
-#[test]
-fn addresses_of_functions_and_variables_have_names() {
-    let clang = Program::new(Target::Linux).compiler("clang");
-    for program in Target::ALL.map(Program::new).into_iter().chain([clang]) {
-        // clang would inline the functions, and fold their arguments.
-        let program = program.cflags(&["-O0", "-ffunction-sections"]);
-        let program = program.source("reading/addresses.c");
-        let run = program.trace(&["--trace", "pass,start"]).run();
-        let tree = run.read("report").args(["--format", "tree"]).succeeds();
-        let names = tree.stdout.lines().skip(1).map(|line| {
-            let named = line.split(" <").skip(1).map(|rest| rest.split('>').next());
-            named.flatten().collect::<Vec<_>>().join(" ")
-        });
-        let expected = [
-            "board board",
-            "board.ports[1] board.ports[1]",
-            "board.ports[2].fifo[1][3] board.ports[2].fifo[1][3]",
-            "board.ports[0].status+0x2 board.ports[0].status+0x2",
-            "",
-            "",
-            "blink line[5]",
-        ];
-        assert_eq!(names.collect::<Vec<_>>(), expected, "{}", tree.stdout);
-
-        let start = &run.events()[12];
-        let pointer = start["args"][0]["run"].as_str().unwrap();
-        assert_eq!(start["names"][pointer], "blink");
-    }
 }

@@ -214,7 +214,6 @@ pub struct Field {
 
 impl Field {
     /// A value that the function has, but that cannot be found.
-    #[allow(dead_code, reason = "only patches make them")]
     pub fn unknown(name: &str, ty: TypeId) -> Self {
         Self {
             name: name.into(),

@@ -27,6 +27,7 @@ mod walk;
 
 use std::path::Path;
 
+pub use self::toml::document as toml_document;
 pub use generator::*;
 pub use keys::are_rivals;
 pub use load::load;

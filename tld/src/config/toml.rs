@@ -28,15 +28,15 @@ pub fn parse_manifest(source: &Arc<Source>, file: usize) -> Result<Option<Vec<Rc
     metadata.map(|table| converter.sections(table)).transpose()
 }
 
-fn document(source: &Arc<Source>) -> Result<DeTable<'_>> {
+/// Parses any TOML file of the user's, with help for the usual slips.
+pub fn document(source: &Arc<Source>) -> Result<DeTable<'_>> {
     let document = DeTable::parse(&source.text).map_err(|error| {
         let range = error.span().unwrap_or_default();
         let after_backslash = source.text.as_bytes()[..range.start].ends_with(b"\\");
+        let rest = source.text.get(range.start..).unwrap_or_default();
         let help = if after_backslash || error.message().contains("unicode") {
             "put text with backslashes in 'single quotes'"
-        } else if source.text[range.start..]
-            .starts_with(|letter: char| letter.is_whitespace() && !letter.is_ascii())
-        {
+        } else if rest.starts_with(|letter: char| letter.is_whitespace() && !letter.is_ascii()) {
             "this is a no-break space or the like: type a plain one"
         } else {
             "this file is read as TOML: text needs quotes, and a comment starts with `#`"

@@ -1,7 +1,9 @@
 //! Runs scripts over traces, and prints what they find.
 
 mod conversion;
+mod doubts;
 mod machine;
+mod moment;
 mod output;
 mod recorded;
 mod replay;

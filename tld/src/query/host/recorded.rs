@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use trace_buffer::table::{Kind, state};
 
+use super::doubts::Doubts;
 use super::machine::Machine;
+use super::moment::{Moment, as_s64};
 use super::output::{Datum, Format, Output};
-use super::replay::{Doubts, Moment, as_s64};
 use crate::decode::{Event, EventKind, Record, Trace, counted};
 use crate::error::{Error, Result, Source, Warning};
 use crate::export::View;

@@ -10,6 +10,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::{Board, Clock, Context, Counter, Direction, LINUX, Ram, Simulator, WordWrite};
 use crate::arch::{BOARD_CPUS, CoreCounter};
+use crate::config::toml_document;
 use crate::error::{Error, Place, Result, Source};
 
 #[derive(Deserialize)]
@@ -53,8 +54,9 @@ struct WrittenSimulator {
 }
 
 pub fn parse(source: Arc<Source>) -> Result<Board> {
-    let mut document = DeTable::parse(&source.text).map_err(|error| explain(&error, &source))?;
-    fold_keys(document.get_mut(), &source)?;
+    let mut document = toml_document(&source)?;
+    fold_keys(&mut document, &source)?;
+    let document = Spanned::new(0..source.text.len(), document);
     let written = WrittenBoard::deserialize(Deserializer::from(document))
         .map_err(|error| explain(&error, &source))?;
     let stem = Path::new(&source.name).file_stem().unwrap_or_default();
