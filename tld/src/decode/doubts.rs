@@ -29,6 +29,13 @@ impl Doubts {
         }
     }
 
+    /// Those that bear on a result with no times in it.
+    pub fn without_clock(mut self) -> Self {
+        self.bits &= !(STOOD_STILL | NEVER_MOVED | JUMPED | TOO_COARSE);
+        self.bits &= !(doubt::CLOCK_RESTARTED | doubt::CLOCK_LACKS_TICKS);
+        self
+    }
+
     /// A sentence for each. `tick` is [`Self::tick_ns`] in words.
     pub fn notes(self, has_lost_records: bool, tick: &str) -> Vec<String> {
         let mut bits = self.bits;

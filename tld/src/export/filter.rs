@@ -135,6 +135,10 @@ impl Filter {
         self.takes_context(&call.context) && self.times.contains(&call.time_ns) && self.spans(exit)
     }
 
+    pub fn depends_on_time(&self) -> bool {
+        self.times != (0..=u64::MAX) || self.min_duration_ns.is_some()
+    }
+
     /// Whether nothing from `event` on is in the range of records.
     #[inline]
     pub fn is_past(&self, event: &Event<'_>) -> bool {

@@ -22,6 +22,14 @@ pub enum Detail {
     Summary,
     /// Only damage, the clock and how the run ended: a query says itself what its figures lack.
     Answer,
+    /// The same, for a query that reads no time: nothing about the clock.
+    UntimedAnswer,
+}
+
+impl Detail {
+    fn is_answer(self) -> bool {
+        matches!(self, Self::Answer | Self::UntimedAnswer)
+    }
 }
 
 /// Gathers the notes while the events go by.
@@ -72,7 +80,7 @@ impl<'t> Notes<'t> {
         Self {
             filter: Some(filter),
             detail,
-            calls: self.calls.filter(|_| detail != Detail::Answer),
+            calls: self.calls.filter(|_| !detail.is_answer()),
             ..self
         }
     }
@@ -101,7 +109,7 @@ impl<'t> Notes<'t> {
     /// The text for standard error. Totals and open calls are known only if every event was read.
     pub fn text(&self, read_all: bool) -> String {
         let mut notes = self.trace.warnings();
-        if self.detail != Detail::Answer {
+        if !self.detail.is_answer() {
             notes.extend(self.gaps(read_all));
         }
         if let Ending::Told(how) = &self.trace.ending {
@@ -110,14 +118,16 @@ impl<'t> Notes<'t> {
         if let (Some(calls), true) = (&self.calls, read_all) {
             notes.extend(self.open_calls(calls, "still open"));
         }
-        let doubts = self.trace.doubts();
+        let (doubts, limit_ns) = match self.detail {
+            Detail::UntimedAnswer => (self.trace.doubts().without_clock(), None),
+            _ => (self.trace.doubts(), self.trace.schema.clock.longest_gap_ns),
+        };
         let doubts = doubts.notes(self.lost > 0, &duration(doubts.tick_ns));
         notes.extend(
             doubts
                 .iter()
                 .map(|doubt| format!("{} {doubt}", self.heading)),
         );
-        let limit_ns = self.trace.schema.clock.longest_gap_ns;
         if let Some(limit_ns) = limit_ns.filter(|ns| self.longest_gap_ns > ns / SAFE_GAP_DIVISOR) {
             notes.push(format!(
                 "{} the longest gap between records that this clock can measure is {}; \

@@ -229,6 +229,7 @@ fn notes_tell_the_clocks_limit_resets_and_what_a_crash_left_open() {
         .entry(f, &[1])
         .entry(f, &[2])
         .task(1)
+        .at(5)
         .entry(f, &[3]);
     assert!(!notes(&b.open()).contains("still open"));
     b.schema.clock.longest_gap_ns = Some(671_088_640);
@@ -254,9 +255,10 @@ fn open_calls_are_told_in_short_and_only_where_they_bear_on_the_view() {
     let mut b = Builder::new();
     let (f, g) = (b.function("f", &[], None), b.function("g", &[], None));
     for task in 1..=30 {
-        (0..20).for_each(|_| _ = b.task(task).entry(f, &[]));
+        (0..20).for_each(|call| _ = b.task(task).at(u64::from(task) * 20 + call).entry(f, &[]));
     }
     b.ending = "stopped".into();
+    b.schema.clock.longest_gap_ns = Some(50);
     let trace = &b.entry(g, &[]).open();
     let text = |selection: Selection, detail| {
         let filter = selection.filter(&trace.schema);
@@ -270,13 +272,16 @@ fn open_calls_are_told_in_short_and_only_where_they_bear_on_the_view() {
     let listed = text(Selection::default(), Detail::Listing);
     assert_eq!(listed.matches("(), record").count(), 16 * 4 + 16);
     assert!(listed.contains("g(), record 600") && listed.contains("in 13 other tasks"));
-    assert_eq!(text(matching("g"), Detail::Listing).lines().count(), 3);
-    assert_eq!(
-        text(Selection::default(), Detail::Summary),
-        "note: stopped\nnote: 601 calls still open, which `tld report` lists\n"
+    assert_eq!(text(matching("g"), Detail::Listing).lines().count(), 4);
+    let summary = text(Selection::default(), Detail::Summary);
+    assert!(summary.contains("\nnote: 601 calls still open, which `tld report` lists\n"));
+    let answer = text(Selection::default(), Detail::Answer);
+    assert!(
+        answer.starts_with("note: stopped\nnote: the longest gap"),
+        "{answer}"
     );
     assert_eq!(
-        text(Selection::default(), Detail::Answer),
+        text(Selection::default(), Detail::UntimedAnswer),
         "note: stopped\n"
     );
 }

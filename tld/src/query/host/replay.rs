@@ -193,7 +193,12 @@ impl View for Replay<'_> {
     }
 
     fn detail(&self) -> Detail {
-        Detail::Answer
+        let reads_time =
+            |clause: &Clause| clause.uses(Builtin::Time) || clause.uses(Builtin::Duration);
+        match self.script.clauses.iter().any(reads_time) || self.filter.depends_on_time() {
+            true => Detail::Answer,
+            false => Detail::UntimedAnswer,
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
