@@ -111,6 +111,22 @@ fn a_patch_takes_over_what_a_shim_would_miss() {
 }
 
 #[test]
+fn a_providers_function_needs_no_signature_for_a_patch() {
+    let main =
+        "#include <stdlib.h>\nvoid *volatile kept;\nint main(void) { kept = malloc(8); return 0; }";
+    let own = "void *malloc(__SIZE_TYPE__ size) { static char heap[64]; return heap + size; }";
+    let program = Program::new(Target::Mps2)
+        .code("main.c", main)
+        .cflags(&["-g0"]);
+    let image = (program.code("heap.c", own)).trace(&["--trace", "heap:alloc", "--via", "patch"]);
+    let entry = &image.run().events()[0];
+    assert_eq!(
+        (&entry["provider"], &entry["unknown_signature"]),
+        (&json!("heap"), &json!(true))
+    );
+}
+
+#[test]
 fn statics_go_by_their_files_and_clones_by_their_functions() {
     let file = |name: &str, factor: u32| {
         format!(
@@ -139,6 +155,16 @@ fn statics_go_by_their_files_and_clones_by_their_functions() {
 
     let only_b = program.trace(&["--trace", "helper", "--exclude", "helper@a.c"]);
     assert_eq!(only_b.run().calls()[0], "> helper(2, 5)");
+    let again = tld()
+        .arg("list")
+        .arg(&only_b.path)
+        .args(["--match", "helper@b.c"])
+        .succeeds();
+    assert!(
+        again.stdout.contains("by a patch, which it has"),
+        "{}",
+        again.stdout
+    );
     let triggered = program.trace(&["--trace", "help*,a", "--trigger", "helper@b.c"]);
     assert_eq!(triggered.run().calls()[0], "> helper(2, 5)");
 

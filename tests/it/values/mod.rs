@@ -181,7 +181,7 @@ fn check(functions: &[Function], program: &Program, context: &str) -> [Share; 2]
 fn compare(compiler: Compiler, least_arguments: usize, least_results: usize) {
     let rounds: usize = std::env::var("TLD_TEST_SEEDS").map_or(1, |count| count.parse().unwrap());
     for round in 0..rounds {
-        for (index, target) in [Target::Linux, Target::Mps2].into_iter().enumerate() {
+        for (index, target) in Target::ALL.into_iter().enumerate() {
             let (seed, turn) = (
                 100 * round + 10 * compiler as usize + index,
                 round + compiler as usize,

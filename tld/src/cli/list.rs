@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::export::line::printable;
 use crate::plan::{self, Extent, Gap};
 use crate::program::{Input, ObjectFile, Program, Usdt};
-use crate::schema::Probe;
+use crate::schema::{Probe, ProbeKind};
 use crate::select::{Level, Pattern, Point};
 use crate::users_c;
 
@@ -127,6 +127,10 @@ fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
             .or_default()
             .insert(&probe.definition.file);
     }
+    // Code that has been patched no longer shows what it was.
+    let earlier = program.patched_probes();
+    let earlier: HashMap<_, _> =
+        (earlier.iter().map(|probe| (symbol(probe), probe.kind))).collect();
     let rows = matched.map(|(id, probe)| {
         let (symbol, patched) = (symbol(probe), chosen.patched.get(id));
         let signature = patched.map_or_else(|| signatures[&symbol].as_ref().ok(), Option::as_ref);
@@ -148,7 +152,15 @@ fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
             (None, None) => probe.name.clone(),
         };
         let never_returns = signature.is_some_and(|signature| signature.noreturn);
-        let (status, mut notes) = verdict(gaps, way, never_returns);
+        let (status, mut notes) = match earlier.get(&symbol) {
+            Some(kind) => verdict(
+                &[],
+                "by a patch, which it has",
+                *kind == ProbeKind::EntryOnly,
+            ),
+            None => verdict(gaps, way, never_returns),
+        };
+        notes.extend((never_returns && status != "no").then(|| "it does not return".into()));
         if let also @ [_, ..] = &probe.definition.also[..] {
             notes.push(format!("its address is also that of {}", also.join(", ")));
         }
@@ -164,24 +176,20 @@ fn functions(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
 }
 
 /// Whether a function can be traced, then its way in and what would be missing.
-fn verdict(gaps: &[Gap], way: &str, never_returns: bool) -> (&'static str, Vec<String>) {
+fn verdict(gaps: &[Gap], way: &str, lacks_exit: bool) -> (&'static str, Vec<String>) {
     let has = |extent| gaps.iter().any(|gap| gap.extent() == extent);
     let reasons = gaps.iter().map(|gap| format!("{gap}: {}", gap.remedy()));
     if has(Extent::NotTraced) {
         return ("no", reasons.collect());
     }
-    let status = if never_returns || has(Extent::EntryOnly) {
+    let status = if lacks_exit || has(Extent::EntryOnly) {
         "entry only"
     } else if has(Extent::SomeCalls) || has(Extent::SomeValues) {
         "partly"
     } else {
         "yes"
     };
-    let end = never_returns.then(|| "it does not return".into());
-    (
-        status,
-        [way.into()].into_iter().chain(reasons).chain(end).collect(),
-    )
+    (status, [way.into()].into_iter().chain(reasons).collect())
 }
 
 /// As the readers show it, with the provider.

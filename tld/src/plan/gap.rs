@@ -165,13 +165,9 @@ impl Gap {
                 "without debug information",
                 "compile it with -g, or in Rust with `debug = 2`",
             ),
-            DroppedArgument(_) => (
-                "with an unused argument",
-                "if you need its value, have the function use it",
-            ),
-            UnknownArgument(_) | UnknownResult => (
+            DroppedArgument(_) | UnknownArgument(_) | UnknownResult => (
                 "with unknown values",
-                "make it a global C function, whose shim sees them all",
+                "optimise it less, or make it a global C function, which can have a shim",
             ),
             OddSymbol | NoThunk => ("unsupported", NEIGHBOURS),
             Clones(_) | OnlyCloned => ("cloned", "mark it `__attribute__((noipa))`"),
@@ -261,7 +257,7 @@ impl Display for Gap {
             Resolver => "its symbol is at the resolver that picks it when the program is loaded",
             NoSignature => "there is no DWARF for its arguments and result",
             DroppedArgument(number) => {
-                &format!("it never reads argument {number}, so DWARF does not say where that is")
+                &format!("it never reads argument {number}, or DWARF has lost track of that")
             }
             UnknownArgument(number) => &format!("DWARF has no sure place for argument {number}"),
             UnknownResult => "nothing shows where its result is, or that the compiler kept it",

@@ -2,14 +2,25 @@
 
 use std::collections::HashSet;
 
-use object::{Object, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use crate::error::Result;
 use crate::mangling::is_rust_mangled;
 use crate::program::{Binding, Program};
-use crate::schema;
+use crate::schema::{self, Probe, Schema};
 
 impl Program {
+    /// The probes that an earlier link has patched into the image.
+    pub fn patched_probes(&self) -> Vec<Probe> {
+        let image = self.image.as_ref().and_then(|image| image.parse().ok());
+        let section = image
+            .as_ref()
+            .and_then(|image| image.section_by_name(schema::SECTION));
+        let schema = section.and_then(|section| serde_json::from_slice(section.data().ok()?).ok());
+        let probes = schema.into_iter().flat_map(|schema: Schema| schema.probes);
+        probes.filter(|probe| probe.definition.patched).collect()
+    }
+
     /// A test of whether a symbol is one of the local functions that `tld` has added.
     pub fn recorders_own(&self) -> Result<impl Fn(&str) -> bool> {
         let image = self.image.as_ref().map(|image| image.parse()).transpose()?;

@@ -148,13 +148,14 @@ fn keeps_first_constants(function: &Die<'_>, making: &Making) -> bool {
 fn candidate(claim: Claim, ty: TypeId, types: &TypeTable, machine: Machine<'_>) -> Candidate {
     use TypeKind::{Bool, Enum, Float, Integer, Pointer};
     let roles: Vec<Role> = pieces::roles(types, ty, claim.bytes.len());
-    let is_integer = matches!(
+    let is_whole = matches!(
         types[ty].kind,
         Bool | Enum { .. } | Integer { .. } | Pointer { .. }
     );
     Candidate {
-        is_scalar: is_integer || types[ty].kind == Float,
-        is_integer_word: is_integer && roles.len() <= machine.word,
+        is_scalar: is_whole || types[ty].kind == Float,
+        is_integer_word: is_whole && roles.len() <= machine.word,
+        is_integer: matches!(types[ty].kind, Enum { .. } | Integer { .. }),
         ty,
         claim,
         roles,

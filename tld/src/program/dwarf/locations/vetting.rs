@@ -16,8 +16,18 @@ pub struct Candidate {
     pub roles: Vec<Role>,
     pub ty: TypeId,
     pub is_scalar: bool,
+    pub is_integer: bool,
     /// An integer or pointer that fits one register.
     pub is_integer_word: bool,
+}
+
+impl Candidate {
+    /// Whether it can be assigned the other, or a member of that, with no instruction.
+    fn may_take(&self, other: &Self) -> bool {
+        self.ty == other.ty
+            || other.roles.len() >= self.roles.len()
+                && (!other.is_scalar || self.is_integer && other.is_integer)
+    }
 }
 
 /// How far the compiler's word can be taken.
@@ -117,9 +127,9 @@ impl Vetting<'_> {
             let is_assigned =
                 self.shared[other] || has_constant(neighbour) && !self.trust.constants;
             // One with no location may just be unused. Only fixed places can tell.
-            let may_be_assigned =
-                self.slots[other].is_empty() && self.trust.keeps_places && neighbour.ty == own.ty;
-            (is_assigned && neighbour.roles.len() >= own.roles.len() || may_be_assigned)
+            let may_be_assigned = self.slots[other].is_empty() && self.trust.keeps_places;
+            (is_assigned || may_be_assigned)
+                && own.may_take(neighbour)
                 && !self.is_trusted(other)
                 && !self.is_next_in_turn(index)
         })
