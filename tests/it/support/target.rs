@@ -57,9 +57,14 @@ impl Target {
         self.setting("BOARD_LDFLAGS")
     }
 
+    /// The files of its directory that start a program.
+    pub fn startup_sources(self) -> Vec<String> {
+        self.setting("BOARD_SOURCES")
+    }
+
     /// The start-up objects. They have no debug information, and are compiled once for all tests.
     pub fn startup(self) -> Vec<PathBuf> {
-        let names = self.setting("BOARD_SOURCES");
+        let names = self.startup_sources();
         let mut hasher = DefaultHasher::new();
         self.cflags().hash(&mut hasher);
         for name in names.iter().map(String::as_str).chain(["../board.h"]) {

@@ -1,5 +1,6 @@
 //! Patches record each argument and result as the source has it, or as unknown.
 
+mod cpus;
 mod model;
 mod source;
 
@@ -7,9 +8,10 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use self::cpus::{Cpu, OTHERS, USUAL};
 use self::model::Function;
 use self::source::Language;
-use crate::support::{Program, Random, Running, Target, agrees};
+use crate::support::{Program, Random, Run, Running, agrees};
 
 const FUNCTIONS: usize = 40;
 const LEVELS: [&str; 3] = ["0", "s", "2"];
@@ -36,38 +38,29 @@ impl Share {
     }
 }
 
-/// The program with the functions compiled into it. `None` where that compiler lacks the target.
+/// Compiles the functions into the program.
 fn build(
+    program: Program,
     functions: &[Function],
-    (compiler, level, target): (Compiler, &str, Target),
+    (compiler, cpu): (Compiler, &Cpu),
+    level: &str,
     has_lto: bool,
-) -> Option<Program> {
-    let program = Program::new(target).source("values/main.c");
+) -> Program {
     let optimise = format!("-O{level}");
     let c = Language::C.program(functions);
-    let (program, mut command) = match (compiler, target) {
-        (Compiler::Gcc, _) => {
-            let flags = [
-                &*optimise,
-                "-w",
-                "-fipa-cp-clone",
-                if has_lto { "-flto" } else { "-fno-lto" },
-            ];
-            return Some(program.cflags(&flags).code("random.c", &c).ldflags(&flags));
+    let (program, mut command) = match compiler {
+        Compiler::Gcc => {
+            let lto = if has_lto { "-flto" } else { "-fno-lto" };
+            let flags = [&*optimise, "-w", "-fipa-cp-clone", lto];
+            return program.cflags(&flags).code("random.c", &c).ldflags(&flags);
         }
-        (Compiler::Clang, _) => {
+        Compiler::Clang => {
             let mut clang = Command::new("clang");
             clang.args(["-g", "-w", "-ffreestanding", "-c", "random.c", &optimise]);
-            clang.args(match target {
-                Target::Linux => &[][..],
-                Target::Leon3 => &["--target=sparc-none-elf", "-mcpu=leon3", "-fintegrated-as"],
-                Target::Mps2 => &["--target=thumbv7m-none-eabi", "-fshort-enums"],
-                Target::Riscv => &["--target=riscv32-none-elf", "-march=rv32imac"],
-            });
+            clang.args(cpu.clang.split_whitespace());
             (program.file("random.c", &c).ldflags(&["random.o"]), clang)
         }
-        (Compiler::Rustc, Target::Leon3) => return None,
-        (Compiler::Rustc, _) => {
+        Compiler::Rustc => {
             let mut rustc = Command::new("rustc");
             rustc.args([
                 "--edition=2024",
@@ -76,13 +69,10 @@ fn build(
                 "random.rs",
             ]);
             rustc.args(["-Cpanic=abort", "-Cdebug-assertions=off"]);
-            rustc.arg(format!("-Copt-level={level}"));
-            rustc.args(has_lto.then_some("-Clto"));
-            rustc.args(match target {
-                Target::Mps2 => &["--target=thumbv7m-none-eabi"][..],
-                Target::Riscv => &["--target=riscv32imac-unknown-none-elf"],
-                _ => &[],
-            });
+            rustc
+                .arg(format!("-Copt-level={level}"))
+                .args(has_lto.then_some("-Clto"));
+            rustc.args(["--target", cpu.rust.unwrap()]);
             let program = program.file("random.rs", &Language::Rust.program(functions));
             (
                 program.ldflags(&["librandom.a", "-Wl,--gc-sections"]),
@@ -91,30 +81,14 @@ fn build(
         }
     };
     command.current_dir(program.directory()).succeeds();
-    Some(program)
+    program
 }
 
 /// Gives the known shares of the arguments and the results of the plain functions.
-fn check(functions: &[Function], program: &Program, context: &str) -> [Share; 2] {
-    let flags = [
-        "--via",
-        "patch",
-        "--trace",
-        "*random_*,*tick",
-        "--exclude",
-        "*systick",
-        "--buffer-size",
-        "256K",
-    ];
-    let run = program.trace(&flags).run();
-    let [hash, rounds, cells] = run.console.lines().collect::<Vec<_>>()[..] else {
+fn check(functions: &[Function], run: &Run, context: &str) -> [Share; 2] {
+    let [_, rounds, cells] = run.console.lines().collect::<Vec<_>>()[..] else {
         panic!("{context}: {run:?}");
     };
-    assert_eq!(
-        program.plain().run().console.lines().next(),
-        Some(hash),
-        "{context}"
-    );
     let cells = u64::from_str_radix(cells, 16).unwrap();
     let is_named = |event: &Value, name: &str| {
         event["name"]
@@ -177,45 +151,82 @@ fn check(functions: &[Function], program: &Program, context: &str) -> [Share; 2]
     [arguments, results]
 }
 
-/// Each target meets one level, and `TLD_TEST_SEEDS=12` tries them all, with LTO too.
-fn compare(compiler: Compiler, least_arguments: usize, least_results: usize) {
+/// Each usual CPU and two others meet one level. `TLD_TEST_SEEDS=6` has all CPUs meet all levels, with
+/// and without LTO.
+fn compare(compiler: Compiler, least_arguments: usize) {
     let rounds: usize = std::env::var("TLD_TEST_SEEDS").map_or(1, |count| count.parse().unwrap());
+    let is_in_turn = |index: usize| rounds > 1 || index % 3 == compiler as usize || index == 0;
+    let others = OTHERS
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| is_in_turn(*index));
+    let cpus = USUAL.iter().chain(others.map(|(_, cpu)| cpu));
+    let cpus: Vec<_> = cpus
+        .filter(|cpu| compiler != Compiler::Rustc || cpu.rust.is_some())
+        .collect();
+    let [mut arguments, mut results] = [Share::default(); 2];
     for round in 0..rounds {
-        for (index, target) in Target::ALL.into_iter().enumerate() {
-            let (seed, turn) = (
-                100 * round + 10 * compiler as usize + index,
-                round + compiler as usize,
+        for (index, cpu) in cpus.iter().enumerate() {
+            let seed = 100 * round + 10 * compiler as usize + index;
+            let level = LEVELS[(round + compiler as usize + index) % 3];
+            let has_lto = compiler != Compiler::Clang && (round + index) % 2 == 1;
+            let context = format!(
+                "{compiler:?} -O{level} on {}, LTO {has_lto}, seed {seed}",
+                cpu.name()
             );
-            let (level, has_lto) = (LEVELS[(turn + index) % 3], (round / 3 + index) % 2 == 1);
             let mut random = Random(seed as u64);
             let functions: Vec<_> = (0..FUNCTIONS)
                 .map(|at| Function::random(at, &mut random))
                 .collect();
-            let Some(program) = build(&functions, (compiler, level, target), has_lto) else {
-                continue;
-            };
-            let context = format!("{compiler:?} -O{level} on {target}, LTO {has_lto}, seed {seed}");
-            let [arguments, results] = check(&functions, &program, &context).map(Share::percent);
-            println!("{context}: {arguments}% of arguments and {results}% of results are known");
-            assert!(
-                arguments >= least_arguments && results >= least_results,
+            let (program, linking, running) = cpu.program();
+            let program = build(program, &functions, (compiler, cpu), level, has_lto);
+            let flags = [
+                "--via",
+                "patch",
+                "--trace",
+                "*random_*,tick,*::tick",
+                "--buffer-size",
+                "256K",
+            ];
+            let run = program.trace(&[&flags[..], &linking].concat()).run();
+            program.plain();
+            let plain = program
+                .tld(&["run", "plain.elf", "--timeout", "60"])
+                .args(running)
+                .succeeds();
+            assert_eq!(
+                run.console.lines().next(),
+                plain.stdout.lines().next(),
                 "{context}"
             );
+            let known = check(&functions, &run, &context);
+            println!(
+                "{context}: {:?}% of arguments and results are known",
+                known.map(Share::percent)
+            );
+            for (total, share) in [&mut arguments, &mut results].into_iter().zip(known) {
+                *total = Share(total.0 + share.0, total.1 + share.1);
+            }
         }
     }
+    assert!(
+        arguments.percent() >= least_arguments && results.percent() >= 70,
+        "{arguments:?} {results:?}"
+    );
 }
 
 #[test]
 fn random_functions_from_gcc() {
-    compare(Compiler::Gcc, 0, 0);
+    compare(Compiler::Gcc, 95);
 }
 
+/// Clang 14 often has no location for a struct or a `double`.
 #[test]
 fn random_functions_from_clang() {
-    compare(Compiler::Clang, 0, 0);
+    compare(Compiler::Clang, 80);
 }
 
 #[test]
 fn random_functions_from_rustc() {
-    compare(Compiler::Rustc, 0, 0);
+    compare(Compiler::Rustc, 90);
 }

@@ -7,6 +7,12 @@ extern char cells[];
 void call_all(void);
 void on_timer(void);
 
+#ifdef NO_TIMER
+#define board_timer_start(period, handler) handler()
+#define board_timer_stop()
+#define board_idle()
+#endif
+
 volatile uint32_t hash, never, ticks;
 
 void observe(const void *place) {
@@ -15,18 +21,16 @@ void observe(const void *place) {
 
 int main(void) {
   unsigned rounds = 0;
-#ifdef BOARD_BARE_METAL
-#ifdef __ARM_FP
+#if defined(__ARM_FP) && __ARM_ARCH_PROFILE == 'M'
   *(volatile uint32_t *)0xE000ED88 = 15 << 20;
 #elif defined(__riscv_flen)
   __asm__ volatile("csrs mstatus, %0" : : "r"(1 << 13));
-#endif
 #endif
   board_timer_start(50000, on_timer);
   do {
     hash = 0;
     call_all();
-  } while (++rounds < 12 && ticks < 20);
+  } while (++rounds < 6 && ticks < 20);
   while (!ticks) board_idle();
   board_timer_stop();
   printf("%u\n%u\n%lx\n", (unsigned)hash, rounds, (unsigned long)(uintptr_t)cells);

@@ -33,6 +33,7 @@ pub enum Gap {
     NoThunk,
     NoPatch(Doubt),
     Resolver,
+    CalledEarly,
 
     Inlined(u32),
     Clones(BTreeSet<String>),
@@ -160,6 +161,10 @@ impl Gap {
             ),
             CompilerHelper => ("called by the compiler", NEIGHBOURS),
             WeakImport => ("weak", "refer to it once without `weak`"),
+            CalledEarly => (
+                "in start-up code",
+                "give it a shim, which needs a global symbol and a signature",
+            ),
             NoPatch(_) | Resolver => ("that cannot be patched", NEIGHBOURS),
             NoSignature => (
                 "without debug information",
@@ -254,6 +259,7 @@ impl Display for Gap {
                 "it never reads argument {number}, so calls from its own file may pass anything"
             ),
             NoPatch(doubt) | NoExitPatch(doubt) => return doubt.fmt(formatter),
+            CalledEarly => "start-up code may call it, and no call can go past a patch",
             Resolver => "its symbol is at the resolver that picks it when the program is loaded",
             NoSignature => "there is no DWARF for its arguments and result",
             DroppedArgument(number) => {

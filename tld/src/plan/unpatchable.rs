@@ -33,15 +33,21 @@ impl<'a> Hindrances<'a> {
         let value = function.value?;
         let routine = self.routines.get(&self.code.cpu.code_address(value));
         let hazard = routine.and_then(|routine| self.code.hazard(routine));
-        // No caller can go past a patch, as start-up code goes past a shim.
-        let may_overrule = wanted.demanded_by().is_some() && function.binding == Binding::Local;
+        let is_early = is_early(startup, symbol);
+        let is_local = function.binding == Binding::Local;
         let hindrances = [
             (
                 value == self.code.elf.entry() || startup.stackless.contains(symbol),
                 Gap::BeforeStack,
             ),
-            (is_early(startup, symbol) && !may_overrule, Gap::Startup),
-            (startup.before_tls.contains(symbol), Gap::Startup),
+            (
+                is_early && is_local && wanted.demanded_by().is_none(),
+                Gap::Startup,
+            ),
+            (
+                is_early && !is_local || startup.before_tls.contains(symbol),
+                Gap::CalledEarly,
+            ),
             (function.is_indirect, Gap::Resolver),
             (
                 // A patch follows the return of a compiled handler, which has a stack.
