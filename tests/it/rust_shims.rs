@@ -44,7 +44,7 @@ fn values_strings_and_triggers_are_recorded_as_in_c() {
         let program = Program::new(target)
             .cflags(&["-ffunction-sections"])
             .source("cargo/values.c");
-        let flags = "--trace value_* --trigger value_start --strings 8";
+        let flags = "--via wrap --trace value_* --trigger value_start --strings 8";
         let image = compare(&program, &flags.split(' ').collect::<Vec<_>>());
         let kept = |name| fs::read_to_string(program.directory().join(name)).unwrap();
         let (rust, c) = (kept("kept.rs"), kept("kept.c"));

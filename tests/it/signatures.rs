@@ -367,7 +367,9 @@ fn a_signature_is_never_guessed() {
     );
     for level in ["-g0", "-g1"] {
         let bare = program(&[level], &[]);
-        let error = bare.trace_command(&["--trace", "scale"], "a.elf").fails();
+        let error = bare
+            .trace_command(&["--trace", "scale", "--via", "wrap"], "a.elf")
+            .fails();
         assert!(
             error.contains("no signature") && error.contains("-g"),
             "{error}"

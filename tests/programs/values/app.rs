@@ -5,6 +5,9 @@ use core::hint::black_box;
 
 struct Meter(u32);
 
+/// A number, and something that takes no room.
+struct Reading(f32, [u8; 0]);
+
 trait Scale {
     fn scale(&mut self, factor: u32);
 }
@@ -30,8 +33,8 @@ fn widen<T: Into<i64>>(value: T) -> i64 {
 }
 
 #[inline(never)]
-fn settle(reading: Option<u32>) -> u32 {
-    reading.unwrap_or(9)
+fn settle(reading: Option<u32>) -> (Reading, [u8; 0]) {
+    (Reading(reading.unwrap_or(9) as f32, []), [])
 }
 
 #[inline(never)]

@@ -85,6 +85,7 @@ pub fn leaves(types: &TypeTable, id: TypeId) -> Vec<Leaf> {
             );
         };
         let class = match &ty.kind {
+            _ if ty.size == 0 => continue,
             TypeKind::Array { .. } if layout.vector => Class::Float,
             TypeKind::Array { element, count } => {
                 repeat(*element, *count);

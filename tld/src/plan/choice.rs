@@ -76,8 +76,9 @@ pub fn choose(
     let mut signed = shimmer.sign(&rest, neighbours, complete, types)?;
     let mut chosen = shimmer.intercept(&wanted, &signed, types)?;
 
-    if policy == Policy::PrefersShims {
-        let has_gap = |each: &&Wanted<'_>| chosen.gaps(each).iter().any(Gap::is_of_shim);
+    if !looks_first {
+        let has_gap =
+            |each: &&Wanted<'_>| chosen.gaps(each).iter().any(|gap| policy.would_patch(gap));
         let lacking: HashSet<_> = wanted
             .iter()
             .filter(has_gap)
@@ -92,7 +93,7 @@ pub fn choose(
     }
     patched.extend(offers.values_where(|offer| {
         let mut gaps = offer.functions.iter().flat_map(|each| chosen.gaps(each));
-        gaps.any(|gap| offer.mends(gap, &offers.types))
+        gaps.any(|gap| policy.would_patch(gap) && offer.mends(gap, &offers.types))
     }));
     // An address has a patch or shims, and never both.
     let count = signed.len();

@@ -196,7 +196,7 @@ impl Offer<'_> {
         self.limit.is_none() && !self.loses_tail && has_one_name && self.unknowns(types).is_empty()
     }
 
-    /// Whether it is worth more than a shim that has this gap.
+    /// Whether it is worth more than a shim whose own fault this gap is.
     pub fn mends(&self, gap: &Gap, types: &TypeTable) -> bool {
         let knows_arguments = || {
             self.unknowns(types)
@@ -204,7 +204,6 @@ impl Offer<'_> {
                 .all(|gap| *gap == Gap::UnknownResult)
         };
         match gap.extent() {
-            _ if !gap.is_of_shim() => false,
             Extent::UnknownValues => false,
             Extent::NotTraced => self.is_usable(),
             Extent::SomeCalls | Extent::SomeValues => self.limit.is_none(),

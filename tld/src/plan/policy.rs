@@ -1,5 +1,6 @@
 //! Which way in a function takes, where it has both a shim and a patch to choose from.
 
+use super::gap::{Extent, Gap};
 use crate::config::{Optimize, Tracer, Via};
 use crate::error::{Error, Result};
 use crate::program::Program;
@@ -10,6 +11,8 @@ const FEW: usize = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
     OnlyShims,
+    /// The user has asked for shims, so a patch is for what can have none.
+    KeepsShims,
     /// A patch is for what a shim would miss.
     PrefersShims,
     /// A shim is for what a patch would miss.
@@ -45,6 +48,16 @@ pub fn may_patch(tracer: &Tracer, program: &Program) -> Result<bool> {
 }
 
 impl Policy {
+    /// Whether a function with this gap is patched instead, if that is better.
+    pub fn would_patch(self, gap: &Gap) -> bool {
+        gap.is_of_shim()
+            && match self {
+                Self::OnlyShims => false,
+                Self::KeepsShims => gap.extent() == Extent::NotTraced,
+                Self::PrefersShims | Self::PrefersPatches | Self::OnlyPatches => true,
+            }
+    }
+
     /// For a link that may patch, and that is asked for `count` functions.
     pub fn of(tracer: &Tracer, count: usize) -> Self {
         let options = &tracer.options;
@@ -56,7 +69,7 @@ impl Policy {
             {
                 Self::OnlyPatches
             }
-            _ if options.wrapper.is_some() || options.shim.is_some() => Self::PrefersShims,
+            _ if options.wrapper.is_some() || options.shim.is_some() => Self::KeepsShims,
             Some(Optimize::Size) => Self::PrefersPatches,
             None if count > FEW => Self::PrefersPatches,
             Some(Optimize::Speed) | None => Self::PrefersShims,
