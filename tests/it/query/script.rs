@@ -393,6 +393,8 @@ fn a_script_needs_no_library_and_no_floating_point_register() {
                 target.name(),
                 "--optimize",
                 goal,
+                "--via",
+                "wrap",
             ]);
             link.args([
                 "--script",
