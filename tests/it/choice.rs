@@ -115,7 +115,7 @@ fn a_providers_function_needs_no_signature_for_a_patch() {
     let main =
         "#include <stdlib.h>\nvoid *volatile kept;\nint main(void) { kept = malloc(8); return 0; }";
     let own = "void *malloc(__SIZE_TYPE__ size) { static char heap[64]; return heap + size; }";
-    let program = Program::new(Target::Mps2)
+    let program = Program::new(Target::Linux)
         .code("main.c", main)
         .cflags(&["-g0"]);
     let image = (program.code("heap.c", own)).trace(&["--trace", "heap:alloc", "--via", "patch"]);

@@ -184,7 +184,11 @@ fn compare(compiler: Compiler, least_arguments: usize) {
                 "--via",
                 "patch",
                 "--trace",
-                "*random_*,tick,*::tick",
+                if compiler == Compiler::Rustc {
+                    "*random_*,*::tick"
+                } else {
+                    "random_*,tick"
+                },
                 "--buffer-size",
                 "256K",
             ];

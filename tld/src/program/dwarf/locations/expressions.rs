@@ -20,6 +20,8 @@ pub struct Claim {
     pub sources: Vec<Register>,
     /// Some of it comes from a later instruction, or from the prologue's run.
     pub is_traced_back: bool,
+    /// All of it is said to lie at one address among the caller's arguments on the stack.
+    pub is_whole_on_stack: bool,
 }
 
 impl Claim {
@@ -264,6 +266,14 @@ impl<'a, 'd> Locator<'a, 'd> {
                         byte.get_or_insert_with(|| self.memory(&address, at, moment));
                     }
                     let base = self.machine.as_address(&address);
+                    let first = claim.bytes.first().copied().flatten().unwrap_or_default();
+                    claim.is_whole_on_stack |= operation.is_none()
+                        && start == 0
+                        && base.is_some_and(|(base, offset)| {
+                            self.machine.is_in_frame(base)
+                                && first.origin != Origin::Unknown
+                                && first == self.machine.given_memory(base, offset)
+                        });
                     claim.is_traced_back |= !matches!(moment, Moment::Entry)
                         || base.is_none_or(|(base, offset)| {
                             self.machine.given_memory(base, offset) == Byte::default()

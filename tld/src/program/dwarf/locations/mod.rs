@@ -22,7 +22,9 @@ use super::entries::{Die, Language};
 use super::signature::{formals, type_of};
 use super::types::TypeReader;
 use super::{classes, type_names};
+use crate::abi::passing::is_aggregate;
 use crate::abi::{Parameter, Signature, TypeTable};
+use crate::arch::Aggregates;
 use crate::mangling::Mangled;
 use crate::schema::{TypeId, TypeKind};
 
@@ -91,6 +93,10 @@ pub(super) fn locate(
             Some(parameter) => locator.claim(parameter, size),
             None => Claim::of_size(size),
         };
+        if claim.is_whole_on_stack && may_be_its_address(ty, &making, reader) {
+            claim = Claim::of_size(size);
+            claim.bytes.fill(Some(Origin::Unknown.into()));
+        }
         // As through a shim, an object that cannot be copied is shown by its address.
         if making.language == Language::Cpp && classes::goes_by_reference(&written) == Ok(true) {
             ty = reader.pointer(type_names::of(&written).ok()? + "&");
@@ -132,6 +138,23 @@ pub(super) fn locate(
     };
     results::add(&mut located, &lineage, (entry, &making), machine, reader)?;
     Some(located)
+}
+
+/// Where the address of a copy is passed on the stack, LLVM says that the value itself lies there.
+fn may_be_its_address(id: TypeId, making: &Making, reader: &TypeReader<'_>) -> bool {
+    let (size, word) = (reader.table[id].size, reader.cpu.pointer_size());
+    let is_number = matches!(
+        reader.table[id].kind,
+        TypeKind::Integer { .. } | TypeKind::Float
+    );
+    let has_members = is_aggregate(reader.table, id) || size > word && !is_number;
+    !making.is_gcc()
+        && match reader.cpu.convention().aggregates {
+            _ if making.language == Language::Rust && has_members && size > word => true,
+            Aggregates::ByAddress { .. } => has_members || size > 2 * word,
+            Aggregates::InWords => size > 2 * word,
+            Aggregates::ReturnedInOneWord | Aggregates::ByContent => false,
+        }
 }
 
 /// GCC gives a constant as it was before the function's first assignments only if it marks each
