@@ -45,7 +45,44 @@ fn a_program_that_forbids_itself_system_calls_is_recorded_whole() {
     );
     let mut interrupted = calls(&record(&image, &["signals", "10000"]).1);
     interrupted.retain(|call| !call.contains("in_handler"));
-    assert_eq!(interrupted, expected(0, 0..10_000));
+    let made = expected(0, 0..10_000);
+    let mut pairs = interrupted.iter().zip(&made);
+    assert_eq!(pairs.find(|(kept, made)| kept != made), None);
+    assert_eq!(interrupted[made.len() - 1..], made[made.len() - 1..]);
+}
+
+#[test]
+fn a_program_that_gives_up_the_clock_runs_on_and_its_records_are_counted() {
+    let code = "#include <linux/seccomp.h>
+        #include <sys/prctl.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int work(int, int);
+        int main(int count, char **words) {
+            work(0, 0);
+            if (count == 1 ? prctl(PR_SET_TSC, PR_TSC_SIGSEGV) : syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 0, 0))
+                return 99;
+            for (int step = 0; step < 100; step++) work(1, step);
+            return count == 1 ? 0 : syscall(SYS_exit, 0);
+        }";
+    let program = Program::new(Target::Linux)
+        .code("main.c", code)
+        .source("linux/work.c");
+    // Traced themselves, `prctl` loses its exit, and `syscall` its second entry.
+    for (names, later) in [("work", 200), ("work,prctl,syscall", 201)] {
+        let image = program.trace(&["--trace", names]);
+        for arguments in [&[][..], &["strict"]] {
+            let outcome = alone(&image, arguments).outcome();
+            if outcome.code == 99 {
+                eprintln!("skipped {arguments:?}: this process is under a seccomp filter");
+                continue;
+            }
+            assert_eq!(outcome.code, 0);
+            let events = events(&image.trace_path());
+            assert_eq!(lost(&events), later, "{names} {arguments:?}");
+            assert!(calls(&events).join(" ").contains("> work(0, 0) < work = 0"));
+        }
+    }
 }
 
 #[test]

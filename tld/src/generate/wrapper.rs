@@ -106,6 +106,7 @@ pub fn wrapper(
         rust_word_counts => Serde(rust_word_counts(plan)),
         patches => super::patches::describe(plan, target)?,
         semaphores => Serde(&plan.semaphores),
+        guards => Serde(&plan.guards),
         wanted => plan::WANTED,
         shares_semaphores => system.is_process(),
         recorders => Serde(&recorders),

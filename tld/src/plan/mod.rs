@@ -9,6 +9,7 @@ mod examiner;
 mod fields;
 mod frames;
 mod gap;
+mod guards;
 mod offers;
 mod patches;
 mod policy;
@@ -68,6 +69,7 @@ pub struct Plan {
     pub patches: Vec<crate::patch::Request>,
     pub recorders: Vec<Recorder>,
     pub semaphores: Vec<Semaphore>,
+    pub guards: Vec<guards::Guard>,
     /// Each probe's `trace_buffer::control::setting`s.
     pub settings: Vec<u8>,
     pub stop_after: u32,
@@ -179,6 +181,7 @@ impl Plan {
             patches: chosen.patches,
             recorders,
             semaphores: Vec::new(),
+            guards: Vec::new(),
             settings,
             stop_after: options.stop_after.unwrap_or(0),
             noinit: rings::noinit_section(options, target)?,
@@ -190,6 +193,7 @@ impl Plan {
             warnings: statics.warnings,
         };
         plan.add_semaphores(program)?;
+        plan.add_guards(tracer, program);
         plan.schema.identity = plan.identity(program, target);
         Ok(plan)
     }

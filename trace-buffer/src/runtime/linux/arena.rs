@@ -35,7 +35,7 @@ pub struct Header {
     /// Where the search goes on for a lane to take from another thread.
     turn: AtomicU32,
     pub processes: AtomicU32,
-    /// Records that found no lane.
+    /// Records that found no lane, or no clock.
     pub laneless: AtomicU64,
     /// Changes whenever the collector has saved blocks.
     pub progress: AtomicU32,

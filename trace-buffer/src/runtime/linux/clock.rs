@@ -1,8 +1,8 @@
 //! The time stamp counter, set against `CLOCK_MONOTONIC` once. Without a steady one, the kernel's clock.
 
-use core::arch::x86_64::{__cpuid, __cpuid_count, __rdtscp};
+use core::arch::x86_64::{__cpuid, __cpuid_count, __rdtscp, _mm_lfence};
 use core::num::NonZeroU64;
-use core::sync::atomic::{AtomicBool, AtomicU64};
+use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 
 use super::sys::{self, File, MILLISECOND, SECOND};
 use crate::ring::Sample;
@@ -16,6 +16,22 @@ static RATE: AtomicU64 = AtomicU64::new(0);
 /// Turns the counter into ticks since `CLOCK_MONOTONIC` began.
 static BIAS: AtomicU64 = AtomicU64::new(0);
 static HAS_RDPID: AtomicBool = AtomicBool::new(false);
+/// How often the program has asked the kernel to make reading the counter fault.
+static FORGONE: AtomicI32 = AtomicI32::new(0);
+
+/// `generators/linux/guards.c.j2` calls this with 1 before such a request, and with -1 if that fails.
+#[unsafe(no_mangle)]
+extern "C" fn __tld_forgo_clock(requests: i32) {
+    // Setting up needs the clock.
+    super::arena();
+    FORGONE.fetch_add(requests, Relaxed);
+    crate::runtime::interrupt_fast_paths();
+}
+
+/// Whether no record can be made, and perhaps no system call either.
+pub fn is_forgone() -> bool {
+    FORGONE.load(Relaxed) != 0
+}
 
 pub fn calibrate() {
     if !counter_is_steady() {
@@ -67,7 +83,7 @@ pub fn read_again(earlier_key: usize) -> Option<u32> {
 /// Lets a short time pass, with no system call unless records need one too.
 pub fn pause(nanoseconds: u64) {
     let rate = RATE.load(Relaxed);
-    if rate == 0 {
+    if rate == 0 || is_forgone() {
         return sys::nap(nanoseconds);
     }
     let start = counter().0;
@@ -84,7 +100,11 @@ fn key(counter: u64, place: u32) -> usize {
 fn counter() -> (u64, u32) {
     let mut place = 0;
     // SAFETY: `counter_is_steady` has seen that the CPU has this instruction.
-    (unsafe { __rdtscp(&mut place) }, place)
+    let counter = unsafe { __rdtscp(&mut place) };
+    // A shim's `rdtsc` that follows could else run first, and time would go backwards.
+    // SAFETY: every x86-64 has this one.
+    unsafe { _mm_lfence() };
+    (counter, place)
 }
 
 /// The counter and the kernel's clock, from the attempt in which they were read closest together.

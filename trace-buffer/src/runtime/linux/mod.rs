@@ -177,8 +177,13 @@ extern "C" fn __tld_reserve(
         TOO_EARLY.fetch_add(1, Relaxed);
         return core::ptr::null_mut();
     };
-    let writer = Writer::current(arena, stack);
-    let Some(lane) = arena.take_lane(&writer, arena.spare_blocks(is_exit)) else {
+    let writer = (!clock::is_forgone()).then(|| Writer::current(arena, stack));
+    let take = |writer| {
+        arena
+            .take_lane(&writer, arena.spare_blocks(is_exit))
+            .zip(Some(writer))
+    };
+    let Some((lane, writer)) = writer.and_then(take) else {
         arena.header().laneless.fetch_add(1, Relaxed);
         return core::ptr::null_mut();
     };

@@ -78,7 +78,7 @@ extern "C" fn __tld_lock_tables(held: &mut MaybeUninit<BlockedSignals>) -> *cons
         return core::ptr::null();
     };
     let blocked = blocks_signals().then(BlockedSignals::new);
-    if !tables.lock(Writer::current(arena, 0).thread) {
+    if clock::is_forgone() || !tables.lock(Writer::current(arena, 0).thread) {
         let missed = tables.words().get(state::MISSED);
         missed.map(|count| count.0.fetch_add(1, Relaxed));
         tables.changes.fetch_add(1, Release);
@@ -104,6 +104,14 @@ extern "C" fn __tld_unlock_tables(held: MaybeUninit<BlockedSignals>) {
 #[unsafe(no_mangle)]
 extern "C" fn __tld_read_clock(sample: &mut Sample) {
     arena();
+    if clock::is_forgone() {
+        // The event will be missed, so any time will do.
+        *sample = Sample {
+            rate: [1, 0],
+            ..Sample::default()
+        };
+        return;
+    }
     let (cpu, _) = clock::read(sample);
     sample.context = [(cpu % u32::from(record::IN_INTERRUPT)) << 16, 0, 0, 0, 0];
 }

@@ -37,6 +37,9 @@ unsafe extern "C" fn __tld_read_text(to: *mut u8, from: usize, most: usize) -> u
 fn read_in_page(piece: &mut [u8], place: usize) -> bool {
     let constants = super::constants().as_ptr_range();
     if !constants.contains(&with_exposed_provenance(place)) {
+        if super::clock::is_forgone() {
+            return false;
+        }
         if !CONFIG.platform.may_confine
             && !sys::has_seccomp_filter()
             && let Some(is_read) = sys::copy_by_kernel(piece, place)

@@ -10,6 +10,8 @@ use crate::runtime::CONFIG;
 const MAX_NAMES: u32 = 100_000;
 /// How many milliseconds the collector of an earlier run is given to finish.
 const MAX_WAITS: u32 = 5000;
+/// The same for anyone else who has the file.
+const BRIEF_WAITS: u32 = 100;
 
 /// Opens the first of `NAME`, `NAME.PID`, `NAME.PID-2` and so on that no other image has taken:
 /// a parent, the program that became this one, or a library.
@@ -46,8 +48,12 @@ pub fn open(request: &Request, segment: Segment) -> Option<Output> {
 
 /// Takes the file's lock, if that is free or its collector has only to finish.
 fn lock(file: &File) -> bool {
-    for _ in 0..MAX_WAITS {
-        let is_finishing = output::collected_segment(file).is_some_and(|other| other.users() == 1);
+    for waits in 0..MAX_WAITS {
+        // A collector's two locks do not go at once, and `tld run` takes this one to test it.
+        let is_finishing = match output::collected_segment(file) {
+            Some(other) => other.users() == 1,
+            None => waits < BRIEF_WAITS,
+        };
         if file.try_lock() {
             return true;
         }
