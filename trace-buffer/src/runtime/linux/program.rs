@@ -162,6 +162,8 @@ pub fn process_mark() -> u32 {
     const START_TIME: usize = 22;
     // Where the start time is hidden, every program counts as a new run.
     status(START_TIME).map_or(sys::monotonic_ns() as u32, |time| {
-        crc32c(sys::process_id(), &time.to_ne_bytes())
+        // As the first value of the sum, the id would cancel out against the time.
+        let id = crc32c(0, &sys::process_id().to_ne_bytes());
+        crc32c(id, &time.to_ne_bytes())
     })
 }
