@@ -20,9 +20,9 @@ int from_window(int a, int (*function)(int)), from_leaf(int a, int (*function)(i
 FUNCTION(from_window, "save %sp, -96, %sp\n jmp %i1\n restore %i0, 1, %o0");
 FUNCTION(from_leaf, "jmp %o1\n add %o0, 2, %o0");
 
-/* The first instruction is an atomic one. */
+/* The first instruction is an atomic one. The second return is dead, as GCC leaves some. */
 int exchange(int value, int *place);
-FUNCTION(exchange, "swap [%o1], %o0\n retl\n nop");
+FUNCTION(exchange, "swap [%o1], %o0\n retl\n nop\n retl\n nop");
 
 /* It returns the flags of a + b or a - b, if the other registers have come through as well. */
 unsigned probe(unsigned a, unsigned b, int subtracts);

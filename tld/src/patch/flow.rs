@@ -268,10 +268,12 @@ impl Walk<'_> {
     /// An indirect jump that is not sure to stay in the function, nor to leave it.
     fn unknown_jump(&mut self, image: &Image<'_>, has_pointers: bool) -> Option<u64> {
         let may_stay = has_pointers || self.has_unreached_code();
+        // A known table runs on into one that follows it, whose entries are then not loose.
+        let has_cases = has_pointers || !self.switches.is_empty();
         let jumps: Vec<_> = self.indirect_jumps().copied().collect();
         for jump in jumps {
             match jump.role {
-                Role::Fixed if has_pointers => self.switches.insert(jump.address),
+                Role::Fixed if has_cases => self.switches.insert(jump.address),
                 Role::Plain if !may_stay => continue,
                 // A function gives up its frame before a tail call.
                 _ if has_pointers && unwinding::has_frame(image, self.start, jump.address) => {
@@ -319,6 +321,10 @@ impl Walk<'_> {
             };
             match (is_exit, facts.is_reached) {
                 (true, true) => exits.push(index),
+                // Filling delay slots leaves dead returns behind. Data would not look so much like one.
+                (true, false) if instruction.flow == Flow::Return && instruction.size >= 8 => {
+                    exits.push(index);
+                }
                 // It may be data, or be reached in a way that is not known.
                 (true, false) => return Err(Doubt::Undecodable(offset())),
                 (false, _) => {}
