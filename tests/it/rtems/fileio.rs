@@ -200,7 +200,7 @@ fn work_on_files(run: Command) -> Vec<String> {
         "mkrfs /dev/none",
         "rm /d/b",
         "cat /d/b",
-        "help files",
+        "rmdir /d",
     ];
     let replies = commands.map(|line| console.command(line));
     console.shut_down();
@@ -212,11 +212,22 @@ fn work_on_files(run: Command) -> Vec<String> {
 fn with_every_function_traced_it_behaves_as_before() {
     let rtems = Rtems::uniprocessor();
     compile(&rtems, &folder_from("TLD_RTEMS_SOURCE"));
+    // `.text` holds the constants too. The tables that `rtrace` prints and saves from are left out.
     let code_bytes = || {
-        let mut size = Command::new(rtems.tools.join("bin/sparc-rtems6-size"));
-        let sizes = size.arg("-A").arg(rtems.path("app.exe")).succeeds().stdout;
-        let mut words = sizes.split_whitespace().skip_while(|word| *word != ".text");
-        words.nth(1).unwrap().parse::<u64>().unwrap()
+        let tool = |name: &str, flags: &str| {
+            let mut tool = Command::new(rtems.tools.join(format!("bin/sparc-rtems6-{name}")));
+            let tool = tool.args(flags.split(' ')).arg(rtems.path("app.exe"));
+            tool.succeeds().stdout
+        };
+        let number =
+            |line: &str| -> u64 { line.split_whitespace().nth(1).unwrap().parse().unwrap() };
+        let (sections, symbols) = (tool("size", "-A"), tool("nm", "-S -t d"));
+        let text = sections.lines().find(|line| line.starts_with(".text "));
+        let names = [" tld_schema", " tld_probes", " tld_fields"];
+        let tables = symbols
+            .lines()
+            .filter(|line| names.iter().any(|name| line.ends_with(name)));
+        number(text.unwrap()) - tables.map(number).sum::<u64>()
     };
     rtems.link(&[], &INPUTS).env("TLD_DISABLE", "1").succeeds();
     let (plain, plain_bytes) = (work_on_files(rtems.run_untraced("app.exe")), code_bytes());
