@@ -82,3 +82,47 @@ fn modules_use_only_the_layers_below_them() {
     }
     assert!(checked > 100);
 }
+
+/// Fails if a line of `tld/src` outside `home` and outside tests has one of the `words`.
+fn assert_named_only_in(home: &str, words: &[&str]) {
+    let root = repository("tld/src");
+    let names_one = |line: &str| {
+        let line = line.to_ascii_lowercase();
+        words.iter().any(|word| {
+            let mut places = line.match_indices(word);
+            let is_letter = |letter: char| letter.is_ascii_alphabetic();
+            places.any(|(at, _)| {
+                !line[..at].ends_with(is_letter) && !line[at + word.len()..].starts_with(is_letter)
+            })
+        })
+    };
+    let (mut at_home, mut elsewhere) = (0, Vec::new());
+    for path in files(&root) {
+        let name = path.strip_prefix(&root).unwrap();
+        let text = fs::read_to_string(&path).unwrap();
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let lines = (1..).zip(code.lines()).filter(|(_, line)| names_one(line));
+        if name.starts_with(home) {
+            at_home += lines.count();
+        } else if !name.with_extension("").iter().any(|part| part == "tests") {
+            elsewhere
+                .extend(lines.map(|(number, line)| format!("{}:{number}: {line}", name.display())));
+        }
+    }
+    assert!(at_home > 0);
+    assert!(elsewhere.is_empty(), "{}", elsewhere.join("\n"));
+}
+
+#[test]
+fn only_arch_names_a_cpu_and_nothing_names_a_board() {
+    let cpus = [
+        "arm", "cortex", "thumb", "riscv", "risc-v", "rv32", "rv64", "sparc", "leon", "x86",
+        "aarch64", "powerpc", "mps2",
+    ];
+    assert_named_only_in("arch", &cpus);
+}
+
+#[test]
+fn only_os_switches_on_the_system() {
+    assert_named_only_in("os", &["system::linux", "system::bare", "system::rtems"]);
+}

@@ -1,6 +1,7 @@
 //! Tests that drive the `tld` command, with real compilers and simulators. A module a topic.
 
 mod support;
+mod tail_calls;
 
 mod boards;
 

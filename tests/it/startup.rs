@@ -1,6 +1,6 @@
 //! Code that runs before a shim can work, and code that only seems to.
 
-use crate::support::{LINKERS, Program, Target};
+use crate::support::{LINKERS, Program, Target, repository};
 
 #[test]
 fn a_static_program_is_traced_once_it_has_thread_local_storage() {
@@ -195,4 +195,48 @@ fn a_label_is_a_function_only_if_it_is_only_called() {
     let run = image.run();
     assert_eq!(run.code, 2);
     assert_eq!(run.calls(), ["> l_called(1)", "< l_called = 2"]);
+}
+
+#[test]
+fn start_up_code_is_found_in_any_style_whatever_its_symbols_are_called() {
+    let script = format!(
+        "-T{}",
+        repository("tests/programs/startup/styles.ld").display()
+    );
+    let optimisations = [&["-O0"][..], &["-Os", "-flto"], &["-O2", "-mpure-code"]];
+    for (style, flags) in (0..4).flat_map(|style| optimisations.map(|flags| (style, flags))) {
+        let program = Program::new(Target::Mps2)
+            .own_startup()
+            .cflags(&[
+                &format!("-DSTYLE={style}"),
+                "-ffunction-sections",
+                "-fno-builtin",
+            ])
+            .cflags(flags)
+            .source("startup/styles.c")
+            .ldflags(&["-nostartfiles", &script])
+            .ldflags(flags);
+        let image = program.trace(&["--trace", "*", "-w"]);
+        let run = image.run();
+        let events = run.events();
+        let entries = events.iter().filter(|event| event["kind"] == "entry");
+        let names: Vec<_> = entries
+            .map(|event| event["name"].as_str().unwrap())
+            .collect();
+        assert_eq!(
+            names,
+            ["late_work", "late_clear", "late_leave"],
+            "{style} {flags:?}"
+        );
+        assert_eq!(run.code, 5, "{style} {flags:?}");
+        // No record outlives the clearing of the rings, so only the link can tell of these.
+        for name in ["early_clock", "early_inner", "early_between"] {
+            let warning = format!("`{name}` is not traced: it is start-up code");
+            assert!(
+                image.warnings.contains(&warning),
+                "{style} {flags:?}: {}",
+                image.warnings
+            );
+        }
+    }
 }

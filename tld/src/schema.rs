@@ -144,6 +144,9 @@ pub struct Definition {
     /// A patch and a shim see the stack at different depths, so their frame tags do not compare.
     #[serde(skip_serializing_if = "is_default")]
     pub patched: bool,
+    /// Its shim may join an outer one's call, and others may join its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_loop: bool,
     /// Where callers enter it or its shim, which is what a tail call's record names.
     #[serde(skip_serializing_if = "is_default")]
     pub address: Option<Address>,

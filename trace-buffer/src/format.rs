@@ -156,6 +156,8 @@ pub mod record {
     /// A record in place of an exit, where a function leaves by a jump. Its values are the index
     /// of the function's probe, and the low 32 bits of the jump's target as the ELF has it.
     pub const TAIL_CALL: u16 = 15;
+    /// The target of a [`TAIL_CALL`] by which a shim says that its call ends with an outer shim's.
+    pub const JOINS: u32 = 0xFFFF_FFFE;
     /// The code of probe 0's entry. Its exit is one more, and probe 1 follows.
     pub const FIRST_PROBE: u16 = 16;
 

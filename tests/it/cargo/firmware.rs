@@ -172,3 +172,34 @@ fn flip_link_keeps_the_stack_below_the_data_with_tracing_and_without() {
     assert_says(&disabled.stderr, "no trace is saved");
     assert!(!package.path("trace.tld").exists());
 }
+
+#[test]
+fn embassy_and_smoltcp_run_as_before_with_everything_traced_until_a_panic() {
+    let package = Package::new("echo", "");
+    for (name, folder) in [
+        ("Cargo.toml", "tests/programs/embassy"),
+        ("Cargo.lock", "tests/programs/embassy"),
+        ("src/main.rs", "tests/programs/embassy"),
+        ("memory.x", "examples/cargo-firmware"),
+        (".cargo/config.toml", "examples/cargo-firmware"),
+    ] {
+        package.write(name, &read(&format!("{folder}/{name}")));
+    }
+    let run = || cargo(&package, "run --example echo");
+    let plain = run().env("TLD_DISABLE", "1").succeeds().stdout;
+    assert_says(&plain, "[3, 3, 3, 3, 3] weighs 305\nafter ");
+    assert_eq!(run().succeeds().stdout, plain);
+
+    let calls = package.calls();
+    let weighed = ["> echo::weigh(2, 5)", "< echo::weigh = 205"].map(String::from);
+    assert!(calls.windows(2).any(|pair| pair == weighed));
+    for start in ["> smoltcp::", "> embassy_executor::"] {
+        assert!(calls.iter().any(|call| call.starts_with(start)), "{start}");
+    }
+    assert!(
+        !calls
+            .iter()
+            .any(|call| call.starts_with("lost") || call.contains("say_goodbye"))
+    );
+    assert_says(calls.last().unwrap(), "> core::panicking::panic_fmt(");
+}

@@ -50,11 +50,9 @@ impl Layout {
 pub struct Declared {
     pub size: u32,
     pub align: Option<u32>,
-    /// What its source asks for, where DWARF leaves that out.
-    pub least_align: u32,
     /// Whether DWARF may lack its alignment.
     pub may_hide_align: bool,
-    /// It is known to be packed. Otherwise it is taken to be only if nothing else explains it.
+    /// Otherwise it is taken to be packed only if nothing else explains it.
     pub packed: bool,
     pub is_union: bool,
 }
@@ -79,7 +77,6 @@ pub fn rebuild(table: &TypeTable, members: &[Placed], declared: Declared) -> Opt
             }
             layout.align = declared;
         }
-        layout.align = layout.align.max(declared.least_align);
         let bits = size * 8;
         if end > bits || !size.is_multiple_of(layout.align) {
             return None;
@@ -101,6 +98,31 @@ pub fn rebuild(table: &TypeTable, members: &[Placed], declared: Declared) -> Opt
         }
         Some(layout)
     })
+}
+
+/// The other way to declare a struct or union that DWARF would show alike: packed if it needs eight
+/// bytes, and aligned to them if it does not.
+pub fn realigned(table: &mut TypeTable, id: TypeId) -> Option<TypeId> {
+    let mut ty = table[id].clone();
+    let is_union = matches!(ty.kind, TypeKind::Union(_));
+    let (TypeKind::Struct(aggregate) | TypeKind::Union(aggregate)) = &mut ty.kind else {
+        return None;
+    };
+    let packed = table.layout(id).member_align >= 8;
+    let members = aggregate.members.iter().cloned().enumerate();
+    let placed = members.map(|(index, member)| Placed {
+        member,
+        align: (index == 0 && !packed).then_some(8),
+    });
+    let declared = Declared {
+        size: ty.size,
+        packed,
+        is_union,
+        ..Declared::default()
+    };
+    let layout = rebuild(table, &placed.collect::<Vec<_>>(), declared)?;
+    aggregate.align = layout.align;
+    Some(table.intern_with(ty, layout))
 }
 
 /// Adds a member after bit `from`, and gives the bit at which it ends.

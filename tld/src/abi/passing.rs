@@ -16,6 +16,17 @@ pub struct Passing {
     /// The first argument register holds the address of the result.
     pub result_address_first: bool,
     pub has_floats: bool,
+    /// Where each of the first arguments starts, as far as that is worked out.
+    pub homes: [Option<Home>; 32],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// The integer argument register of this rank.
+    Integer(u8),
+    Float,
+    /// So many bytes after the start of the arguments on the stack.
+    Stack(u32),
 }
 
 /// A scalar somewhere in a value.
@@ -48,12 +59,19 @@ impl Passing {
     }
 
     /// Puts an argument on the stack, in whole slots.
-    pub fn push(&mut self, size: u32, align: u32, slot: u32) {
+    pub fn push(&mut self, size: u32, align: u32, slot: u32) -> Home {
         self.stack_align = self.stack_align.max(align);
         let start = self.stack_bytes.next_multiple_of(align.max(slot));
         self.stack_bytes = start
             .saturating_add(size.next_multiple_of(slot))
             .min(1 << 30);
+        Home::Stack(start)
+    }
+
+    pub fn settle(&mut self, argument: usize, home: Home) {
+        if let Some(place) = self.homes.get_mut(argument) {
+            *place = Some(home);
+        }
     }
 }
 

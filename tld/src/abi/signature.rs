@@ -14,7 +14,6 @@ pub struct Signature {
     pub noreturn: bool,
     /// It comes from the function's own definition, so the function is not written in assembly.
     pub is_definition: bool,
-    pub naked: bool,
     /// The parameters that its optimised code never reads, counted from 1.
     pub unread: Vec<usize>,
 }

@@ -13,8 +13,6 @@ pub trait Instructions {
     fn effects(&self, text: &Text<'_>) -> Vec<Effect>;
     /// The calls and jumps that can reach another function with no relocation.
     fn branches(&self, text: &Text<'_>) -> Vec<Branch>;
-    /// The last instruction that loads the word at `literal`, if that lies in a pool.
-    fn load_of(&self, text: &Text<'_>, literal: u64) -> Option<u64>;
     /// Whether code made with these compiler flags may use vector registers that thunks do not
     /// save unasked.
     fn uses_wide_vectors(&self, flags: &[String], texts: &[Text<'_>]) -> bool;
@@ -28,8 +26,6 @@ pub struct Encoding {
     pub mode_bits: u64,
     /// The bytes after a call that run before it.
     pub delay_slot: u64,
-    /// The bytes of trap handlers that may come before the code of an image's entry point.
-    pub trap_table_bytes: u64,
     /// Whether a branch keeps its addend in the instruction, where [`Reference`] lacks it.
     pub hides_addends: bool,
     pub insight: Insight,
@@ -60,6 +56,15 @@ impl<'a> Text<'a> {
     pub fn state_at(&self, place: u64) -> Option<u8> {
         let after = self.mapping.partition_point(|&(start, _)| start <= place);
         self.mapping[..after].last().map(|&(_, state)| state)
+    }
+
+    /// The bits that a pointer to the code at `place` has beside its address.
+    pub fn mode_at(&self, place: u64, encoding: Encoding) -> u64 {
+        if self.state_at(place) == Some(b't') {
+            encoding.mode_bits
+        } else {
+            0
+        }
     }
 
     /// The bytes from `place` on.

@@ -7,6 +7,9 @@ pub type Register = u16;
 /// Holds a value between two steps of one instruction.
 pub const SCRATCH: Register = Register::MAX;
 
+/// Holds where an indirect jump or call leads.
+pub const TARGET: Register = SCRATCH - 1;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {
     Register(Register),
@@ -65,7 +68,15 @@ pub enum Step {
 
 /// The steps of one instruction.
 #[derive(Debug, Default)]
-pub struct Steps(pub Vec<Step>);
+pub struct Steps(pub Vec<Step>, pub Conditions);
+
+/// What is made of an instruction that has a condition of its own, or gives up a frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Conditions {
+    #[default]
+    EndTheRun,
+    Hold,
+}
 
 impl Steps {
     pub fn compute(
@@ -140,6 +151,29 @@ impl Steps {
             true => self.load(register, bytes, base, offset),
             false => self.store(register, bytes, base, offset),
         }
+    }
+
+    /// An indirect jump or call.
+    pub fn leave<T>(
+        &mut self,
+        is_call: bool,
+        base: impl Into<Operand>,
+        offset: impl Into<Operand>,
+    ) -> Option<T> {
+        self.compute(TARGET, Operation::Add, base, offset);
+        self.0.extend(is_call.then_some(Step::Call));
+        None
+    }
+
+    /// Replaces the high half of a register.
+    pub fn set_high_half(&mut self, register: Register, half: u32) {
+        self.compute(register, Operation::And, register, 0xFFFF_i64);
+        self.compute(
+            register,
+            Operation::Or,
+            register,
+            i64::from((half << 16) as i32),
+        );
     }
 
     /// Control does not reach the next instruction as it is, so this gives `None`.

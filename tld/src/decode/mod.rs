@@ -20,6 +20,7 @@ pub mod frames;
 mod index;
 pub mod input;
 mod item;
+mod joins;
 mod jumps;
 mod lane;
 mod live;

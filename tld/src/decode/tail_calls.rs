@@ -9,6 +9,7 @@ use std::collections::{HashMap, VecDeque};
 use trace_buffer::format::record;
 
 use super::item::{Item, ItemKind, Jump};
+use super::joins::Hosts;
 use super::{Lane, word};
 use crate::schema::{Field, ProbeKind, Schema, Type, TypeKind};
 
@@ -22,13 +23,13 @@ const MAX_WAITING: usize = 1 << 16;
 
 /// A call, as far as its exit names it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Frame {
-    probe: usize,
-    tag: u16,
+pub(super) struct Frame {
+    pub probe: usize,
+    pub tag: u16,
 }
 
 /// The calls that end when another does, the outermost first.
-type Chain = Vec<Frame>;
+pub(super) type Chain = Vec<Frame>;
 
 #[derive(Default)]
 struct Held {
@@ -38,6 +39,8 @@ struct Held {
     target: Option<usize>,
     /// The calls that end with this exit, or at this jump.
     ending: Chain,
+    /// It is not handed on itself, but only stands for `ending`.
+    is_hidden: bool,
 }
 
 pub(super) struct TailCalls<'t> {
@@ -52,6 +55,7 @@ pub(super) struct TailCalls<'t> {
     /// By open call: its stream, and a chain for each call of that probe and tag, the innermost last.
     waiting: HashMap<(Lane, Frame), (u32, Vec<Chain>)>,
     waiting_calls: usize,
+    hosts: Hosts,
     /// By probe, whether it has ever been awaited. It spares most records a look at `waiting`.
     is_awaited: Vec<bool>,
     /// What is being handed on: `current`, and then the exits that it stands for.
@@ -76,7 +80,8 @@ impl<'t> TailCalls<'t> {
             undecided: HashMap::new(),
             waiting: HashMap::new(),
             waiting_calls: 0,
-            is_awaited: vec![false; schema.probes.len()],
+            hosts: Hosts::default(),
+            is_awaited: (schema.probes.iter().map(|probe| probe.definition.may_loop)).collect(),
             current: Held::default(),
             made_exit: None,
         }
@@ -89,7 +94,7 @@ impl<'t> TailCalls<'t> {
             ItemKind::Record { code, .. } => {
                 code != record::TAIL_CALL && !self.is_awaited[record::probe(code)]
             }
-            _ => self.waiting.is_empty(),
+            _ => self.waiting.is_empty() && self.hosts.is_empty(),
         };
         if is_plain && self.held.is_empty() {
             return false;
@@ -138,6 +143,10 @@ impl<'t> TailCalls<'t> {
                 let (probe, target) = (word(0) as usize, word(1) & !1);
                 held.ending = self.callers_of(lane, Frame { probe, tag });
                 held.ending.push(Frame { probe, tag });
+                held.is_hidden = true;
+                if target == record::JOINS {
+                    held.ending = self.hosts.join(lane, held.ending);
+                }
                 held.target = self.by_address.get(&target).copied();
                 if held.target.is_some() {
                     let number = self.released + self.held.len() as u64;
@@ -148,12 +157,29 @@ impl<'t> TailCalls<'t> {
                 code, tag, jump, ..
             } => {
                 let (probe, tag) = (record::probe(*code), *tag);
+                let may_loop = self.schema.probes[probe].definition.may_loop;
                 if record::is_exit(*code) {
                     self.decide(lane, None);
+                    let ending = if may_loop {
+                        self.hosts.leave(lane, Frame { probe, tag })
+                    } else {
+                        Chain::new()
+                    };
+                    if !ending.is_empty() {
+                        self.held_bytes += values.len();
+                        self.held.push_back(Held {
+                            item,
+                            values: values.into(),
+                            target: None,
+                            ending,
+                            is_hidden: true,
+                        });
+                    }
                     held.ending = self.callers_of(lane, Frame { probe, tag });
                 } else {
                     let callers = self.decide(lane, Some(probe));
-                    if !callers.is_empty() {
+                    let follows = may_loop && self.hosts.enter(lane, Frame { probe, tag });
+                    if follows || !callers.is_empty() {
                         *jump = Jump::Entered;
                     }
                     self.enter(lane, Frame { probe, tag }, item.stream, callers);
@@ -217,6 +243,7 @@ impl<'t> TailCalls<'t> {
     /// After a gap, a record may belong to another call. On a board, tasks move between streams.
     fn break_off(&mut self, stream: u32, everywhere: bool) {
         let is_affected = |own| everywhere || self.schema.rings.cpus > 0 || own == stream;
+        self.hosts = Hosts::default();
         self.undecided.retain(|_, number| {
             let jump = &mut self.held[(*number - self.released) as usize];
             jump.target.take_if(|_| is_affected(jump.item.stream));
@@ -242,7 +269,7 @@ impl<'t> TailCalls<'t> {
             self.released += 1;
             self.held_bytes -= next.values.len();
             (self.current, self.made_exit) = (next, None);
-            if code_of(&self.current.item) != Some(record::TAIL_CALL) {
+            if !self.current.is_hidden {
                 return true;
             }
         }

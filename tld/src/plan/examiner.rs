@@ -6,12 +6,9 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use super::gap::Gap;
-use crate::abi::Signature;
 use crate::arch::{Insight, SiteKind};
 use crate::error::Result;
-use crate::program::{
-    Binding, Code, Function, Hazard, Program, Routine, Site, Startup, moves_memory,
-};
+use crate::program::{Binding, Code, Function, Hazard, Program, Routine, Site, Startup};
 
 /// A shim's frame would be gone by the second return. The names are without leading underscores.
 const RETURNS_TWICE: &[&str] = &["setjmp", "sigsetjmp", "savectx", "vfork", "getcontext"];
@@ -73,8 +70,8 @@ impl<'a> Examiner<'a> {
         let is_on_path = self.startup.path.contains(symbol);
         let is_early = is_on_path || self.is_only_called_early(symbol)?;
         let may_overrule = is_demanded && !self.startup.stackless.contains(symbol);
-        // The `memset` that clears the rings cannot also be recorded in them.
-        if is_early && may_overrule && (is_on_path || !moves_memory(symbol)) {
+        // The library's `memset` that clears the rings cannot also be recorded in them.
+        if is_early && may_overrule && (is_on_path || !self.program.is_from_c_library(function)) {
             self.startup.overruled.insert(symbol.into());
         }
         let is_identifier = symbol
@@ -137,15 +134,14 @@ impl<'a> Examiner<'a> {
     pub fn against_calling(
         &mut self,
         function: &Function,
-        signature: &Signature,
         is_compiled: bool,
         is_named: bool,
     ) -> Result<Option<Gap>> {
         let name = function.symbol.trim_start_matches('_');
-        let (mut has_hazard, mut is_opaque) = (signature.naked, false);
+        let (mut has_hazard, mut is_opaque) = (false, false);
         if let Some((file, routine)) = self.routine(function)? {
             let hazard = file.code.hazard(routine);
-            has_hazard |= hazard.is_some_and(|hazard| hazard != Hazard::Alignment || !is_compiled);
+            has_hazard = hazard.is_some_and(|hazard| hazard != Hazard::Alignment || !is_compiled);
             // In a file that has DWARF for its other functions, this one is top-level `asm`.
             is_opaque = !is_compiled
                 && file.code.cpu.encoding().insight < Insight::HandWrittenCode

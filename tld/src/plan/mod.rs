@@ -10,6 +10,7 @@ mod fields;
 mod frames;
 mod gap;
 mod guards;
+mod loops;
 mod offers;
 mod patches;
 mod policy;
@@ -115,6 +116,7 @@ impl Plan {
         statics.warnings.extend(unrecorded);
         script::refuse_untraced(tracer, &chosen, &statics.known)?;
         let (functions, mut probes) = (chosen.functions, chosen.probes);
+        loops::mark(&functions, &mut probes, program)?;
         let recorders = statics.append_to(&mut probes);
         if probes.len() > record::MAX_PROBES {
             return Err(Error::new(format!(

@@ -173,7 +173,6 @@ impl<'a> Shimmer<'a> {
             let (wanted, candidate) = (each.wanted, &each.wanted.candidate);
             let hindrance = (self.examiner.against_calling(
                 &candidate.function,
-                &each.signature,
                 each.is_compiled,
                 wanted.named_by.is_some(),
             )?)

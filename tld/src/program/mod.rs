@@ -11,7 +11,7 @@ mod standard;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-pub use self::code::{Assumptions, Code, Hazard, Routine, Site, Startup, moves_memory};
+pub use self::code::{Assumptions, Code, Hazard, Routine, Site, Startup};
 pub use self::dwarf::part_paths;
 pub use self::dwarf::{Described, Located, Refusal, Signatures, Transfer, pointed_to_signatures};
 use self::elf::Symbols;

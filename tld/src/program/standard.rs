@@ -94,7 +94,6 @@ impl Program {
                 variadic: matches!(parameters.last(), Some(More)),
                 noreturn: matches!(returns, Never),
                 is_definition: false,
-                naked: false,
                 unread: Vec::new(),
             });
         }

@@ -50,7 +50,7 @@ impl Bsp {
         }
     }
 
-    /// The name of its compiler, such as `sparc-rtems6-gcc`.
+    /// The name of its compiler.
     pub fn compiler(&self) -> String {
         format!("{}-rtems{}-gcc", self.arch, self.version)
     }

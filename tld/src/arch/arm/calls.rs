@@ -1,7 +1,7 @@
 //! The AAPCS, with floats in integer or VFP registers.
 
 use super::Arm;
-use crate::abi::passing::{Class, is_aggregate, leaves};
+use crate::abi::passing::{Class, Home, is_aggregate, leaves};
 use crate::abi::{Passing, Signature, TypeTable};
 use crate::arch::{Aggregates, Calls, ClassResult, Convention};
 use crate::schema::{TypeId, TypeKind};
@@ -36,23 +36,26 @@ impl Calls for Arm {
             Some(_) => (passing.result_address_first, next) = (true, 1),
             None => {}
         }
-        for id in signature.parameters.iter().map(|parameter| parameter.ty) {
+        for (index, id) in signature
+            .parameters
+            .iter()
+            .map(|parameter| parameter.ty)
+            .enumerate()
+        {
             let (size, align) = (types[id].size, alignment(types, id));
             let words = size.div_ceil(4);
             if let Some(unit) = in_vfp(id) {
                 let mut masks = (0..16)
                     .step_by(unit.div_ceil(4) as usize)
                     .map(|first| ((1 << words) - 1) << first);
-                match masks.find(|mask| free_singles & mask == *mask) {
-                    Some(mask) => free_singles &= !mask,
-                    None => {
-                        free_singles = 0;
-                        passing.push(size, align, 4);
-                    }
-                }
+                let mask = masks.find(|mask| free_singles & mask == *mask);
+                free_singles &= mask.map_or(0, |mask| !mask);
+                let home = mask.map_or_else(|| passing.push(size, align, 4), |_| Home::Float);
+                passing.settle(index, home);
                 continue;
             }
             next = next.next_multiple_of(align / 4);
+            passing.settle(index, Home::Integer(next as u8));
             if next + words <= 4 {
                 next += words;
             } else {
@@ -62,7 +65,10 @@ impl Calls for Arm {
                 } else {
                     0
                 };
-                passing.push(size - 4 * in_registers, align, 4);
+                let on_stack = passing.push(size - 4 * in_registers, align, 4);
+                if in_registers == 0 {
+                    passing.settle(index, on_stack);
+                }
                 next = 4;
             }
         }
@@ -101,7 +107,7 @@ fn alignment(types: &TypeTable, id: TypeId) -> u32 {
 pub(super) fn float_unit(types: &TypeTable, id: TypeId) -> Option<u32> {
     let leaves = leaves(types, id);
     let unit = leaves.first()?.size;
-    let count = types[id].size / unit;
+    let count = types[id].size.checked_div(unit)?;
     let is_uniform = leaves
         .iter()
         .all(|leaf| leaf.class == Class::Float && leaf.size == unit);

@@ -12,7 +12,6 @@ impl Instructions for Arm {
         Encoding {
             mode_bits: 1,
             delay_slot: 0,
-            trap_table_bytes: 0,
             hides_addends: true,
             insight: Insight::HandWrittenCode,
         }
@@ -56,19 +55,6 @@ impl Instructions for Arm {
             })
         };
         thumb(text).filter_map(branch).collect()
-    }
-
-    fn load_of(&self, text: &Text<'_>, literal: u64) -> Option<u64> {
-        text.state_at(literal).filter(|&state| state == b'd')?;
-        let loads = thumb(text).filter(|&(at, first, second)| {
-            let distance = match first {
-                0x4800..=0x4FFF => (first & 0xFF) * 4,
-                0xF8DF => second & 0xFFF,
-                _ => return false,
-            };
-            ((at + 4) & !3) + u64::from(distance) == literal
-        });
-        loads.last().map(|(at, ..)| at)
     }
 
     fn uses_wide_vectors(&self, _: &[String], _: &[Text<'_>]) -> bool {
@@ -161,6 +147,8 @@ fn thumb_effect(first: u16, second: u16) -> Option<Effect> {
             Effect::ReadsContext
         }
         0xE880..=0xE88F | 0xE8A0..=0xE8AF if second & (1 << LR) != 0 => Effect::ReadsContext,
+        // bxns, which leaves the secure state
+        0x4704..=0x477C if first & 0x87 == 0x04 => Effect::ReturnsFromTrap,
         // subs pc, lr, #n
         0xF3DE if second & 0xFF00 == 0x8F00 => Effect::ReturnsFromTrap,
         _ => return None,

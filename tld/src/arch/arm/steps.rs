@@ -1,6 +1,6 @@
 //! ARM's 32-bit instructions as steps, and what Thumb shares with them.
 
-use crate::arch::{Operand, Operation, Register, SCRATCH, Steps, bits};
+use crate::arch::{Conditions, Operand, Operation, Register, SCRATCH, Steps, TARGET, bits};
 
 pub(super) const SP: Register = 13;
 pub(super) const PC: Register = 15;
@@ -30,10 +30,21 @@ pub fn step(code: &[u8], address: u64, steps: &mut Steps) -> Option<u64> {
         is_before: is_set(word, 24),
         writes_back: is_set(word, 21) || !is_set(word, 24),
     };
-    match (word >> 28, bits(word, 24, 4)) {
+    let condition = match word >> 28 {
+        ..ALWAYS if steps.1 == Conditions::Hold => ALWAYS,
+        condition => condition,
+    };
+    match (condition, bits(word, 24, 4)) {
         (..ALWAYS, 0xA) => {}
         (ALWAYS, 0xB) | (15, 0xA | 0xB) => return steps.call(),
-        (ALWAYS, 0x1) if word & 0x0FFF_FFF0 == 0x012F_FF30 => return steps.call(),
+        (ALWAYS, 0x1) if word & 0x0FFF_FFD0 == 0x012F_FF10 => {
+            return steps.leave(is_set(word, 5), rm, 0_i64);
+        }
+        // ldr pc, =address
+        (ALWAYS, 0x5) if word & 0x00FF_F000 == 0x009F_F000 => {
+            steps.load(TARGET, 4, base, bits(word, 0, 12).into());
+            return None;
+        }
         (..ALWAYS | 15, _) => return None,
         (_, 0x8 | 0x9) if !is_set(word, 22) => multiple(word, steps)?,
         (_, 0xC..=0xE) => float(word, steps)?,
@@ -88,7 +99,9 @@ fn data(word: u32, left: Operand, steps: &mut Steps) -> Option<()> {
         (8, Operand::Number(_)) => {
             steps.copy(to, i64::from(bits(word, 16, 4) << 12 | bits(word, 0, 12)))
         }
-        (10, Operand::Number(_)) => steps.forget(to),
+        (10, Operand::Number(_)) => {
+            steps.set_high_half(to, bits(word, 16, 4) << 12 | bits(word, 0, 12))
+        }
         (8..=11, _) => return None,
         (0, _) => steps.compute(to, Operation::And, left, right),
         (2, _) => steps.compute(to, Operation::Subtract, left, right),

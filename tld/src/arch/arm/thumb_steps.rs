@@ -50,7 +50,7 @@ fn narrow(half: u32, pool: i64, steps: &mut Steps) -> Option<()> {
                 _ => steps.copy(to, from),
             }
         }
-        0x47 if is_set(half, 7) => return steps.call(),
+        0x47 => return steps.leave(is_set(half, 7), register(half, 3), 0_i64),
         0x48..=0x4F => steps.load(high, 4, pool, 4 * byte),
         0x50..=0x5F => {
             let kind = bits(half, 9, 3) as usize;
@@ -121,7 +121,7 @@ fn wide(word: u32, pool: i64, steps: &mut Steps) -> Option<()> {
             0x00 => steps.add(rd, base, twelve.into()),
             0x0A => steps.add(rd, base, -i64::from(twelve)),
             0x04 => steps.copy(rd, i64::from(u32::from(rn) << 12 | twelve)),
-            0x0C => steps.forget(rd),
+            0x0C => steps.set_high_half(rd, u32::from(rn) << 12 | twelve),
             // `bfc` of the low bits aligns an address.
             0x16 if rn == PC && word & 0x70C0 == 0 => {
                 steps.compute(rd, Operation::And, rd, -2_i64 << bits(word, 0, 5))

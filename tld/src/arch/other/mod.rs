@@ -65,7 +65,6 @@ impl Instructions for Other {
         Encoding {
             mode_bits: 0,
             delay_slot: 0,
-            trap_table_bytes: 0,
             hides_addends: false,
             insight: Insight::None,
         }
@@ -79,10 +78,6 @@ impl Instructions for Other {
 
     fn branches(&self, _: &Text<'_>) -> Vec<Branch> {
         Vec::new()
-    }
-
-    fn load_of(&self, _: &Text<'_>, _: u64) -> Option<u64> {
-        None
     }
 
     fn uses_wide_vectors(&self, _: &[String], _: &[Text<'_>]) -> bool {

@@ -1,7 +1,7 @@
 //! The standard calling convention, with each floating-point ABI.
 
 use super::RiscV;
-use crate::abi::passing::{Class, Leaf, has_floats, leaves};
+use crate::abi::passing::{Class, Home, Leaf, has_floats, leaves};
 use crate::abi::{Passing, Signature, TypeTable};
 use crate::arch::{Aggregates, Calls, ClassResult, Convention};
 use crate::schema::TypeKind;
@@ -42,16 +42,39 @@ impl Calls for RiscV {
         passing.result_address_first = signature
             .returns
             .is_some_and(|id| types[id].size > 2 * word && !is_flattened(id));
+        let registers = self.argument_registers();
         let mut words = u32::from(passing.result_address_first);
-        for id in signature.parameters.iter().map(|parameter| parameter.ty) {
-            let size = if types[id].size > 2 * word {
-                word
+        // A float that has a register of its own is counted all the same, so no home is sure after it.
+        let mut is_sure = true;
+        for (index, id) in signature
+            .parameters
+            .iter()
+            .map(|parameter| parameter.ty)
+            .enumerate()
+        {
+            let by_address = types[id].size > 2 * word;
+            let (size, align) = if by_address {
+                (word, word)
             } else {
-                types[id].size
+                (types[id].size, types.layout(id).align)
             };
-            words += size.div_ceil(word) + u32::from(words > 8 && size > word);
+            is_sure &= !is_flattened(id);
+            if words >= registers && size > word && (align > word || !is_sure) {
+                words = if is_sure {
+                    words.next_multiple_of(2)
+                } else {
+                    words + 1
+                };
+            }
+            if is_sure && !by_address {
+                let on_stack = words
+                    .checked_sub(registers)
+                    .map(|slot| Home::Stack(slot * word));
+                passing.settle(index, on_stack.unwrap_or(Home::Integer(words as u8)));
+            }
+            words += size.div_ceil(word);
         }
-        passing.stack_bytes = word * words.saturating_sub(self.argument_registers());
+        passing.stack_bytes = word * words.saturating_sub(registers);
         passing
     }
 }

@@ -12,7 +12,6 @@ impl Instructions for RiscV {
         Encoding {
             mode_bits: 0,
             delay_slot: 0,
-            trap_table_bytes: 0,
             hides_addends: false,
             insight: Insight::HandWrittenCode,
         }
@@ -39,10 +38,6 @@ impl Instructions for RiscV {
     /// Since the linker may shorten code, every branch has a relocation.
     fn branches(&self, _: &Text<'_>) -> Vec<Branch> {
         Vec::new()
-    }
-
-    fn load_of(&self, _: &Text<'_>, _: u64) -> Option<u64> {
-        None
     }
 
     fn uses_wide_vectors(&self, _: &[String], _: &[Text<'_>]) -> bool {

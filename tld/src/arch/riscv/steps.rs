@@ -7,10 +7,10 @@ pub const SP: Register = 2;
 const F0: Register = 32;
 pub const FA0: Register = F0 + 10;
 
-pub fn step(code: &[u8], is_64: bool, steps: &mut Steps) -> Option<u64> {
+pub fn step(code: &[u8], address: u64, is_64: bool, steps: &mut Steps) -> Option<u64> {
     let half = u16::from_le_bytes(*code.first_chunk()?);
     match half & 3 {
-        3 => full(u32::from_le_bytes(*code.first_chunk()?), steps).map(|()| 4),
+        3 => full(u32::from_le_bytes(*code.first_chunk()?), address, steps).map(|()| 4),
         _ => compressed(half.into(), is_64, steps).map(|()| 2),
     }
 }
@@ -26,7 +26,7 @@ fn destination(register: Register) -> Register {
     if register == 0 { SCRATCH } else { register }
 }
 
-fn full(word: u32, steps: &mut Steps) -> Option<()> {
+fn full(word: u32, address: u64, steps: &mut Steps) -> Option<()> {
     let [rd, rs1, rs2] = [7, 15, 20].map(|low| bits(word, low, 5) as Register);
     let (to, left, right) = (destination(rd), source(rs1), source(rs2));
     let (kind, variant) = (bits(word, 12, 3), word >> 25);
@@ -68,13 +68,14 @@ fn full(word: u32, steps: &mut Steps) -> Option<()> {
             steps.compute(to, operation, left, right);
         }
         (0x37, _) => steps.copy(to, signed(word & !0xFFF, 32)),
-        (0x17, _) => steps.forget(to),
+        (0x17, _) => steps.add(to, address as i64, signed(word & !0xFFF, 32)),
         (0x53, _) => float(variant, kind, [rd, rs1, rs2], steps),
         (0x43 | 0x47 | 0x4B | 0x4F, _) => {
             steps.compute(F0 + rd, Operation::Other, F0 + rs1, F0 + rs2)
         }
         (0x63, _) => steps.compute(SCRATCH, Operation::Other, left, right),
-        (0x67 | 0x6F, _) if rd == RA => return steps.call(),
+        (0x67, _) => return steps.leave(rd == RA, left, immediate),
+        (0x6F, _) if rd == RA => return steps.call(),
         _ => return None,
     }
     Some(())
@@ -153,8 +154,7 @@ fn compressed(half: u32, is_64: bool, steps: &mut Steps) -> Option<()> {
             steps.load(file + rd, bytes, SP, offset.into());
         }
         (2, 4) => match (bits(half, 12, 1), rs2) {
-            (0, 0) => return None,
-            (_, 0) => return steps.call(),
+            (links, 0) => return steps.leave(links == 1, source(rd), 0_i64),
             (0, _) => steps.copy(to, rs2),
             _ => steps.compute(to, Operation::Add, rd, rs2),
         },

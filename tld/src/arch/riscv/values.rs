@@ -20,8 +20,8 @@ impl Values for RiscV {
         })
     }
 
-    fn step(&self, code: &[u8], _: u64, steps: &mut Steps) -> Option<u64> {
-        steps::step(code, self.is_64, steps)
+    fn step(&self, code: &[u8], address: u64, steps: &mut Steps) -> Option<u64> {
+        steps::step(code, address, self.is_64, steps)
     }
 
     fn result(&self, returned: Returned<'_>, types: &TypeTable) -> Value {

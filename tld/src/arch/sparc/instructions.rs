@@ -12,7 +12,6 @@ impl Instructions for Sparc {
         Encoding {
             mode_bits: 0,
             delay_slot: 4,
-            trap_table_bytes: 4096,
             hides_addends: false,
             insight: Insight::HandWrittenCode,
         }
@@ -44,10 +43,6 @@ impl Instructions for Sparc {
             is_call: true,
         };
         calls.map(branch).collect()
-    }
-
-    fn load_of(&self, _: &Text<'_>, _: u64) -> Option<u64> {
-        None
     }
 
     fn uses_wide_vectors(&self, _: &[String], _: &[Text<'_>]) -> bool {

@@ -1,6 +1,6 @@
 //! SPARC V8's instructions as steps.
 
-use crate::arch::{Operand, Operation, Register, SCRATCH, Steps, bits, signed};
+use crate::arch::{Conditions, Operand, Operation, Register, SCRATCH, Steps, TARGET, bits, signed};
 
 const OUT: Register = 8;
 const LOCAL: Register = 16;
@@ -10,6 +10,11 @@ pub const F0: Register = 32;
 pub fn step(code: &[u8], steps: &mut Steps) -> Option<u64> {
     let word = u32::from_be_bytes(*code.first_chunk()?);
     let is_call = word >> 30 == 1 || word & 0xFFF8_0000 == 0x9FC0_0000;
+    // jmpl
+    if word & 0xC1F8_0000 == 0x81C0_0000 {
+        let (base, offset) = operands(word);
+        steps.compute(TARGET, Operation::Add, base, offset);
+    }
     if is_call {
         plain(u32::from_be_bytes(*code.get(4..)?.first_chunk()?), steps)?;
         return steps.call();
@@ -22,19 +27,23 @@ pub fn step(code: &[u8], steps: &mut Steps) -> Option<u64> {
     plain(word, steps).map(|()| 4)
 }
 
-/// An instruction that transfers no control.
-fn plain(word: u32, steps: &mut Steps) -> Option<()> {
+fn operands(word: u32) -> (Operand, Operand) {
     let source = |number: u32| match number {
         0 => Operand::Number(0),
         _ => Operand::Register(number as Register),
     };
-    let register = bits(word, 25, 5) as Register;
-    let to = if register == 0 { SCRATCH } else { register };
-    let left = source(bits(word, 14, 5));
     let right = match bits(word, 13, 1) {
         1 => Operand::Number(signed(word, 13)),
         _ => source(bits(word, 0, 5)),
     };
+    (source(bits(word, 14, 5)), right)
+}
+
+/// An instruction that transfers no control.
+fn plain(word: u32, steps: &mut Steps) -> Option<()> {
+    let register = bits(word, 25, 5) as Register;
+    let to = if register == 0 { SCRATCH } else { register };
+    let (left, right) = operands(word);
     let operation = match (word >> 30, bits(word, 19, 6)) {
         // sethi
         (0, 0x20..=0x27) => {
@@ -53,6 +62,13 @@ fn plain(word: u32, steps: &mut Steps) -> Option<()> {
             steps.read(F0 + bits(word, 0, 5) as Register);
             steps.forget(F0 + register);
             steps.forget(F0 + (register | 1));
+            return Some(());
+        }
+        // restore
+        (2, 0x3D) if steps.1 == Conditions::Hold => {
+            steps.compute(SCRATCH, Operation::Add, left, right);
+            (0..8).for_each(|index| steps.copy(OUT + index, IN + index));
+            steps.copy(to, SCRATCH);
             return Some(());
         }
         // save

@@ -1,7 +1,7 @@
 //! The System V calling convention.
 
 use super::X86_64;
-use crate::abi::passing::{Class, leaves};
+use crate::abi::passing::{Class, Home, leaves};
 use crate::abi::{Passing, Signature, TypeTable};
 use crate::arch::{Aggregates, Calls, ClassResult, Convention};
 use crate::schema::{TypeId, TypeKind};
@@ -44,15 +44,28 @@ impl Calls for X86_64 {
                 }
             }
         }
-        for parameter in &signature.parameters {
-            match eightbytes(types, parameter.ty).filter(|&(i, f)| i <= integers && f <= floats) {
-                Some((i, f)) => (integers, floats) = (integers - i, floats - f),
-                None => passing.push(
-                    types[parameter.ty].size,
-                    types.layout(parameter.ty).align,
-                    8,
-                ),
-            }
+        for (index, id) in signature
+            .parameters
+            .iter()
+            .map(|parameter| parameter.ty)
+            .enumerate()
+        {
+            let starts_with_integer = leaves(types, id)
+                .iter()
+                .any(|leaf| leaf.offset < 8 && leaf.class == Class::Integer);
+            let home = match eightbytes(types, id).filter(|&(i, f)| i <= integers && f <= floats) {
+                Some((i, f)) => {
+                    let rank = 6 - integers as u8;
+                    (integers, floats) = (integers - i, floats - f);
+                    if starts_with_integer {
+                        Home::Integer(rank)
+                    } else {
+                        Home::Float
+                    }
+                }
+                None => passing.push(types[id].size, types.layout(id).align, 8),
+            };
+            passing.settle(index, home);
         }
         passing
     }

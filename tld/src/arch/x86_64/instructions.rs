@@ -24,7 +24,6 @@ impl Instructions for X86_64 {
         Encoding {
             mode_bits: 0,
             delay_slot: 0,
-            trap_table_bytes: 0,
             hides_addends: false,
             insight: Insight::CompiledCode,
         }
@@ -77,10 +76,6 @@ impl Instructions for X86_64 {
             is_call: instruction.is_call_near(),
         };
         direct.map(branch).collect()
-    }
-
-    fn load_of(&self, _: &Text<'_>, _: u64) -> Option<u64> {
-        None
     }
 
     fn uses_wide_vectors(&self, flags: &[String], texts: &[Text<'_>]) -> bool {

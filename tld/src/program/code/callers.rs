@@ -77,7 +77,9 @@ impl Callers<'_> {
                 self.code.destination(site).is_none()
                     && !self.code.symbol_name(site).starts_with('_')
             };
-            if known == Some(true) || calls.clone().any(is_out) {
+            // Of functions that call each other, GCC compiles one while it knows nothing of the next.
+            let is_back = |site: &Site| place != start && self.known_callee(site) == Some(start);
+            if known == Some(true) || calls.clone().any(|site| is_out(site) || is_back(site)) {
                 self.calls_out.insert(start, true);
                 return true;
             }

@@ -1,7 +1,5 @@
 //! The few things that can only be learnt from a function's instructions.
 
-use std::ops::Range;
-
 use super::{Code, Routine, Site, sites_within};
 use crate::arch::{Effect, Stack};
 
@@ -69,12 +67,6 @@ impl Code<'_> {
             .map(|branch| (branch.place.start, branch.target))
             .filter(|&(_, target)| !self.starting_at(*section, target).is_empty())
             .collect()
-    }
-
-    /// The instruction that uses a site's value, which may lie in a pool after the code.
-    pub fn place_of_use(&self, site: &Site, within: &Range<u64>) -> u64 {
-        let text = self.text(site.section, within);
-        self.cpu.load_of(&text, site.offset).unwrap_or(site.offset)
     }
 }
 

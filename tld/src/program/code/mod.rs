@@ -3,8 +3,9 @@
 mod callers;
 mod hazards;
 mod startup;
+mod tail_calls;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use object::{
@@ -14,7 +15,8 @@ use object::{
 
 pub use self::callers::Assumptions;
 pub use self::hazards::Hazard;
-pub use self::startup::{Startup, moves_memory};
+pub use self::startup::Startup;
+use self::tail_calls::TailCalls;
 use super::elf::{ObjectFile, has_flag, is_function, named};
 use crate::arch::{Cpu, Reference, SiteKind, Text};
 use crate::error::Result;
@@ -119,6 +121,17 @@ impl<'a> Code<'a> {
             routines,
             mapping,
         })
+    }
+
+    /// Those of these functions that may come back to themselves by tail calls alone.
+    pub fn looping(&self, symbols: &HashSet<&str>) -> Vec<String> {
+        let mut tail_calls = TailCalls::new(self);
+        let wanted = self
+            .routines
+            .iter()
+            .filter(|routine| symbols.contains(routine.name));
+        let looping = wanted.filter(|routine| tail_calls.may_loop(routine));
+        looping.map(|routine| routine.name.to_owned()).collect()
     }
 
     /// Compilers sign their work in `.comment`, and assemblers do not.

@@ -61,28 +61,13 @@ impl TypeReader<'_> {
         let mut members = Vec::new();
         self.collect_members(ty, 0, &mut members, 0)?;
         members.sort_by_key(|placed| placed.member.bit_offset);
-        let written = match self.is_lenient {
-            true => Default::default(),
-            false => self.sources.attributes(ty).unwrap_or_default(),
-        };
-        let mut declared = Declared {
+        let declared = Declared {
             size,
             align: alignment(ty),
-            least_align: written
-                .align
-                .filter(|&align| size.is_multiple_of(align))
-                .unwrap_or(1),
             may_hide_align: !self.cpu.convention().dwarf_states_alignment,
             packed: false,
             is_union: ty.tag() == gimli::DW_TAG_union_type,
         };
-        if let Some(most) = written.pack {
-            declared.packed = true;
-            for placed in &mut members {
-                let natural = self.table.layout(placed.member.ty).align;
-                placed.align = placed.align.or(Some(natural.min(most)));
-            }
-        }
         self.assemble(members, declared)
     }
 

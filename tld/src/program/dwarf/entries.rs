@@ -21,7 +21,7 @@ pub type Unit<'a> = gimli::Unit<Slice<'a>>;
 /// The addresses of a file's symbols. An object's sections are laid end to end, as if linked.
 pub struct Addresses {
     bases: Vec<u64>,
-    mode_bits: u64,
+    pub mode_bits: u64,
 }
 
 impl Addresses {

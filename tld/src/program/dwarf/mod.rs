@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod classes;
+mod conformance;
 mod definitions;
 mod entries;
 mod inlining;
@@ -10,7 +11,6 @@ mod refusal;
 mod rust_types;
 mod search;
 mod signature;
-mod source;
 mod spellings;
 mod split;
 mod subprograms;

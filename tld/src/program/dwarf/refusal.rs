@@ -49,7 +49,7 @@ impl Display for Refusal {
                 formatter.write_str("it may have the Rust ABI, and passes more than scalars")
             }
             Self::CallingConvention => {
-                formatter.write_str("it has a calling convention of its own")
+                formatter.write_str("it has a calling convention of its own, or passes a struct whose packing DWARF hides")
             }
             Self::Type { name, why } => write!(formatter, "it passes `{name}`, {why}"),
             Self::Damaged(why) => write!(formatter, "no signature: its DWARF is damaged ({why})"),

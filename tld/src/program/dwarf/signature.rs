@@ -43,22 +43,12 @@ pub fn read(
         return Err(Refusal::NoPrototype);
     }
     let abi = reader.cpu.convention();
-    // No compiler has `naked` or a second convention for such a CPU.
-    let has_attributes = !abi.aggregates.go_by_address();
     let convention = lineage
         .iter()
         .find_map(|entry| entry.number(gimli::DW_AT_calling_convention));
-    if convention.is_some_and(|convention| convention != u64::from(gimli::DW_CC_normal.0))
-        || has_attributes && reader.sources.has_own_convention(source)
-    {
+    if convention.is_some_and(|convention| convention != u64::from(gimli::DW_CC_normal.0)) {
         return Err(Refusal::CallingConvention);
     }
-
-    let language = match (language == Language::Rust).then(|| reader.sources.is_extern_c(source)) {
-        Some(Some(true)) => Language::C,
-        Some(Some(false)) => return Err(Refusal::RustAbi),
-        _ => language,
-    };
 
     let is_definition = entry.tag() == gimli::DW_TAG_subprogram && !entry.only_declares();
     let (formals, variadic) = formals(&lineage)?;
@@ -68,7 +58,6 @@ pub fn read(
         variadic: variadic && prototyped,
         noreturn: has(gimli::DW_AT_noreturn),
         is_definition,
-        naked: is_definition && has_attributes && reader.sources.is_naked(source),
         unread: Vec::new(),
     };
     if let Some(ty) = type_of(&lineage)?.filter(|ty| !matches!(ty.stripped(), Ok(None))) {

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use object::{Object, ObjectKind, ObjectSymbol};
+use object::{Object, ObjectKind, ObjectSection, ObjectSymbol};
 
+use super::conformance::conforming;
+use super::definitions::Entry;
 use super::entries::{Addresses, Debug, DebugSections, Die};
+use super::locations::Body;
 use super::types::TypeReader;
 use super::units::units_holding;
 use super::{Refusal, Signatures, signature};
@@ -51,6 +54,8 @@ enum Match {
 #[derive(Default)]
 struct Wanted<'a> {
     addresses: HashMap<&'a str, Option<u64>>,
+    /// Each one's symbol value, as if the file were linked, and its bytes.
+    code: HashMap<&'a str, (u64, &'a [u8])>,
     /// The wanted symbols at each address.
     at: BTreeMap<u64, Vec<&'a str>>,
     /// The addresses of all the file's functions that share one with a wanted symbol.
@@ -77,7 +82,7 @@ pub fn search(
     }
     let elf = file.parse()?;
     let wanted = Wanted::new(&elf, evidence, &symbols);
-    let with_locations = cpu.convention().aggregates.go_by_address();
+    let with_locations = evidence == Evidence::Definition;
     let sections = DebugSections::load(&elf, with_locations).map_err(|why| file.damaged(why))?;
     let debug = Debug::new(&sections).map_err(|why| file.damaged(why))?;
     let units = match (evidence, elf.kind()) {
@@ -97,10 +102,17 @@ pub fn search(
         let Some(answer) = found.get_mut(symbol) else {
             continue;
         };
-        for (_, entry) in entries {
+        for (sureness, entry) in entries {
             if evidence.may_improve(symbol, answer) {
                 match signature::read(&entry, symbol, &mut reader) {
                     Err(Refusal::NoDwarf) => {}
+                    Ok(signature)
+                        if sureness != Match::Name
+                            && let Some(code) = wanted.code_of(symbol, cpu) =>
+                    {
+                        *answer = conforming(&entry, code, signature, reader.table)
+                            .ok_or(Refusal::CallingConvention);
+                    }
                     better => *answer = better,
                 }
             }
@@ -121,13 +133,26 @@ impl<'a> Wanted<'a> {
         let addresses = Addresses::new(elf);
         let mut functions: Vec<_> = named(elf.symbols())
             .filter(|(_, symbol)| is_function(symbol) && !is_indirect(symbol))
-            .map(|(name, symbol)| (symbol.is_local(), name, addresses.entry(&symbol)))
+            .map(|(name, symbol)| (symbol.is_local(), name, addresses.entry(&symbol), symbol))
             .collect();
         functions.sort_by_key(|&(is_local, ..)| is_local);
-        for &(_, name, address) in &functions {
+        for &(_, name, address, ref symbol) in &functions {
             if let Some(unset @ None) = wanted.addresses.get_mut(name) {
                 *unset = Some(address);
                 wanted.at.entry(address).or_default().push(name);
+                let start = symbol.address() & !addresses.mode_bits;
+                let section = symbol
+                    .section_index()
+                    .and_then(|index| elf.section_by_index(index).ok());
+                let bytes =
+                    section.and_then(|section| section.data_range(start, symbol.size()).ok()?);
+                wanted.code.insert(
+                    name,
+                    (
+                        address | (symbol.address() - start),
+                        bytes.unwrap_or_default(),
+                    ),
+                );
             }
         }
         // A linker folds functions whose code is the same, whatever their signatures.
@@ -136,9 +161,22 @@ impl<'a> Wanted<'a> {
         }
         let shared = functions
             .iter()
-            .filter(|(.., address)| wanted.at.contains_key(address));
-        wanted.aliases = shared.map(|&(_, name, address)| (name, address)).collect();
+            .filter(|(_, _, address, _)| wanted.at.contains_key(address));
+        wanted.aliases = shared
+            .map(|&(_, name, address, _)| (name, address))
+            .collect();
         wanted
+    }
+
+    fn code_of<'c>(&'c self, symbol: &'c str, cpu: &'c Cpu) -> Option<(Entry<'c>, Body<'c>)> {
+        let &(value, bytes) = self.code.get(symbol)?;
+        let entry = Entry {
+            symbol,
+            value,
+            size: bytes.len() as u64,
+            is_private: false,
+        };
+        Some((entry, Body { cpu, value, bytes }))
     }
 
     fn scan<'d>(

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use gimli::AttributeValue;
 
 use super::entries::{DEEPEST, Die, Language};
-use super::source::Sources;
 use super::{Refusal, type_names, units};
 use crate::abi::passing::has_floats;
 use crate::abi::{Layout, TypeTable, layout};
@@ -19,7 +18,6 @@ pub(super) const LARGEST: u64 = 1 << 28;
 pub struct TypeReader<'a> {
     pub cpu: &'a Cpu,
     pub table: &'a mut TypeTable,
-    pub sources: Sources,
     known: HashMap<(usize, usize), Result<TypeId, Refusal>>,
     terse_units: HashMap<usize, gimli::Result<bool>>,
     depth: usize,
@@ -46,7 +44,6 @@ impl<'a> TypeReader<'a> {
         Self {
             cpu,
             table,
-            sources: Sources::default(),
             known: HashMap::new(),
             terse_units: HashMap::new(),
             depth: 0,

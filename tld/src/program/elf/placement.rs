@@ -15,17 +15,20 @@ const BETWEEN_MEMORIES: u64 = 16 << 20;
 type Segment = (Range<u64>, u64);
 
 impl Program {
+    /// Whether what belongs at this address is loaded at another, and so has to be copied.
+    pub fn is_stored_elsewhere(&self, address: u64) -> bool {
+        let image = self.image.as_ref().and_then(|image| image.parse().ok());
+        let mut segments = image.iter().flat_map(segments);
+        segments.any(|(range, shift)| shift != 0 && range.contains(&address))
+    }
+
     /// The addresses of the image's sections that are copied to their place while `.text` is not,
     /// or are writable while it is not, or lie far from it.
     pub fn apart_from_text(&self) -> Vec<Range<u64>> {
         let Some(image) = self.image.as_ref().and_then(|image| image.parse().ok()) else {
             return Vec::new();
         };
-        let segments = match &image {
-            object::File::Elf32(file) => segments(file),
-            object::File::Elf64(file) => segments(file),
-            _ => Vec::new(),
-        };
+        let segments = segments(&image);
         let describe = |section: &object::Section<'_, '_>| {
             let range = section.address()..section.address().saturating_add(section.size());
             let segment = segments.iter().find(|(all, _)| all.contains(&range.start));
@@ -67,7 +70,15 @@ impl Program {
     }
 }
 
-fn segments<Elf: FileHeader>(file: &ElfFile<'_, Elf>) -> Vec<Segment> {
+fn segments(image: &object::File<'_>) -> Vec<Segment> {
+    match image {
+        object::File::Elf32(file) => segments_of(file),
+        object::File::Elf64(file) => segments_of(file),
+        _ => Vec::new(),
+    }
+}
+
+fn segments_of<Elf: FileHeader>(file: &ElfFile<'_, Elf>) -> Vec<Segment> {
     let endian = file.endian();
     let headers = file.elf_program_headers().iter();
     let describe = |header: &Elf::ProgramHeader| {

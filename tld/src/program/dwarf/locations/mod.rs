@@ -127,7 +127,6 @@ pub(super) fn locate(
             variadic: variadic && (making.language != Language::C || has(gimli::DW_AT_prototyped)),
             noreturn: has(gimli::DW_AT_noreturn),
             is_definition: true,
-            naked: false,
             unread,
         },
         arguments: vetting::vet(machine, &candidates, trust),

@@ -1,0 +1,69 @@
+//! Tail calls between functions that have shims.
+
+use crate::support::{Program, Running, Target};
+
+fn program(target: Target, steps: u32) -> Program {
+    let flags = [
+        &format!("-DSTEPS={steps}"),
+        "-ffunction-sections",
+        "-fno-ipa-icf",
+    ];
+    Program::new(target)
+        .cflags(&flags)
+        .source("functions/tail_loops.c")
+}
+
+#[test]
+fn a_loop_runs_in_constant_stack_and_a_short_chain_keeps_its_results() {
+    // GCC makes no tail calls through pointers on SPARC.
+    for target in [Target::Linux, Target::Mps2, Target::Riscv] {
+        let program = program(target, 300_000);
+        let run = program
+            .trace(&[
+                "--trace",
+                "op_*,layer_*",
+                "--via",
+                "wrap",
+                "--mode",
+                "overwrite",
+            ])
+            .run();
+        assert_eq!(
+            (&*run.console, run.code),
+            ("600002 600000\n9\n", 0),
+            "{target}"
+        );
+        let calls = run.calls();
+        let layers = [
+            "> layer_outer(3)",
+            "> layer_inner(4)",
+            "< layer_inner = 9",
+            "< layer_outer = 9",
+        ];
+        assert_eq!(calls[calls.len() - 4..], layers, "{target}");
+    }
+}
+
+#[test]
+fn every_call_of_a_short_loop_returns_with_the_last() {
+    for target in [Target::Linux, Target::Mps2] {
+        let run = program(target, 1)
+            .trace(&["--trace", "op_add,op_loop", "--via", "wrap"])
+            .run();
+        let entries = [
+            "> op_add(1, 0)",
+            "> op_loop(1, 2)",
+            "> op_add(0, 2)",
+            "> op_loop(0, 4)",
+        ];
+        let exits = ["< op_loop = 4", "< op_add = 4"];
+        assert_eq!(
+            run.calls(),
+            [&entries[..], &exits, &exits].concat(),
+            "{target}"
+        );
+        let tree = run.read("report").args(["--format", "tree"]).succeeds();
+        let innermost = "        op_loop(left=0, sum=4) = 4\n";
+        assert!(tree.stdout.ends_with(innermost), "{target}: {tree:?}");
+    }
+}

@@ -1,0 +1,308 @@
+//! Follows the code from reset to the initialisation of memory.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::listing::Listing;
+use super::memory::{Kinds, Memory};
+use super::state::State;
+use crate::arch::TARGET;
+use crate::arch::patches::Flow;
+
+/// Together these bound the time. Start-up code takes a few thousand visits, a few calls deep.
+const MOST_VISITS: usize = 60_000;
+const DEEPEST: usize = 24;
+
+/// What runs too early, by addresses in the image.
+#[derive(Clone, Default)]
+pub struct Early {
+    /// The kinds of memory that it initialises.
+    done: Kinds,
+    /// Where one routine leads into another, and to where.
+    pub calls: BTreeSet<(u64, u64)>,
+    /// The routines that call the initialisation.
+    pub path: BTreeSet<u64>,
+    pub stackless: BTreeSet<u64>,
+}
+
+impl Early {
+    pub fn absorb(&mut self, other: Self) {
+        self.done |= other.done;
+        self.calls.extend(other.calls);
+        self.path.extend(other.path);
+        self.stackless.extend(other.stackless);
+    }
+}
+
+/// An instruction that can be reached without a call or a return.
+struct Node {
+    before: State,
+    next: Vec<u64>,
+    /// What it calls, and the state in which that starts.
+    call: Option<(u64, State)>,
+    initialises: Kinds,
+}
+
+pub struct Search<'a> {
+    listing: &'a Listing<'a>,
+    memory: &'a Memory<'a>,
+    visits: usize,
+    /// The functions that are being followed, the outermost first.
+    open: Vec<u64>,
+    /// For each function and missing kinds, what it does when it is told no address.
+    known: HashMap<(u64, Kinds), Early>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(listing: &'a Listing<'a>, memory: &'a Memory<'a>) -> Self {
+        Self {
+            listing,
+            memory,
+            visits: 0,
+            open: Vec::new(),
+            known: HashMap::new(),
+        }
+    }
+
+    /// If nothing initialises memory then a loader has, and only the lack of a stack is in the way.
+    pub fn at_reset(&mut self, entry: u64, has_stack: bool) -> Early {
+        let cpu = self.listing.image.cpu;
+        let Some(places) = cpu.places() else {
+            return Early::default();
+        };
+        let state = State::at_reset(places.stack_pointer, has_stack);
+        let (entry, wanted) = (cpu.code_address(entry), self.memory.kinds());
+        let early = self.follow(entry, state.clone(), wanted);
+        match early.done {
+            0 => Early {
+                stackless: early.stackless,
+                ..Early::default()
+            },
+            done if done == wanted => early,
+            done => {
+                self.visits = 0;
+                self.follow(entry, state, done)
+            }
+        }
+    }
+
+    /// What runs from `start` until the `missing` kinds are initialised, or all that runs if they
+    /// are not.
+    fn follow(&mut self, start: u64, state: State, missing: Kinds) -> Early {
+        let nodes = self.reach(start, state);
+        let before = predecessors(&nodes);
+        let mut seen = BTreeSet::new();
+        // Each loop comes whole, before what follows it.
+        let order = reverse_postorder(start, &nodes).into_iter();
+        let order: Vec<_> = order
+            .flat_map(|address| leading_to(&[address], &before, &mut seen))
+            .collect();
+        let (mut inner, mut last, mut done) = (HashMap::new(), Vec::new(), 0);
+        self.open.push(start);
+        for &address in &order {
+            let Node {
+                call, initialises, ..
+            } = &nodes[&address];
+            let callee = call
+                .clone()
+                .map(|(callee, state)| self.call(callee, state, missing & !done));
+            let kinds =
+                callee.as_ref().map_or(*initialises, |callee| callee.done) & missing & !done;
+            inner.extend(callee.map(|callee| (address, callee)));
+            last.extend((kinds != 0).then_some(address));
+            done |= kinds;
+            if done == missing && done != 0 {
+                break;
+            }
+        }
+        self.open.pop();
+
+        let mut early = Early {
+            done,
+            ..Early::default()
+        };
+        let is_complete = done == missing && done != 0;
+        let mut is_early = BTreeSet::new();
+        leading_to(
+            if is_complete { &last } else { &order },
+            &before,
+            &mut is_early,
+        );
+        let gets_stack = nodes.values().any(|node| node.before.has_stack);
+        for (&address, node) in &nodes {
+            let jumps = node
+                .next
+                .iter()
+                .filter(|&&next| !self.is_same_routine(address, next));
+            let targets: Vec<u64> = jumps
+                .chain(node.call.as_ref().map(|(callee, _)| callee))
+                .copied()
+                .collect();
+            if gets_stack
+                && !node.call.as_ref().map_or(
+                    node.next.iter().all(|next| nodes[next].before.has_stack),
+                    |(_, state)| state.has_stack,
+                )
+            {
+                early.stackless.extend(&targets);
+            }
+            if !is_early.contains(&address) {
+                continue;
+            }
+            let is_called = |target: &u64| {
+                node.call
+                    .as_ref()
+                    .is_some_and(|(callee, _)| callee == target)
+            };
+            let reached = targets
+                .iter()
+                .filter(|target| is_early.contains(target) || is_called(target));
+            early.calls.extend(reached.map(|&target| (address, target)));
+            if let Some((callee, state)) = node.call.clone() {
+                // In a loop, a call that comes after the last initialisation also comes before it.
+                let callee = inner
+                    .remove(&address)
+                    .unwrap_or_else(|| self.call(callee, state, 0));
+                early.path.extend((callee.done != 0).then_some(address));
+                early.absorb(callee);
+            }
+        }
+        early
+    }
+
+    fn call(&mut self, callee: u64, state: State, missing: Kinds) -> Early {
+        if self.open.len() > DEEPEST || self.open.contains(&callee) {
+            return Early::default();
+        }
+        let places = self.listing.image.cpu.places();
+        if places.is_some_and(|places| state.hands_over(places.integer_arguments)) && missing != 0 {
+            return self.follow(callee, state, missing);
+        }
+        if !self.known.contains_key(&(callee, missing)) {
+            let early = self.follow(callee, state, missing);
+            self.known.insert((callee, missing), early);
+        }
+        self.known[&(callee, missing)].clone()
+    }
+
+    /// Every instruction that runs from `start`, with calls stepped over.
+    fn reach(&mut self, start: u64, state: State) -> BTreeMap<u64, Node> {
+        let node = |before| Node {
+            before,
+            next: Vec::new(),
+            call: None,
+            initialises: 0,
+        };
+        let mut nodes = BTreeMap::from([(start, node(state))]);
+        let mut pending = BTreeSet::from([start]);
+        while let Some(address) = pending.pop_first().filter(|_| self.visits < MOST_VISITS) {
+            self.visits += 1;
+            let Some(current) = nodes.get_mut(&address) else {
+                continue;
+            };
+            let Some(after) = self.visit(address, current) else {
+                continue;
+            };
+            for next in current.next.clone() {
+                let is_changed = nodes
+                    .get_mut(&next)
+                    .is_none_or(|known| known.before.join(&after));
+                nodes.entry(next).or_insert_with(|| node(after.clone()));
+                pending.extend(is_changed.then_some(next));
+            }
+        }
+        nodes
+    }
+
+    /// Fills in where an instruction leads, and gives the state after it.
+    fn visit(&self, address: u64, node: &mut Node) -> Option<State> {
+        let (listing, cpu) = (self.listing, self.listing.image.cpu);
+        let (instruction, steps) = listing.at(address)?;
+        let mut state = node.before.clone();
+        state.unsettle([TARGET]);
+        node.initialises = steps
+            .into_iter()
+            .fold(0, |kinds, step| kinds | state.run(step, self.memory));
+        // C promises that memory is ready in `main`.
+        let is_followed = |&target: &u64| {
+            listing
+                .routines_at(target)
+                .iter()
+                .all(|routine| routine.name != "main")
+        };
+        let computed = state.get(TARGET).constant;
+        let (jump, call) = match instruction.flow {
+            Flow::Jump(target) => (Some(target), None),
+            Flow::Indirect => (computed, None),
+            Flow::Call(target) => (None, target.or(computed)),
+            Flow::Next | Flow::Return | Flow::Trap | Flow::Odd => (None, None),
+        };
+        let is_call = matches!(instruction.flow, Flow::Call(_));
+        let [jump, call] = [jump, call].map(|target| target.map(|value| cpu.code_address(value)));
+        node.call = call
+            .filter(is_followed)
+            .map(|callee| (callee, state.clone()));
+        // A call that ends a function does not return, and a trap may be a call for the system.
+        let goes_on = (instruction.goes_on() || instruction.flow == Flow::Trap)
+            && !(instruction.flow != Flow::Next && listing.starts_function(instruction.end()));
+        node.next = goes_on
+            .then(|| instruction.end())
+            .into_iter()
+            .chain(jump)
+            .filter(is_followed)
+            .collect();
+        if is_call {
+            // The code reads another register after a call only if it knows that the callee keeps it.
+            state.unsettle(cpu.places()?.integer_results);
+        }
+        if instruction.condition.is_some() && instruction.flow == Flow::Next {
+            state.join(&node.before);
+        }
+        Some(state)
+    }
+
+    fn is_same_routine(&self, one: u64, other: u64) -> bool {
+        std::ptr::eq(
+            self.listing.routines_at(one),
+            self.listing.routines_at(other),
+        )
+    }
+}
+
+/// An order in which each instruction comes before those that it leads to, loops aside.
+fn reverse_postorder(start: u64, nodes: &BTreeMap<u64, Node>) -> Vec<u64> {
+    let (mut order, mut seen) = (Vec::new(), BTreeSet::from([start]));
+    let mut open = vec![(start, nodes[&start].next.iter().rev())];
+    while let Some((address, rest)) = open.last_mut() {
+        match rest.find(|&&next| seen.insert(next)) {
+            Some(next) => open.push((*next, nodes[next].next.iter().rev())),
+            None => {
+                order.push(*address);
+                open.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+fn predecessors(nodes: &BTreeMap<u64, Node>) -> HashMap<u64, Vec<u64>> {
+    let mut before: HashMap<u64, Vec<u64>> = HashMap::new();
+    for (&address, node) in nodes {
+        node.next
+            .iter()
+            .for_each(|&next| before.entry(next).or_default().push(address));
+    }
+    before
+}
+
+/// The instructions from which one of `ends` can be reached, and which were not `seen` yet.
+fn leading_to(ends: &[u64], before: &HashMap<u64, Vec<u64>>, seen: &mut BTreeSet<u64>) -> Vec<u64> {
+    let (mut found, mut pending) = (Vec::new(), ends.to_vec());
+    while let Some(address) = pending.pop() {
+        if seen.insert(address) {
+            found.push(address);
+            pending.extend(before.get(&address).into_iter().flatten());
+        }
+    }
+    found
+}
