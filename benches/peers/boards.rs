@@ -8,11 +8,17 @@ use crate::support::cost::{CALLS, Reading, Workload};
 use crate::support::{Running, Target, repository};
 use crate::{heading, row};
 
+const WAYS: [(&str, &[&str]); 3] = [
+    ("tld", &[]),
+    ("tld, small shims", &["--via", "wrap", "--optimize", "size"]),
+    ("tld --via patch", &["--via", "patch"]),
+];
+
 pub fn run() {
     for target in [Target::Mps2, Target::Riscv, Target::Leon3] {
         heading(target.name());
         let workload = Workload::new(target, &[]);
-        let added = |what, reading: Reading| {
+        let added = |what: &str, reading: Reading| {
             row(
                 what,
                 reading.added_to(workload.plain),
@@ -22,9 +28,12 @@ pub fn run() {
         let recording = workload.recording(&[]);
         added("tld", recording);
         added("tld, not recording", workload.idle());
+        for (name, flags) in &WAYS[1..] {
+            added(name, workload.recording(flags));
+        }
         added(
-            "tld --optimize size",
-            workload.recording(&["--optimize", "size"]),
+            "tld --via patch, as a trigger",
+            workload.recording(&["--via", "patch", "--trigger", "f"]),
         );
         added("tld --shim rust", workload.recording(&["--shim", "rust"]));
         let same = Workload::new(target, &["-DSAME_OBJECT"]);
@@ -34,11 +43,10 @@ pub fn run() {
             "instructions a call",
         );
         row("tld, buffer", workload.buffer_bytes(), "bytes a call");
-        for (name, flags) in [
-            ("tld", &[][..]),
-            ("tld --optimize size", &["--optimize", "size"]),
-        ] {
-            let (each, fixed) = workload.code_bytes(flags);
+        // Functions that GCC folds lose their DWARF, which changes what their patches record.
+        let unfolded = Workload::new(target, &["-fno-ipa-icf"]);
+        for (name, flags) in WAYS {
+            let (each, fixed) = unfolded.code_bytes(flags);
             row(
                 &format!("{name}, code for each function"),
                 each as f64,

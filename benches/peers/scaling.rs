@@ -1,5 +1,7 @@
 //! How a link's cost grows with the number of traced functions.
 
+use std::process::Command;
+
 use crate::process::once;
 use crate::support::{Program, Target};
 use crate::{heading, row};
@@ -16,16 +18,25 @@ pub fn run() {
             .code("main.c", &caller)
             .code("steps.c", &library);
         // This also fills the cache.
-        let flags = |goal| ["--trace", "step*", "--optimize", goal];
+        let flags = ["--trace", "step*"];
         assert_eq!(
-            program.trace(&flags("size")).run().calls().len(),
+            program.trace(&flags).run().calls().len(),
             2 * count as usize
         );
-        for goal in ["speed", "size"] {
-            let cost = once(&mut program.trace_command(&flags(goal), "timed"));
+        let mut plain = Command::new(Target::Linux.compiler());
+        plain
+            .args(program.link_arguments("timed"))
+            .current_dir(program.directory());
+        let shims = [&flags[..], &["--optimize", "speed"]].concat();
+        for (name, mut link) in [
+            ("plain", plain),
+            ("patches", program.trace_command(&flags, "timed")),
+            ("shims", program.trace_command(&shims, "timed")),
+        ] {
+            let cost = once(&mut link);
             let unit = format!("s of CPU time, {:.0} MiB", cost.peak_mib);
             row(
-                &format!("{count} functions, --optimize {goal}"),
+                &format!("{count} functions, {name}"),
                 cost.cpu_seconds,
                 &unit,
             );
