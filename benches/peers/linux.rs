@@ -64,9 +64,9 @@ pub fn run() {
         "tld run",
         command("tld", &["run", "-o", "run.tld"]).arg(&image.path),
     );
-    let small = ours.trace(&["--trace", "f", "--optimize", "size"]);
+    let small = ours.trace(&["--trace", "f", "--via", "patch"]);
     recording(
-        "tld --optimize size",
+        "tld --via patch",
         Command::new(&small.path).env("TLD_OUTPUT", folder.join("small.tld")),
     );
     assert_eq!(

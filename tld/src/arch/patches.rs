@@ -4,6 +4,7 @@
 //! them. All code that is made here keeps every register and flag. It has the same size whatever
 //! the addresses that it leads to, since it is made twice: first to learn those addresses.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -207,6 +208,8 @@ pub struct Assembler {
     pub data: Vec<Range<u64>>,
     /// Some jump in it cannot lead as far as it has to.
     pub falls_short: bool,
+    /// Where the code starts that records each event and returns, for other exits to jump to.
+    pub returns: BTreeMap<u32, u64>,
 }
 
 impl Assembler {
@@ -216,6 +219,7 @@ impl Assembler {
             bytes: Vec::new(),
             data: Vec::new(),
             falls_short: false,
+            returns: BTreeMap::new(),
         }
     }
 

@@ -1,10 +1,13 @@
 //! Makes Thumb code.
 
+use std::ops::Range;
+
 use super::thumb_decode::{IF_ZERO, Operation, halfword, is_wide};
 use super::{ALWAYS, LR};
 use crate::arch::Text;
 use crate::arch::patches::{Assembler, Decoded, Event, Flow, Instruction, InstructionSet, Jumps};
 
+const SHORT_REACH: Range<i64> = -2044..2052;
 const B_W: u16 = 0x9000;
 const BL: u16 = 0xD000;
 const BLX: u16 = 0xC000;
@@ -31,7 +34,7 @@ impl InstructionSet for Thumb {
         Jumps {
             alignment: 2,
             long: if self.is_narrow { 6 } else { 4 },
-            short: Some((2, -2044..2052)),
+            short: Some((2, SHORT_REACH)),
         }
     }
 
@@ -173,8 +176,18 @@ impl Thumb {
 
     /// Records an exit, and returns by `last`.
     fn leave(&self, out: &mut Assembler, exit: Event, last: &[u8]) {
+        let is_plain = last == BX_LR.to_le_bytes();
+        if is_plain {
+            let here = out.address();
+            match out.returns.get(&exit.number) {
+                Some(&earlier) if here - earlier <= SHORT_REACH.start.unsigned_abs() => {
+                    return self.short_jump(out, earlier);
+                }
+                _ => out.returns.insert(exit.number, here),
+            };
+        }
         // A tuned routine returns for the function.
-        if last != BX_LR.to_le_bytes() || call_tuned(out, exit, B_W).is_none() {
+        if !is_plain || call_tuned(out, exit, B_W).is_none() {
             self.call_general(out, exit, |_| {});
             out.push(last);
         }
