@@ -28,12 +28,17 @@ pub fn run() {
         let recording = workload.recording(&[]);
         added("tld", recording);
         added("tld, not recording", workload.idle());
+        let waiting = ["--via", "patch", "--trace", "f,never", "--trigger", "never"];
+        added(
+            "tld --via patch, not recording",
+            Reading::parse(&workload.program.trace(&waiting).run().console),
+        );
         for (name, flags) in &WAYS[1..] {
             added(name, workload.recording(flags));
         }
         added(
             "tld --via patch, as a trigger",
-            workload.recording(&["--via", "patch", "--trigger", "f"]),
+            workload.recording(&["--via", "patch", "--trigger", "f", "--mode", "overwrite"]),
         );
         added("tld --shim rust", workload.recording(&["--shim", "rust"]));
         let same = Workload::new(target, &["-DSAME_OBJECT"]);
