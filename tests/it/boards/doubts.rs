@@ -82,6 +82,8 @@ fn the_cycle_counter_is_unlocked_and_restarted_and_no_other_bit_changes() {
     let rest = [
         "--trace",
         "work",
+        "--via",
+        "wrap",
         "--optimize",
         "size",
         "-f",
