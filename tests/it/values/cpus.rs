@@ -53,6 +53,14 @@ pub const OTHERS: [Cpu; 5] = [
         board: ["\"-M\", \"mps2-an385\"", "\"-M\", \"mps2-an386\""],
     },
     Cpu {
+        flags: "-mcpu=cortex-a9 -marm -mfloat-abi=hard -mfpu=neon",
+        ..usual(
+            Target::Mps2,
+            "--target=armv7a-none-eabihf -fshort-enums",
+            None,
+        )
+    },
+    Cpu {
         flags: "-mcpu=cortex-m0",
         ..usual(
             Target::Mps2,
@@ -73,14 +81,6 @@ pub const OTHERS: [Cpu; 5] = [
             Target::Riscv,
             "--target=riscv32 -march=rv32imafc -mabi=ilp32f",
             None,
-        )
-    },
-    Cpu {
-        flags: "-mcpu=cortex-a9 -marm -mfloat-abi=hard -mfpu=neon",
-        ..usual(
-            Target::Mps2,
-            "--target=armv7a-none-eabihf -fshort-enums",
-            Some("armv7a-none-eabihf"),
         )
     },
 ];
@@ -118,6 +118,10 @@ impl Cpu {
             }
             let script = target.ldflags();
             program = program.ldflags(&script.iter().map(String::as_str).collect::<Vec<_>>());
+        }
+        // The board's interrupt entry saves only 32 bits of each register.
+        if self.flags.contains("rv64") {
+            program = program.cflags(&["-DNO_TIMER"]);
         }
         let program = program.source("values/main.c").ldflags(&flags);
         let board = vec!["--board", "own.toml"];
