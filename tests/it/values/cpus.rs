@@ -53,19 +53,19 @@ pub const OTHERS: [Cpu; 5] = [
         board: ["\"-M\", \"mps2-an385\"", "\"-M\", \"mps2-an386\""],
     },
     Cpu {
-        flags: "-mcpu=cortex-a9 -marm -mfloat-abi=hard -mfpu=neon",
-        ..usual(
-            Target::Mps2,
-            "--target=armv7a-none-eabihf -fshort-enums",
-            None,
-        )
-    },
-    Cpu {
         flags: "-mcpu=cortex-m0",
         ..usual(
             Target::Mps2,
             "--target=thumbv6m-none-eabi -fshort-enums",
             Some("thumbv6m-none-eabi"),
+        )
+    },
+    Cpu {
+        flags: "-march=rv32imafc -mabi=ilp32f",
+        ..usual(
+            Target::Riscv,
+            "--target=riscv32 -march=rv32imafc -mabi=ilp32f",
+            None,
         )
     },
     Cpu {
@@ -76,10 +76,10 @@ pub const OTHERS: [Cpu; 5] = [
         board: ["riscv32", "riscv64"],
     },
     Cpu {
-        flags: "-march=rv32imafc -mabi=ilp32f",
+        flags: "-mcpu=cortex-a9 -marm -mfloat-abi=hard -mfpu=neon",
         ..usual(
-            Target::Riscv,
-            "--target=riscv32 -march=rv32imafc -mabi=ilp32f",
+            Target::Mps2,
+            "--target=armv7a-none-eabihf -fshort-enums",
             None,
         )
     },

@@ -112,7 +112,15 @@ pub(super) fn locate(
     let is_unplaced = |each: &Candidate| each.claim.bytes.iter().all(Option::is_none);
     let unread = (1..).zip(&candidates).filter(|(_, each)| is_unplaced(each));
     let unread = unread.map(|(number, _)| number).collect();
+    let returns = type_of(&lineage).ok()?.and_then(|ty| ty.stripped().ok()?);
+    let returns_a_word = returns.is_none_or(|ty| {
+        matches!(
+            ty.tag(),
+            gimli::DW_TAG_base_type | gimli::DW_TAG_pointer_type
+        ) && ty.number(gimli::DW_AT_byte_size) <= Some(machine.word as u64)
+    });
     let trust = Trust {
+        starts_at_first_register: returns_a_word,
         entry_locations: making.is_gcc(),
         // The part that GCC splits off starts later than its function.
         constants: making.is_clone("constprop")

@@ -39,6 +39,8 @@ pub struct Trust {
     pub constants: bool,
     /// Even an argument that is never read takes its register.
     pub keeps_places: bool,
+    /// No address of a result comes before the arguments.
+    pub starts_at_first_register: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,7 +80,12 @@ pub fn vet(machine: Machine<'_>, candidates: &[Candidate], trust: Trust) -> Vec<
     for (index, value) in values.iter_mut().enumerate() {
         let is_doubtful = match vetting.is_trusted(index) {
             true => vetting.rivals(index).any(|rival| vetting.is_trusted(rival)),
-            false => vetting.shared[index] || !is_in_order || vetting.may_be_a_neighbours(index),
+            false => {
+                vetting.shared[index]
+                    || !is_in_order
+                    || vetting.skips_a_register(index)
+                    || vetting.may_be_a_neighbours(index)
+            }
         };
         if is_doubtful {
             value.clear();
@@ -98,7 +105,9 @@ struct Vetting<'a> {
 
 impl Vetting<'_> {
     fn is_trusted(&self, index: usize) -> bool {
-        self.trust.entry_locations && !self.candidates[index].claim.is_traced_back
+        // GCC keeps a first location only for a scalar, and may give a struct's after an assignment.
+        let candidate = &self.candidates[index];
+        self.trust.entry_locations && candidate.is_scalar && !candidate.claim.is_traced_back
     }
 
     /// The others that claim some of the same place.
@@ -133,6 +142,17 @@ impl Vetting<'_> {
                 && !self.is_trusted(other)
                 && !self.is_next_in_turn(index)
         })
+    }
+
+    /// Whether it lies further on than the integers before it can have pushed it.
+    fn skips_a_register(&self, index: usize) -> bool {
+        let (word, before) = (self.machine.word as i64, &self.candidates[..index]);
+        self.trust.starts_at_first_register
+            && self.candidates[index].is_integer_word
+            && before
+                .iter()
+                .all(|each| each.is_integer && each.is_integer_word)
+            && matches!(self.slots[index][..], [(Bank::Integers, byte), ..] if byte / word > index as i64)
     }
 
     /// Whether it has the register that is left once each word before it has taken one.
@@ -236,7 +256,11 @@ fn is_in_order(
     let mut last: Vec<((Bank, usize), i64)> = Vec::new();
     let mut registers_are_used_up = false;
     for candidate in distinct.map(|index| &candidates[index]) {
-        let slots = slots_in_order(machine, candidate);
+        let mut slots = slots_in_order(machine, candidate);
+        if slots.is_empty() {
+            slots = claimed_slots(machine, candidate);
+            slots.dedup();
+        }
         for &(bank, position) in &slots {
             let lane = lane(bank, candidate);
             match last.iter_mut().find(|(known, _)| *known == lane) {
