@@ -135,8 +135,9 @@ impl Vetting<'_> {
             let neighbour = &self.candidates[other];
             let is_assigned =
                 self.shared[other] || has_constant(neighbour) && !self.trust.constants;
-            // One with no location may just be unused. Only fixed places can tell.
-            let may_be_assigned = self.slots[other].is_empty() && self.trust.keeps_places;
+            // From LLVM, one with no location is most often unused, and only fixed places can tell.
+            let may_be_assigned = self.slots[other].is_empty()
+                && (self.trust.keeps_places || self.trust.entry_locations);
             (is_assigned || may_be_assigned)
                 && own.may_take(neighbour)
                 && !self.is_trusted(other)
