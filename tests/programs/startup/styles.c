@@ -10,7 +10,14 @@ extern uint32_t p1[], p2[], p3[], p4[], p5[], p6[];
 extern const uint32_t q1[], q2[], q3[];
 volatile int set = 5, unset[8];
 
-APART void early_inner(int rate) { *(volatile int *)0x40001008 = rate; }
+APART __attribute__((noreturn)) void late_leave(int status);
+
+/* What it calls only to fail is no part of start-up. */
+APART void early_inner(int rate) {
+  if (*(volatile int *)0x40001008 == -1) late_leave(1);
+  *(volatile int *)0x40001008 = rate;
+}
+
 APART void early_clock(void) { early_inner(8); __asm__ volatile(""); }
 APART static void early_between(void) { __asm__ volatile(""); }
 
@@ -37,6 +44,7 @@ APART void late_leave(int status) {
   register uint32_t operation __asm__("r0") = 0x20;
   register uint32_t *argument __asm__("r1") = reason;
   __asm__ volatile("bkpt 0xab" : : "r"(operation), "r"(argument) : "memory");
+  for (;;) {}
 }
 
 void begin(void) {

@@ -179,6 +179,10 @@ impl Chosen {
             if self.patched.contains_key(&id) && is_early(&self.startup, &function.symbol) {
                 self.account.note_early_shim(id, EarlyShim::Named);
             }
+            if self.patched.contains_key(&id) && self.startup.before_tls.contains(&function.symbol)
+            {
+                self.account.add(id, Gap::BeforeTls);
+            }
             let mut probe = each.unsigned.clone();
             if let Some(offer) = each.value().and_then(|value| offers.all.get(&value)) {
                 probe.definition.file = offer.file_of(each);

@@ -44,10 +44,7 @@ impl<'a> Hindrances<'a> {
                 is_early && is_local && wanted.demanded_by().is_none(),
                 Gap::Startup,
             ),
-            (
-                is_early && !is_local || startup.before_tls.contains(symbol),
-                Gap::CalledEarly,
-            ),
+            (is_early && !is_local, Gap::CalledEarly),
             (function.is_indirect, Gap::Resolver),
             (
                 // A patch follows the return of a compiled handler, which has a stack.

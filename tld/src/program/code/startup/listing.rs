@@ -1,11 +1,12 @@
 //! The instructions of an image, decoded as they are reached.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use object::{Object, ObjectSection, SectionIndex, elf};
 
-use crate::arch::patches::{Instruction, InstructionSet};
+use crate::arch::patches::{Flow, Instruction, InstructionSet};
 use crate::arch::{Conditions, Step, Steps};
 use crate::program::code::{Code, Routine};
 use crate::program::elf::has_flag;
@@ -17,6 +18,9 @@ pub struct Listing<'a> {
     pub image: &'a Code<'a>,
     sets: Vec<Box<dyn InstructionSet>>,
     decoded: RefCell<HashMap<u64, Instruction>>,
+    returning: RefCell<HashMap<u64, bool>>,
+    /// The executable sections.
+    sections: Vec<(SectionIndex, Range<u64>)>,
 }
 
 impl<'a> Listing<'a> {
@@ -29,6 +33,16 @@ impl<'a> Listing<'a> {
             image,
             sets: sets.unwrap_or_default(),
             decoded: RefCell::default(),
+            returning: RefCell::default(),
+            sections: (image.elf.sections())
+                .filter(|section| has_flag(section, elf::SHF_EXECINSTR))
+                .map(|section| {
+                    (
+                        section.index(),
+                        section.address()..section.address().saturating_add(section.size()),
+                    )
+                })
+                .collect(),
         }
     }
 
@@ -44,10 +58,44 @@ impl<'a> Listing<'a> {
     }
 
     /// Whether a symbol says that a function starts here.
-    pub fn starts_function(&self, address: u64) -> bool {
+    fn starts_function(&self, address: u64) -> bool {
         self.routines_at(address)
             .iter()
             .any(|routine| routine.range.start == address && !routine.is_label)
+    }
+
+    /// False if all ways through a function end in a loop, or in a call that is its last instruction.
+    pub fn may_return(&self, function: u64) -> bool {
+        let (mut pending, mut seen) = (vec![function], HashSet::new());
+        let search = || {
+            while let Some(address) = pending.pop() {
+                let Some((instruction, _)) =
+                    seen.insert(address).then(|| self.at(address)).flatten()
+                else {
+                    continue;
+                };
+                match instruction.flow {
+                    Flow::Return | Flow::Indirect | Flow::Odd => return true,
+                    Flow::Jump(target) => pending.push(target),
+                    Flow::Next | Flow::Call(_) | Flow::Trap => {}
+                }
+                pending.extend(self.after(&instruction));
+            }
+            seen.len() == 1
+        };
+        *self
+            .returning
+            .borrow_mut()
+            .entry(function)
+            .or_insert_with(search)
+    }
+
+    /// The instruction that can run next without a jump.
+    pub fn after(&self, instruction: &Instruction) -> Option<u64> {
+        // A call that ends a function does not return, and a trap may be a call for the system.
+        let is_last = instruction.flow != Flow::Next && self.starts_function(instruction.end());
+        let goes_on = instruction.goes_on() || instruction.flow == Flow::Trap;
+        (goes_on && !is_last).then(|| instruction.end())
     }
 
     /// The instruction at an address, and what it does.
@@ -94,16 +142,9 @@ impl<'a> Listing<'a> {
 
     /// The executable section that holds an address, and its end.
     fn section_at(&self, address: u64) -> Option<(SectionIndex, u64)> {
-        let mut code = self
-            .image
-            .elf
-            .sections()
-            .filter(|section| has_flag(section, elf::SHF_EXECINSTR));
-        let section =
-            code.find(|section| address.wrapping_sub(section.address()) < section.size())?;
-        Some((
-            section.index(),
-            section.address().saturating_add(section.size()),
-        ))
+        let mut sections = self.sections.iter();
+        sections
+            .find(|(_, range)| range.contains(&address))
+            .map(|(index, range)| (*index, range.end))
     }
 }

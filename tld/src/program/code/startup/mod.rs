@@ -10,14 +10,15 @@ mod memory;
 mod search;
 mod state;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use object::{Object, ObjectSection, elf};
 
 use self::listing::Listing;
 use self::memory::Memory;
 use self::search::{Early, Search};
-use super::{Code, Routine};
+use super::{Code, Routine, Site};
 use crate::error::Result;
 use crate::program::Program;
 use crate::program::elf::has_flag;
@@ -75,9 +76,20 @@ impl Program {
             stackless: all(&mut entries.iter().chain(&early.stackless)),
             ..Startup::default()
         };
-        for &(caller, callee) in &early.calls {
+        let start = |address| {
+            listing
+                .routines_at(address)
+                .first()
+                .map(|routine| routine.range.start)
+        };
+        let calls = early
+            .calls
+            .iter()
+            .filter_map(|&(caller, callee)| start(caller).zip(start(callee)));
+        let mut objects = HashMap::new();
+        for (caller, callee) in calls.collect::<BTreeSet<_>>() {
             let [callers, callees] = [caller, callee].map(|address| listing.routines_at(address));
-            let found = self.sites_between(callers, callees)?;
+            let found = self.sites_between(callers, callees, &mut objects)?;
             // Code that is made during the link reaches a shim, and cannot be led past it.
             if found.is_empty() && self.has_lto {
                 startup.path.extend(names(callee));
@@ -88,10 +100,11 @@ impl Program {
     }
 
     /// The references of the objects from one routine to another, each given by all its names.
-    fn sites_between(
-        &self,
+    fn sites_between<'a>(
+        &'a self,
         callers: &[Routine<'_>],
         callees: &[Routine<'_>],
+        read: &mut HashMap<usize, (Code<'a>, Vec<Site>)>,
     ) -> Result<Vec<(usize, usize, u64)>> {
         let is_among = |routines: &[Routine<'_>], name: &str| {
             routines.iter().any(|routine| routine.name == name)
@@ -103,8 +116,15 @@ impl Program {
         });
         let mut found = Vec::new();
         for &index in objects.collect::<BTreeSet<_>>() {
-            let code: Code<'_> = self.code(index)?;
-            for site in code.sites() {
+            let (code, sites) = &*match read.entry(index) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let code = self.code(index)?;
+                    let sites = code.sites();
+                    new.insert((code, sites))
+                }
+            };
+            for &site in sites {
                 let local = code.destination(&site).filter(|_| code.is_local(&site));
                 let local =
                     local.map_or(&[][..], |(section, start)| code.starting_at(section, start));

@@ -40,6 +40,8 @@ struct Node {
     /// What it calls, and the state in which that starts.
     call: Option<(u64, State)>,
     initialises: Kinds,
+    /// It returns, or jumps to where it cannot be followed.
+    leaves: bool,
 }
 
 pub struct Search<'a> {
@@ -85,8 +87,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// What runs from `start` until the `missing` kinds are initialised, or all that runs if they
-    /// are not.
+    /// What runs from `start` until the `missing` kinds are initialised, or else until it returns.
     fn follow(&mut self, start: u64, state: State, missing: Kinds) -> Early {
         let nodes = self.reach(start, state);
         let before = predecessors(&nodes);
@@ -97,11 +98,20 @@ impl<'a> Search<'a> {
             .flat_map(|address| leading_to(&[address], &before, &mut seen))
             .collect();
         let (mut inner, mut last, mut done) = (HashMap::new(), Vec::new(), 0);
+        let exits = nodes.iter().filter(|(_, node)| node.leaves);
+        let exits: Vec<u64> = exits.map(|(&address, _)| address).collect();
         self.open.push(start);
         for &address in &order {
             let Node {
-                call, initialises, ..
+                call,
+                initialises,
+                next,
+                ..
             } = &nodes[&address];
+            // Where a function can return, a call that cannot is a failure, and no way to `main`.
+            if next.is_empty() && !exits.is_empty() {
+                continue;
+            }
             let callee = call
                 .clone()
                 .map(|(callee, state)| self.call(callee, state, missing & !done));
@@ -123,7 +133,7 @@ impl<'a> Search<'a> {
         let is_complete = done == missing && done != 0;
         let mut is_early = BTreeSet::new();
         leading_to(
-            if is_complete { &last } else { &order },
+            if is_complete { &last } else { &exits },
             &before,
             &mut is_early,
         );
@@ -191,6 +201,7 @@ impl<'a> Search<'a> {
             next: Vec::new(),
             call: None,
             initialises: 0,
+            leaves: false,
         };
         let mut nodes = BTreeMap::from([(start, node(state))]);
         let mut pending = BTreeSet::from([start]);
@@ -238,18 +249,16 @@ impl<'a> Search<'a> {
         };
         let is_call = matches!(instruction.flow, Flow::Call(_));
         let [jump, call] = [jump, call].map(|target| target.map(|value| cpu.code_address(value)));
+        node.leaves = instruction.flow == Flow::Return
+            || instruction.flow == Flow::Indirect && jump.is_none();
+        let returns = call.is_none_or(|callee| listing.may_return(callee));
         node.call = call
             .filter(is_followed)
             .map(|callee| (callee, state.clone()));
-        // A call that ends a function does not return, and a trap may be a call for the system.
-        let goes_on = (instruction.goes_on() || instruction.flow == Flow::Trap)
-            && !(instruction.flow != Flow::Next && listing.starts_function(instruction.end()));
-        node.next = goes_on
-            .then(|| instruction.end())
-            .into_iter()
-            .chain(jump)
-            .filter(is_followed)
-            .collect();
+        let next = listing
+            .after(&instruction)
+            .filter(|_| returns || instruction.condition.is_some());
+        node.next = next.into_iter().chain(jump).filter(is_followed).collect();
         if is_call {
             // The code reads another register after a call only if it knows that the callee keeps it.
             state.unsettle(cpu.places()?.integer_results);

@@ -109,6 +109,13 @@ impl<'a, 'd> Locator<'a, 'd> {
         let mut list = dwarf.attr_locations(parameter.unit, list).ok()??;
         for _ in 0..MOST_ENTRIES {
             let mut raw = list.next_raw().ok()??;
+            if let RawLocListEntry::StartxEndx { begin, data, .. } = raw {
+                raw = RawLocListEntry::StartxLength {
+                    begin,
+                    length: 0,
+                    data,
+                };
+            }
             // GCC gives the entry's own location an empty range, which gimli would skip.
             if let RawLocListEntry::AddressOrOffsetPair { end, .. }
             | RawLocListEntry::OffsetPair { end, .. }
