@@ -9,7 +9,7 @@ use super::definitions::Entry;
 use super::entries::Die;
 use super::locations::{self, Body};
 use super::types::TypeReader;
-use crate::abi::passing::Home;
+use crate::abi::passing::{Home, is_aggregate};
 use crate::abi::{Passing, Signature, Source, TypeTable, layout};
 use crate::schema::TypeId;
 
@@ -79,15 +79,17 @@ fn arrivals(function: &Die<'_>, (entry, body): (Entry<'_>, Body<'_>)) -> Option<
     let mut reader = TypeReader::new(body.cpu, &mut scratch);
     reader.is_lenient = true;
     let located = locations::locate(function, &entry, body, &mut reader)?;
-    // LLVM marks its conventions, and sometimes misplaces an argument that is assigned at once.
-    let producer = function
-        .root()
-        .ok()
-        .and_then(|root| root.text(gimli::DW_AT_producer));
-    let values = match producer.is_some_and(|producer| producer.starts_with("GNU ")) {
-        true => located.claimed,
-        false => located.arguments,
-    };
+    // LLVM marks its conventions, and sometimes misplaces an argument that is assigned at once. GCC
+    // misplaces a struct that it has taken apart, where another is split between registers and stack.
+    let producer = function.root().ok()?.text(gimli::DW_AT_producer)?;
+    let parameters = located.signature.parameters.iter();
+    let both = located.claimed.iter().zip(&located.arguments);
+    let values = parameters.zip(both).map(|(parameter, (claimed, vetted))| {
+        match producer.starts_with("GNU ") && !is_aggregate(&scratch, parameter.ty) {
+            true => claimed,
+            false => vetted,
+        }
+    });
     let home_of = |source| match source {
         Source::Register(register) => {
             let rank = places
@@ -104,7 +106,6 @@ fn arrivals(function: &Die<'_>, (entry, body): (Entry<'_>, Body<'_>)) -> Option<
         _ => None,
     };
     let found: Vec<_> = values
-        .iter()
         .map(|value| value.first().map(|piece| piece.source))
         .collect();
     // Two in one place are no convention, but one that has been given the other's value.

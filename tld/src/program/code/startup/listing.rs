@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use object::{Object, ObjectSection, SectionIndex, elf};
 
-use crate::arch::patches::{Flow, Instruction, InstructionSet};
+use crate::arch::patches::{Flow, Instruction, InstructionSet, Role};
 use crate::arch::{Conditions, Step, Steps};
 use crate::program::code::{Code, Routine};
 use crate::program::elf::has_flag;
@@ -93,7 +93,8 @@ impl<'a> Listing<'a> {
     /// The instruction that can run next without a jump.
     pub fn after(&self, instruction: &Instruction) -> Option<u64> {
         // A call that ends a function does not return, and a trap may be a call for the system.
-        let is_last = instruction.flow != Flow::Next && self.starts_function(instruction.end());
+        let is_last = (instruction.flow != Flow::Next || instruction.role == Role::Padding)
+            && self.starts_function(instruction.end());
         let goes_on = instruction.goes_on() || instruction.flow == Flow::Trap;
         (goes_on && !is_last).then(|| instruction.end())
     }
