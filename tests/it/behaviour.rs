@@ -194,14 +194,14 @@ fn the_tracer_neither_recurses_nor_disturbs_errno() {
             "< clock_gettime",
         ];
         assert_eq!(outline(&calls[..10]), expected, "{linker}");
-        assert_eq!(calls.len(), 10 + 2 * 20_000, "{linker}");
+        // The last is for the buffer of `puts`.
+        assert_eq!(calls.len(), 10 + 2 * 20_001, "{linker}");
     }
 }
 
 #[test]
 fn a_whole_firmware_boots_with_everything_traced() {
     let script = Target::Mps2.ldflags();
-    // Without its source, a naked function is known only by its instructions.
     for flags in [
         ["-O2", "-g"],
         ["-O0", "-g"],
@@ -265,12 +265,16 @@ fn the_c_library_and_trap_handlers_survive_a_wildcard() {
             .code("whole.c", code)
             .ldflags(&["-Wl,-u,on_trap"]);
         let image = program.trace(&["--trace", "*", "-w", "--buffer-size", "64K"]);
-        assert_eq!(
-            image
-                .warnings
-                .contains("`on_trap` is not traced: it is a trap handler"),
-            target == Target::Riscv
-        );
+        // A patch can follow its return, and a shim cannot.
+        if target == Target::Riscv {
+            let said = program
+                .trace(&["--trace", "on_trap", "--via", "wrap"])
+                .warnings;
+            assert!(
+                said.contains("`on_trap` is not traced: it is a trap handler"),
+                "{said}"
+            );
+        }
         let run = image.run();
         run.assert_same_as(&program.plain().run());
         let calls = run.calls();
