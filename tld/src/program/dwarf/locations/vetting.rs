@@ -248,7 +248,7 @@ fn claimed_slots(machine: Machine<'_>, candidate: &Candidate) -> Vec<Slot> {
     slots
 }
 
-/// Whether each bank is filled upwards, and no word goes on the stack while a register is free.
+/// Whether each bank is filled upwards, and nothing goes on the stack while its like gets a register.
 fn is_in_order(
     machine: Machine<'_>,
     candidates: &[Candidate],
@@ -256,6 +256,7 @@ fn is_in_order(
 ) -> bool {
     let mut last: Vec<((Bank, usize), i64)> = Vec::new();
     let mut registers_are_used_up = false;
+    let mut on_stack: Vec<TypeId> = Vec::new();
     for candidate in distinct.map(|index| &candidates[index]) {
         let mut slots = slots_in_order(machine, candidate);
         if slots.is_empty() {
@@ -265,14 +266,17 @@ fn is_in_order(
         for &(bank, position) in &slots {
             let lane = lane(bank, candidate);
             match last.iter_mut().find(|(known, _)| *known == lane) {
+                _ if bank != Bank::Stack && on_stack.contains(&candidate.ty) => return false,
                 _ if bank == Bank::Integers && registers_are_used_up => return false,
                 Some((_, before)) if *before >= position => return false,
                 Some((_, before)) => *before = position,
                 None => last.push((lane, position)),
             }
         }
-        registers_are_used_up |=
-            candidate.is_integer_word && slots.iter().any(|&(bank, _)| bank == Bank::Stack);
+        if slots.iter().any(|&(bank, _)| bank == Bank::Stack) {
+            registers_are_used_up |= candidate.is_integer_word;
+            on_stack.push(candidate.ty);
+        }
     }
     true
 }
