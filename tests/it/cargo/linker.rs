@@ -50,7 +50,7 @@ fn package(name: &'static str, rest: &str) -> Package {
 
 #[test]
 fn dependencies_and_own_functions_are_traced_and_edits_relink() {
-    let metadata = "[package.metadata.tld]\ntrace = [\"sum_*\", \"own_kept\"]\n\
+    let metadata = "[package.metadata.tld]\ntrace = [\"sum_t*\", \"own_kept\"]\n\
                     [profile.lto]\ninherits = \"dev\"\nopt-level = 2\nlto = true\n";
     let package = package("linked", metadata);
     assert_eq!(package.cargo("run").succeeds().stdout, "6\n5\n");
@@ -80,13 +80,13 @@ fn dependencies_and_own_functions_are_traced_and_edits_relink() {
     package.write("my trace.toml", "trace = [\"sum_tree\"]");
     assert_says(&with_file("build").fails(), "did you mean `sum_three`?");
 
-    package.write("my trace.toml", "trace = [\"own_kept\"]");
+    package.write("my trace.toml", "trace = [\"own_kept\"]\nvia = \"wrap\"");
     let without_dwarf = with_file("rustc -- -Cdebuginfo=0 -Cstrip=debuginfo").fails();
     assert_says(&without_dwarf, "`debug = true`");
 
     package.write(
         "my trace.toml",
-        "trace = [\"sum_*\", \"own_*\"]\nwarn = true",
+        "trace = [\"sum_*\", \"own_*\"]\nwarn = true\nvia = \"wrap\"",
     );
     let run = with_file("run --profile lto").succeeds();
     assert_eq!(run.stdout, "6\n5\n");
