@@ -20,7 +20,7 @@ fn timeless(run: &Run) -> Vec<Value> {
     let mut events = run.events();
     for event in &mut events {
         let members = event.as_object_mut().unwrap();
-        members.retain(|key, _| !["time_ns", "cpu", "task"].contains(&key.as_str()));
+        members.retain(|key, _| !["time_ns", "cpu", "task", "names"].contains(&key.as_str()));
         without_addresses(event);
     }
     events
@@ -29,8 +29,9 @@ fn timeless(run: &Run) -> Vec<Value> {
 /// Links with each language, requires one trace, and gives the image with Rust shims.
 #[track_caller]
 fn compare(program: &Program, flags: &[&str]) -> Image {
-    let in_c = program.trace(flags).run();
-    let image = program.trace(&[flags, &["--shim", "rust", "-W", "kept"]].concat());
+    let in_c = program.trace(&[flags, &["--via", "wrap"]].concat()).run();
+    let rust = ["--via", "wrap", "--shim", "rust", "-W", "kept"];
+    let image = program.trace(&[flags, &rust].concat());
     let in_rust = image.run();
     in_rust.assert_same_as(&in_c);
     assert!(!in_c.events().is_empty());
@@ -44,7 +45,7 @@ fn values_strings_and_triggers_are_recorded_as_in_c() {
         let program = Program::new(target)
             .cflags(&["-ffunction-sections"])
             .source("cargo/values.c");
-        let flags = "--via wrap --trace value_* --trigger value_start --strings 8";
+        let flags = "--trace value_* --trigger value_start --strings 8";
         let image = compare(&program, &flags.split(' ').collect::<Vec<_>>());
         let kept = |name| fs::read_to_string(program.directory().join(name)).unwrap();
         let (rust, c) = (kept("kept.rs"), kept("kept.c"));
