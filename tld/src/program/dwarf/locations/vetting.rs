@@ -91,6 +91,9 @@ pub fn vet(machine: Machine<'_>, candidates: &[Candidate], trust: Trust) -> Vec<
             value.clear();
         }
     }
+    if trust.entry_locations {
+        vetting.doubt_structs_behind_a_split(&mut values);
+    }
     values
 }
 
@@ -108,6 +111,19 @@ impl Vetting<'_> {
         // GCC keeps a first location only for a scalar, and may give a struct's after an assignment.
         let candidate = &self.candidates[index];
         self.trust.entry_locations && candidate.is_scalar && !candidate.claim.is_traced_back
+    }
+
+    /// Where a struct is split between registers and stack, GCC for Arm shifts the stack offsets of
+    /// the structs after it. One whose place is unknown may be so split.
+    fn doubt_structs_behind_a_split(&self, values: &mut [Value]) {
+        let mut may_be_shifted = false;
+        for index in (0..values.len()).filter(|&index| !self.candidates[index].is_scalar) {
+            let uses = |bank| self.slots[index].iter().any(|slot| slot.0 == bank);
+            if may_be_shifted && uses(Bank::Stack) {
+                values[index].clear();
+            }
+            may_be_shifted |= values[index].is_empty() || uses(Bank::Stack) && uses(Bank::Integers);
+        }
     }
 
     /// The others that claim some of the same place.
