@@ -92,7 +92,10 @@ fn dependencies_and_own_functions_are_traced_and_edits_relink() {
     assert_eq!(run.stdout, "6\n5\n");
     assert_eq!(package.calls(), [&CALLS[..], &own].concat());
     assert_says(&run.stderr, "`own_small`");
-    assert_says(&run.stderr, "`own_rust` is not traced: it has the Rust ABI");
+    assert_says(
+        &run.stderr,
+        "`own_rust` is not traced: it may have the Rust ABI",
+    );
 
     package.cargo("build").env("TLD_DISABLE", "1").succeeds();
     assert!(!is_traced(&package.program()));
