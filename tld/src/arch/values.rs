@@ -34,6 +34,8 @@ pub struct Places {
     pub call_frame: i64,
     /// From there to the first argument on the stack.
     pub first_on_stack: i64,
+    /// GCC gives wrong stack offsets for structs once an argument is split between registers and stack.
+    pub split_shifts_structs: bool,
     /// In the order in which they are taken.
     pub integer_arguments: &'static [Register],
     pub float_arguments: Range<Register>,

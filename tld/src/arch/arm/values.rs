@@ -13,6 +13,7 @@ impl Values for Arm {
             stack_pointer: SP,
             call_frame: 0,
             first_on_stack: 0,
+            split_shifts_structs: true,
             integer_arguments: &[0, 1, 2, 3],
             float_arguments: S0..S0 + 16,
             integer_results: [0, 1],

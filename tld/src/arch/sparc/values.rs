@@ -16,6 +16,7 @@ impl Values for Sparc {
             stack_pointer: SP,
             call_frame: 0,
             first_on_stack: 92,
+            split_shifts_structs: false,
             integer_arguments: &[8, 9, 10, 11, 12, 13],
             float_arguments: 0..0,
             integer_results: [8, 9],

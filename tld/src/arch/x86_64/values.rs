@@ -12,6 +12,7 @@ impl Values for X86_64 {
             stack_pointer: RSP,
             call_frame: 8,
             first_on_stack: 8,
+            split_shifts_structs: false,
             integer_arguments: &[5, 4, 1, 2, 8, 9],
             float_arguments: XMM0..XMM0 + 8,
             integer_results: [RAX, RDX],

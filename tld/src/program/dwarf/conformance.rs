@@ -11,6 +11,7 @@ use super::locations::{self, Body};
 use super::types::TypeReader;
 use crate::abi::passing::{Home, is_aggregate};
 use crate::abi::{Passing, Signature, Source, TypeTable, layout};
+use crate::arch::Cpu;
 use crate::schema::TypeId;
 
 /// The most types of one signature whose alignment is put in doubt.
@@ -25,12 +26,13 @@ pub fn conforming(
     types: &mut TypeTable,
 ) -> Option<Signature> {
     let cpu = code.1.cpu;
-    let has_homes = cpu
-        .passing(&signature, types)
-        .homes
-        .iter()
-        .any(Option::is_some);
-    let Some(found) = has_homes.then(|| arrivals(function, code)).flatten() else {
+    let usual = cpu.passing(&signature, types);
+    let has_homes = usual.homes.iter().any(Option::is_some);
+    let has_split = has_split_argument(cpu, &signature, types, &usual);
+    let Some(found) = has_homes
+        .then(|| arrivals(function, code, has_split))
+        .flatten()
+    else {
         return Some(signature);
     };
     // The address of a C++ result comes first, and DWARF does not list it.
@@ -43,7 +45,7 @@ pub fn conforming(
                 .is_none_or(|(found, expected)| found == expected)
         })
     };
-    if agrees(&cpu.passing(&signature, types)) {
+    if agrees(&usual) {
         return Some(signature);
     }
     let passed: BTreeSet<_> = signature
@@ -72,20 +74,43 @@ pub fn conforming(
         .then_some(variant)
 }
 
+/// Whether an argument starts in the integer registers and ends on the stack.
+fn has_split_argument(
+    cpu: &Cpu,
+    signature: &Signature,
+    types: &TypeTable,
+    passing: &Passing,
+) -> bool {
+    let registers = cpu
+        .places()
+        .map_or(0, |places| places.integer_arguments.len() as u32);
+    let mut arguments = signature.parameters.iter().zip(passing.homes);
+    !passing.homes.contains(&Some(Home::Stack(0)))
+        && arguments.any(|(parameter, home)| {
+            let words = types[parameter.ty].size.div_ceil(cpu.pointer_size());
+            matches!(home, Some(Home::Integer(rank)) if u32::from(rank) + words > registers)
+        })
+}
+
 /// Where DWARF says that each argument starts, as far as it is sure.
-fn arrivals(function: &Die<'_>, (entry, body): (Entry<'_>, Body<'_>)) -> Option<Vec<Option<Home>>> {
+fn arrivals(
+    function: &Die<'_>,
+    (entry, body): (Entry<'_>, Body<'_>),
+    has_split: bool,
+) -> Option<Vec<Option<Home>>> {
     let places = body.cpu.places()?;
+    let is_shifted = has_split && places.split_shifts_structs;
     let mut scratch = TypeTable::default();
     let mut reader = TypeReader::new(body.cpu, &mut scratch);
     reader.is_lenient = true;
     let located = locations::locate(function, &entry, body, &mut reader)?;
-    // LLVM marks its conventions, and sometimes misplaces an argument that is assigned at once. GCC
-    // misplaces a struct that it has taken apart, where another is split between registers and stack.
+    // LLVM marks its conventions, and sometimes misplaces an argument that is assigned at once.
     let producer = function.root().ok()?.text(gimli::DW_AT_producer)?;
     let parameters = located.signature.parameters.iter();
     let both = located.claimed.iter().zip(&located.arguments);
     let values = parameters.zip(both).map(|(parameter, (claimed, vetted))| {
-        match producer.starts_with("GNU ") && !is_aggregate(&scratch, parameter.ty) {
+        match producer.starts_with("GNU ") && !(is_shifted && is_aggregate(&scratch, parameter.ty))
+        {
             true => claimed,
             false => vetted,
         }

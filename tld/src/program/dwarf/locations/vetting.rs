@@ -91,7 +91,7 @@ pub fn vet(machine: Machine<'_>, candidates: &[Candidate], trust: Trust) -> Vec<
             value.clear();
         }
     }
-    if trust.entry_locations {
+    if trust.entry_locations && machine.places.split_shifts_structs {
         vetting.doubt_structs_behind_a_split(&mut values);
     }
     values
@@ -113,8 +113,7 @@ impl Vetting<'_> {
         self.trust.entry_locations && candidate.is_scalar && !candidate.claim.is_traced_back
     }
 
-    /// Where a struct is split between registers and stack, GCC for Arm shifts the stack offsets of
-    /// the structs after it. One whose place is unknown may be so split.
+    /// A struct whose place is unknown may be the one that is split between registers and stack.
     fn doubt_structs_behind_a_split(&self, values: &mut [Value]) {
         let mut may_be_shifted = false;
         for index in (0..values.len()).filter(|&index| !self.candidates[index].is_scalar) {
