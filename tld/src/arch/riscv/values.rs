@@ -12,7 +12,7 @@ impl Values for RiscV {
             stack_pointer: SP,
             call_frame: 0,
             first_on_stack: 0,
-            split_shifts_structs: false,
+            split_shifts_structs: true,
             integer_arguments: &[10, 11, 12, 13, 14, 15, 16, 17],
             float_arguments: FA0..FA0 + 8,
             integer_results: [10, 11],

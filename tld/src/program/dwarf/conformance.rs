@@ -17,6 +17,9 @@ use crate::schema::TypeId;
 /// The most types of one signature whose alignment is put in doubt.
 const MOST_DOUBTED: usize = 6;
 
+/// GCC shifts structs by the room that it makes for a split argument, which keeps the stack aligned.
+const SHIFT_UNIT: u32 = 8;
+
 /// `signature`, which was read from `function`, with the alignments that explain where its
 /// arguments arrive. `None` if none do, or if several do that a shim would pass differently.
 pub fn conforming(
@@ -28,22 +31,27 @@ pub fn conforming(
     let cpu = code.1.cpu;
     let usual = cpu.passing(&signature, types);
     let has_homes = usual.homes.iter().any(Option::is_some);
-    let has_split = has_split_argument(cpu, &signature, types, &usual);
-    let Some(found) = has_homes
-        .then(|| arrivals(function, code, has_split))
-        .flatten()
-    else {
+    let is_shifted = shifts_structs(cpu, &signature, types, &usual);
+    let Some(found) = has_homes.then(|| arrivals(function, code)).flatten() else {
         return Some(signature);
     };
     // The address of a C++ result comes first, and DWARF does not list it.
     let hidden = signature.parameters.len().saturating_sub(found.len());
+    let may_be_shifted: Vec<_> = (signature.parameters.iter().skip(hidden))
+        .map(|parameter| is_shifted && is_aggregate(types, parameter.ty))
+        .collect();
     let agrees = |passing: &Passing| {
-        let mut pairs = found.iter().zip(passing.homes.iter().skip(hidden));
-        pairs.all(|(found, expected)| {
-            found
-                .zip(*expected)
-                .is_none_or(|(found, expected)| found == expected)
-        })
+        let pairs = found.iter().zip(passing.homes.iter().skip(hidden));
+        pairs
+            .zip(&may_be_shifted)
+            .all(
+                |((found, expected), &may_be_shifted)| match found.zip(*expected) {
+                    Some((Home::Stack(found), Home::Stack(expected))) if may_be_shifted => {
+                        found <= expected && (expected - found).is_multiple_of(SHIFT_UNIT)
+                    }
+                    homes => homes.is_none_or(|(found, expected)| found == expected),
+                },
+            )
     };
     if agrees(&usual) {
         return Some(signature);
@@ -74,47 +82,32 @@ pub fn conforming(
         .then_some(variant)
 }
 
-/// Whether an argument starts in the integer registers and ends on the stack.
-fn has_split_argument(
-    cpu: &Cpu,
-    signature: &Signature,
-    types: &TypeTable,
-    passing: &Passing,
-) -> bool {
-    let registers = cpu
-        .places()
-        .map_or(0, |places| places.integer_arguments.len() as u32);
+/// Whether an argument starts in registers and ends on the stack, where that misleads GCC.
+fn shifts_structs(cpu: &Cpu, signature: &Signature, types: &TypeTable, passing: &Passing) -> bool {
+    let Some(places) = cpu.places().filter(|places| places.split_shifts_structs) else {
+        return false;
+    };
+    let registers = places.integer_arguments.len() as u32;
     let mut arguments = signature.parameters.iter().zip(passing.homes);
-    !passing.homes.contains(&Some(Home::Stack(0)))
-        && arguments.any(|(parameter, home)| {
-            let words = types[parameter.ty].size.div_ceil(cpu.pointer_size());
-            matches!(home, Some(Home::Integer(rank)) if u32::from(rank) + words > registers)
-        })
+    arguments.any(|(parameter, home)| {
+        let words = types[parameter.ty].size.div_ceil(cpu.pointer_size());
+        matches!(home, Some(Home::Integer(rank)) if u32::from(rank) + words > registers)
+    })
 }
 
 /// Where DWARF says that each argument starts, as far as it is sure.
-fn arrivals(
-    function: &Die<'_>,
-    (entry, body): (Entry<'_>, Body<'_>),
-    has_split: bool,
-) -> Option<Vec<Option<Home>>> {
+fn arrivals(function: &Die<'_>, (entry, body): (Entry<'_>, Body<'_>)) -> Option<Vec<Option<Home>>> {
     let places = body.cpu.places()?;
-    let is_shifted = has_split && places.split_shifts_structs;
     let mut scratch = TypeTable::default();
     let mut reader = TypeReader::new(body.cpu, &mut scratch);
     reader.is_lenient = true;
     let located = locations::locate(function, &entry, body, &mut reader)?;
     // LLVM marks its conventions, and sometimes misplaces an argument that is assigned at once.
     let producer = function.root().ok()?.text(gimli::DW_AT_producer)?;
-    let parameters = located.signature.parameters.iter();
-    let both = located.claimed.iter().zip(&located.arguments);
-    let values = parameters.zip(both).map(|(parameter, (claimed, vetted))| {
-        match producer.starts_with("GNU ") && !(is_shifted && is_aggregate(&scratch, parameter.ty))
-        {
-            true => claimed,
-            false => vetted,
-        }
-    });
+    let values = match producer.starts_with("GNU ") {
+        true => located.claimed,
+        false => located.arguments,
+    };
     let home_of = |source| match source {
         Source::Register(register) => {
             let rank = places
@@ -131,6 +124,7 @@ fn arrivals(
         _ => None,
     };
     let found: Vec<_> = values
+        .iter()
         .map(|value| value.first().map(|piece| piece.source))
         .collect();
     // Two in one place are no convention, but one that has been given the other's value.

@@ -113,15 +113,17 @@ impl Vetting<'_> {
         self.trust.entry_locations && candidate.is_scalar && !candidate.claim.is_traced_back
     }
 
-    /// A struct whose place is unknown may be the one that is split between registers and stack.
+    /// An argument whose place is unknown may be the one that is split between registers and stack.
     fn doubt_structs_behind_a_split(&self, values: &mut [Value]) {
         let mut may_be_shifted = false;
-        for index in (0..values.len()).filter(|&index| !self.candidates[index].is_scalar) {
-            let uses = |bank| self.slots[index].iter().any(|slot| slot.0 == bank);
-            if may_be_shifted && uses(Bank::Stack) {
-                values[index].clear();
+        for ((candidate, slots), value) in self.candidates.iter().zip(&self.slots).zip(values) {
+            let is_on_stack = slots.iter().any(|slot| slot.0 == Bank::Stack);
+            if may_be_shifted && is_on_stack && !candidate.is_scalar {
+                value.clear();
             }
-            may_be_shifted |= values[index].is_empty() || uses(Bank::Stack) && uses(Bank::Integers);
+            let starts_before_stack = slots.first().is_some_and(|&first| first < (Bank::Stack, 0));
+            may_be_shifted |= candidate.roles.len() > self.machine.word
+                && (value.is_empty() || is_on_stack && starts_before_stack);
         }
     }
 
