@@ -21,6 +21,9 @@ fn check(rtems: Rtems, (cpus, real_cpus): (u32, u32), also_traced: &str) -> Vec<
         also_traced,
         "--buffer-size",
         "256K",
+        // The host gives a patched tail call its exit after the callee's, and `rtrace` before.
+        "--via",
+        "wrap",
     ];
     rtems.link(&flags, &objects).succeeds();
     let console = rtems

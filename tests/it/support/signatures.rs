@@ -3,6 +3,7 @@
 //! Each function is called from another file, and from its own with values kept in registers
 //! across the call. The program prints a hash of every value that arrives or comes back.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use serde_json::{Value, json};
@@ -11,6 +12,9 @@ use super::Program;
 use super::random::{Random, agrees};
 
 const AGGREGATES: usize = 24;
+/// Of thirty functions, whose structs lie on the stack far more often than in real programs.
+const MOST_IN_DOUBT: usize = 8;
+
 /// Arguments are never cut below this many bytes.
 const ARGUMENT_BYTES: usize = 256;
 
@@ -113,14 +117,31 @@ impl RandomProgram {
     /// Requires exactly the calls that the program makes, with the values that it passes.
     #[track_caller]
     pub fn assert_recorded(&self, events: &[Value], context: &str) {
+        // A function whose packing is in doubt gets a patch, which may lack values but has no wrong one.
+        let mut patched = BTreeSet::new();
         for (event, expected) in events.iter().zip(&self.expected) {
+            let mut expected = expected.clone();
+            let arguments = (0..event["args"].as_array().map_or(0, Vec::len))
+                .map(|index| format!("/args/{index}"));
+            for place in arguments.chain(["/ret".to_owned()]) {
+                if event.pointer(&place) == Some(&Value::Null)
+                    && let Some(value) = expected.pointer_mut(&place)
+                    && !value.take().is_null()
+                {
+                    patched.insert(event["name"].as_str());
+                }
+            }
             assert!(
-                agrees(event, expected),
+                agrees(event, &expected),
                 "{context}\nrecorded {event}\nexpected {expected}\n{}",
                 self.header
             );
         }
         assert_eq!(events.len(), self.expected.len(), "{context}");
+        assert!(
+            patched.len() <= MOST_IN_DOUBT,
+            "{context}: values lack in {patched:?}"
+        );
     }
 
     fn any_type(&mut self) -> Type {

@@ -53,9 +53,6 @@ pub fn conforming(
                 },
             )
     };
-    if agrees(&usual) {
-        return Some(signature);
-    }
     let passed: BTreeSet<_> = signature
         .parameters
         .iter()
@@ -65,7 +62,7 @@ pub fn conforming(
         .into_iter()
         .filter_map(|id| Some((TypeId(id), layout::realigned(types, TypeId(id))?)));
     let doubted: Vec<_> = doubted.take(MOST_DOUBTED).collect();
-    let variants = (1..1_u32 << doubted.len()).map(|choice| {
+    let variants = (0..1_u32 << doubted.len()).map(|choice| {
         let mut variant = signature.clone();
         for parameter in &mut variant.parameters {
             let index = doubted.iter().position(|&(ty, _)| ty == parameter.ty);
