@@ -83,7 +83,12 @@ fn a_ring_is_read_through_openocd_while_it_is_overwritten() {
     watch.wait_for("\"ret\":0}");
     chip.qemu.type_in("f");
     watch.wait_for("\"ret\":425}");
-    chip.qemu.type_in("rs");
+    // A reset drops a key that is already in the UART.
+    chip.qemu.type_in("r");
+    assert!(eventually(
+        || chip.qemu.stdout().matches("booted").count() == 2
+    ));
+    chip.qemu.type_in("s");
     assert!(eventually(
         || watch.stdout().matches("\"ret\":0}").count() == 2
     ));
