@@ -118,7 +118,9 @@ impl Vetting<'_> {
         let mut may_be_shifted = false;
         for ((candidate, slots), value) in self.candidates.iter().zip(&self.slots).zip(values) {
             let is_on_stack = slots.iter().any(|slot| slot.0 == Bank::Stack);
-            if may_be_shifted && is_on_stack && !candidate.is_scalar {
+            // A shifted offset may lie where the function has stored a register.
+            let is_from_frame = is_on_stack || candidate.claim.is_traced_back;
+            if may_be_shifted && is_from_frame && !candidate.is_scalar {
                 value.clear();
             }
             let starts_before_stack = slots.first().is_some_and(|&first| first < (Bank::Stack, 0));
