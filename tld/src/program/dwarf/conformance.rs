@@ -53,10 +53,19 @@ pub fn conforming(
                 },
             )
     };
+    // DWARF hides `packed`, and from GCC also `aligned(8)` on a struct of eight bytes, which
+    // counts only on the stack.
+    let may_hide = |ty: TypeId, index: usize| {
+        types.layout(ty).member_align >= 8
+            || types[ty].size == 8 && matches!(usual.homes.get(index), Some(Some(Home::Stack(_))))
+    };
+    let is_as_usual = agrees(&usual);
     let passed: BTreeSet<_> = signature
         .parameters
         .iter()
-        .map(|parameter| parameter.ty.0)
+        .enumerate()
+        .filter(|(index, parameter)| !is_as_usual || may_hide(parameter.ty, *index))
+        .map(|(_, parameter)| parameter.ty.0)
         .collect();
     let doubted = passed
         .into_iter()
