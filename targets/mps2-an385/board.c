@@ -37,10 +37,14 @@ void NMI_Handler(void) __attribute__((weak, alias("halt")));
 void HardFault_Handler(void) __attribute__((weak, alias("halt")));
 void TIMER1_Handler(void) __attribute__((weak, alias("halt")));
 
+#ifdef BOARD_HAS_KERNEL
+void SVC_Handler(void), PendSV_Handler(void), SysTick_Handler(void);
+#else
 static void on_systick(void)
 {
     timer_handler();
 }
+#endif
 
 void Reset_Handler(void)
 {
@@ -64,7 +68,13 @@ __attribute__((section(".vectors"), used)) static const handler_t vectors[48] = 
     [1] = Reset_Handler,
     [2] = NMI_Handler,
     [3] = HardFault_Handler,
+#ifdef BOARD_HAS_KERNEL
+    [11] = SVC_Handler,
+    [14] = PendSV_Handler,
+    [15] = SysTick_Handler,
+#else
     [15] = on_systick,
+#endif
     [16 + TIMER1_IRQ] = TIMER1_Handler,
 };
 
