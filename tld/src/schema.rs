@@ -33,6 +33,16 @@ pub struct Schema {
     pub probes: Vec<Probe>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<Script>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<Kernel>,
+}
+
+/// The kernel that the link found.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub name: String,
+    /// Whether a task with a higher number for its priority runs first.
+    pub higher_is_urgent: bool,
 }
 
 /// A program of the tracing language that runs in the shims.

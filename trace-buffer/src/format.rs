@@ -153,6 +153,8 @@ pub mod record {
     pub const PAUSE: u16 = 5;
     /// Marker: the target was reset here. How long that took is not known.
     pub const RESET: u16 = 6;
+    /// Marker: what a task or one of a kernel's objects is called. See [`name`](super::name).
+    pub const NAME: u16 = 8;
     /// A record in place of an exit, where a function leaves by a jump. Its values are the index
     /// of the function's probe, and the low 32 bits of the jump's target as the ELF has it.
     pub const TAIL_CALL: u16 = 15;
@@ -211,6 +213,52 @@ pub mod record {
     /// Whether a code that is not a marker's stands for an exit or a tail call.
     pub const fn is_exit(code: u16) -> bool {
         code % 2 == 1
+    }
+}
+
+/// The first word of a [`NAME`](record::NAME) marker, above its code. The id follows, then the
+/// current and the real priority if it has them, then the text, padded to a word.
+pub mod name {
+    /// The [`kind`] of a task.
+    pub const TASK: u32 = 1;
+    /// The kind of the task that runs when no other can.
+    pub const IDLE_TASK: u32 = 2;
+    /// The kind of an object that carries data.
+    pub const QUEUE: u32 = 3;
+    /// The kind of a lock that has an owner.
+    pub const MUTEX: u32 = 4;
+    /// The kind of a semaphore that counts to one.
+    pub const BINARY_SEMAPHORE: u32 = 5;
+    /// The kind of a semaphore that counts further.
+    pub const SEMAPHORE: u32 = 6;
+
+    /// Where the four bits of the kind start.
+    pub const KIND_SHIFT: u32 = 16;
+    /// Set if the task has just been made, and so is not the one that had its id before.
+    pub const IS_NEW: u32 = 1 << 20;
+    /// Set if two priorities follow the id.
+    pub const HAS_PRIORITIES: u32 = 1 << 21;
+    /// Where the length of the text starts.
+    pub const LENGTH_SHIFT: u32 = 24;
+
+    /// What the id stands for. Zero if that is not known.
+    pub const fn kind(first: u32) -> u32 {
+        first >> KIND_SHIFT & 0xF
+    }
+
+    /// The bytes of text. A zero among them ends it.
+    pub const fn length(first: u32) -> usize {
+        (first >> LENGTH_SHIFT) as usize
+    }
+
+    /// The index of the text's first word.
+    pub const fn words_before_text(first: u32) -> usize {
+        if first & HAS_PRIORITIES != 0 { 4 } else { 2 }
+    }
+
+    /// The length of the marker.
+    pub const fn words(first: u32) -> usize {
+        words_before_text(first) + length(first).div_ceil(4)
     }
 }
 

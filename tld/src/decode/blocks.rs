@@ -1,10 +1,13 @@
 //! The words of a stream's blocks to items, wherever the blocks come from.
 
-use trace_buffer::format::{doubt, record};
+use std::collections::HashMap;
+
+use trace_buffer::format::{doubt, name, record};
 
 use super::doubts::Watch;
 use super::index::Tail;
 use super::item::{Context, Item, ItemKind, Jump, TaskState};
+use super::roster::Introduction;
 use super::{Trace, double_word, word};
 use crate::schema::{ProbeKind, Schema};
 
@@ -36,6 +39,7 @@ pub(super) fn measure(trace: &Trace, bytes: &[u8]) -> Measure {
         record::CONTEXT => (record::CONTEXT_WORDS, &[][..]),
         record::TASK_CONTEXT => (record::TASK_CONTEXT_WORDS, &[][..]),
         record::LOST => (record::LOST_WORDS, &[][..]),
+        record::NAME => (name::words(first), &[][..]),
         record::PAUSE | record::RESET => (1, &[][..]),
         record::TAIL_CALL => (record::TAIL_CALL_WORDS, &[][..]),
         _ => match trace.layouts.of(code) {
@@ -75,6 +79,10 @@ pub(super) struct Blocks {
     has_time: bool,
     clock: Option<Clock>,
     has_context: bool,
+    /// Names that hold from the next record on.
+    introduced: Vec<Introduction>,
+    /// Each task's priorities, where name markers tell them and context markers do not.
+    states: HashMap<u32, TaskState>,
     /// Only on a board. Linux has a sound clock, and knows the context.
     pub watch: Option<Watch>,
 }
@@ -95,6 +103,8 @@ impl Blocks {
             has_time: false,
             clock: None,
             has_context: false,
+            introduced: Vec::new(),
+            states: HashMap::new(),
             watch: (schema.rings.cpus > 0).then(Watch::default),
         }
     }
@@ -117,10 +127,11 @@ impl Blocks {
     #[inline]
     pub fn read(
         &mut self,
-        schema: &Schema,
+        trace: &Trace,
         code: u16,
         bytes: &[u8],
     ) -> Result<Option<ItemKind>, Malformed> {
+        let schema = &trace.schema;
         let word = |index| word(bytes, index, schema.big_endian);
         let high_half = (word(0) >> 16) as u16;
         let returns = |probe: u32| {
@@ -156,12 +167,20 @@ impl Blocks {
                     cpu: high_half & !record::IN_INTERRUPT,
                     irq: high_half & record::IN_INTERRUPT != 0,
                     task: word(1),
-                    state: (code == record::TASK_CONTEXT).then(|| TaskState {
-                        priority: word(2),
-                        real_priority: word(3),
-                        state: word(4),
-                    }),
+                    life: 0,
+                    state: match code {
+                        record::TASK_CONTEXT => Some(TaskState {
+                            priority: word(2),
+                            real_priority: word(3),
+                            state: word(4),
+                        }),
+                        _ => self.states.get(&word(1)).copied(),
+                    },
                 };
+                None
+            }
+            (record::NAME, _) => {
+                self.introduce(Introduction::read(bytes, schema.big_endian));
                 None
             }
             (record::LOST, _) => {
@@ -188,6 +207,10 @@ impl Blocks {
                     watch.record(code, clock.ticks, clock.rate, schema.clock.bits);
                 }
                 self.accounted = self.accounted.saturating_add(1);
+                if !self.introduced.is_empty() {
+                    let time_ns = self.item.time_ns;
+                    (self.introduced.drain(..)).for_each(|told| trace.roster.note(told, time_ns));
+                }
                 Some(ItemKind::Record {
                     code,
                     tag: high_half,
@@ -197,6 +220,17 @@ impl Blocks {
             }
             _ => return Err(Malformed),
         })
+    }
+
+    #[cold]
+    fn introduce(&mut self, told: Introduction) {
+        if let Some(state) = told.state {
+            self.states.insert(told.id, state);
+            if told.id == self.item.context.task {
+                self.item.context.state = Some(state);
+            }
+        }
+        self.introduced.push(told);
     }
 
     /// What was lost after the last block that is there, as the stream's tail tells.

@@ -9,7 +9,7 @@
 
 use std::collections::BTreeMap;
 
-use trace_buffer::format::{self, chunk, frame, record};
+use trace_buffer::format::{self, chunk, frame, name, record};
 
 use super::input::Input;
 use super::{Context, Trace};
@@ -87,6 +87,7 @@ impl Builder {
             ]),
             probes: Vec::new(),
             script: None,
+            kernel: None,
         };
         Self {
             schema,
@@ -216,6 +217,24 @@ impl Builder {
     /// `record::PAUSE` or `record::RESET`.
     pub fn marker(&mut self, code: u16) -> &mut Self {
         self.item(&self.words(&[code.into()]));
+        self
+    }
+
+    /// A name marker. `kind` is from `format::name`.
+    pub fn name(&mut self, id: u32, kind: u32, text: &str) -> &mut Self {
+        self.name_with(id, kind << name::KIND_SHIFT, text)
+    }
+
+    /// Says that a task has just been made.
+    pub fn new_task(&mut self, id: u32, text: &str) -> &mut Self {
+        self.name_with(id, name::TASK << name::KIND_SHIFT | name::IS_NEW, text)
+    }
+
+    fn name_with(&mut self, id: u32, bits: u32, text: &str) -> &mut Self {
+        let first = u32::from(record::NAME) | bits | (text.len() as u32) << name::LENGTH_SHIFT;
+        self.item(&padded(
+            [&self.words(&[first, id]), text.as_bytes()].concat(),
+        ));
         self
     }
 

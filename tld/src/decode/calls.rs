@@ -210,9 +210,10 @@ impl<'t, M: Default> Calls<'t, M> {
             (ProbeKind::Function, _) => self.leave(record),
             _ => stack.calls.len(),
         };
-        let Context { cpu, task, irq, .. } = event.context;
+        let Context { cpu, irq, .. } = event.context;
         if irq {
-            let waiting = (!self.stack.calls.is_empty()).then(|| Lane::running(task, cpu));
+            let waiting =
+                (!self.stack.calls.is_empty()).then(|| Lane::running(event.context.task(), cpu));
             self.interrupt(cpu, waiting, event.time_ns);
         }
         if is_switch(record.probe) {
@@ -330,7 +331,10 @@ impl<'t, M: Default> Calls<'t, M> {
     fn switch(&mut self, event: &Event<'_>, record: &Record<'_>) {
         let cpu = event.context.cpu;
         for argument in record.arguments() {
-            let lane = Lane::running(argument.value.bits() as u32, cpu);
+            let task = self
+                .trace
+                .task_at(argument.value.bits() as u32, event.time_ns);
+            let lane = Lane::running(task, cpu);
             let is_switched_out = match argument.field.name.as_str() {
                 "from" => true,
                 "to" => false,

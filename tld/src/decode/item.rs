@@ -1,12 +1,26 @@
 //! What the readers of both file formats hand on: events that borrow nothing.
 
+use super::Task;
+
 /// Where a record was made. Other events have only the CPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Context {
     pub cpu: u16,
     pub irq: bool,
     pub task: u32,
+    /// See [`Task::life`].
+    pub life: u32,
     pub state: Option<TaskState>,
+}
+
+impl Context {
+    #[inline]
+    pub fn task(&self) -> Task {
+        Task {
+            id: self.task,
+            life: self.life,
+        }
+    }
 }
 
 /// What an RTOS adds to the context.

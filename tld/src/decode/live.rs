@@ -74,14 +74,14 @@ impl<'t> Live<'t> {
 
     /// Takes the next item of the block, as measured. False if it makes no sense there.
     pub fn read(&mut self, id: u32, code: u16, item: &[u8]) -> bool {
-        let schema = &self.trace.schema;
+        let trace = self.trace;
         let stream = self.stream(id);
-        let Ok(kind) = stream.blocks.read(schema, code, item) else {
+        let Ok(kind) = stream.blocks.read(trace, code, item) else {
             return false;
         };
         let (made, values) = match kind {
             Some(ItemKind::Record { length, .. }) => (1, &item[item.len() - length..]),
-            _ if code == record::LOST => (word(item, 1, schema.big_endian), &[][..]),
+            _ if code == record::LOST => (word(item, 1, trace.schema.big_endian), &[][..]),
             _ => (0, &[][..]),
         };
         stream.made = stream.made.saturating_add(made.into());

@@ -26,6 +26,7 @@ mod lane;
 mod live;
 mod other_lanes;
 mod record;
+mod roster;
 mod rtems_format;
 mod silent_cpus;
 mod stream;
@@ -49,6 +50,8 @@ pub use item::{Context, Jump};
 pub use lane::Lane;
 pub use live::Live;
 pub use record::{Argument, Record, Text};
+#[allow(unused_imports)]
+pub use roster::{Kind, Object, Task};
 pub use value::{Decoded, Value};
 
 use crate::error::{Result, Warning};
@@ -70,6 +73,7 @@ pub struct Trace {
     pub names: BTreeMap<u64, String>,
     /// Where a process had its schema.
     pub schema_address: Option<u64>,
+    roster: roster::Roster,
     input: Input,
     layouts: Layouts,
     read_only: ReadOnly,
@@ -115,6 +119,7 @@ impl Trace {
             tables: None,
             names: BTreeMap::new(),
             schema_address: None,
+            roster: roster::Roster::default(),
             input,
             read_only: ReadOnly::default(),
             body,

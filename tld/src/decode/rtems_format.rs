@@ -76,6 +76,7 @@ impl Tables<'_> {
             format: VERSION,
             identity: 0,
             script: None,
+            kernel: None,
             name: "RTEMS trace".into(),
             big_endian: self.big_endian,
             pointer_size: self
@@ -294,6 +295,7 @@ impl<'t> Cursor<'t> {
                 cpu: 0,
                 irq: word(0) & IN_INTERRUPT != 0,
                 task: word(1),
+                life: 0,
                 state: Some(TaskState {
                     priority: word(2) >> 8 & 0xFF,
                     real_priority: word(2) & 0xFF,

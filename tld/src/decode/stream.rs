@@ -64,7 +64,7 @@ impl<'t> Cursor<'t> {
             let kind = match self.measure(self.rest.clone())? {
                 Measure::Item { code, length } => {
                     let bytes = self.window.held(self.rest.start, length);
-                    match self.blocks.read(&self.trace.schema, code, bytes) {
+                    match self.blocks.read(self.trace, code, bytes) {
                         Ok(kind) => {
                             self.rest.start += length as u64;
                             kind

@@ -12,6 +12,7 @@ use crate::schema::Probe;
 use crate::select::Point;
 
 pub struct JsonLines<'a> {
+    trace: &'a Trace,
     out: &'a mut dyn Write,
     filter: &'a Filter,
     /// By probe, the keys that never change: for its entry and for its exit.
@@ -21,12 +22,13 @@ pub struct JsonLines<'a> {
 }
 
 impl<'a> JsonLines<'a> {
-    pub fn new(trace: &Trace, filter: &'a Filter, out: &'a mut dyn Write) -> Self {
+    pub fn new(trace: &'a Trace, filter: &'a Filter, out: &'a mut dyn Write) -> Self {
         let both = |(probe, file): (&Probe, _)| {
             [probe.points()[0], Point::Return].map(|point| names(probe, file, point))
         };
         let probes = trace.schema.probes.iter();
         Self {
+            trace,
             out,
             filter,
             names: probes
@@ -118,6 +120,9 @@ impl View for JsonLines<'_> {
         line.put("{\"time_ns\":").integer(event.time_ns);
         line.put(",\"cpu\":").integer(context.cpu);
         line.put(",\"task\":").integer(context.task);
+        if let Some(name) = self.trace.task_name(context.task()) {
+            line.put(",\"task_name\":").json_string(&name);
+        }
         line.put(if context.irq {
             ",\"irq\":true"
         } else {

@@ -244,7 +244,7 @@ fn track_of(lane: Lane) -> u64 {
     match lane {
         Lane::Cpu(cpu) => 1 << 16 | u64::from(cpu),
         Lane::Interrupts(cpu) => 2 << 16 | u64::from(cpu),
-        Lane::Task(task) => 1 << 32 | u64::from(task),
+        Lane::Task(task) => (u64::from(task.life) + 1) << 32 | u64::from(task.id),
     }
 }
 

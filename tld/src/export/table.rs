@@ -233,7 +233,7 @@ impl Table {
                 &subject.also,
             );
             match subject.lane.as_ref().map(|(lane, _)| *lane) {
-                Some(Lane::Task(task)) => line.put(",\"task\":").integer(task),
+                Some(Lane::Task(task)) => line.put(",\"task\":").integer(task.id),
                 Some(Lane::Cpu(cpu)) => line.put(",\"task\":0,\"cpu\":").integer(cpu),
                 Some(Lane::Interrupts(cpu)) => line.put(",\"irq\":true,\"cpu\":").integer(cpu),
                 None => &mut line,

@@ -12,6 +12,7 @@ use crate::schema::{Probe, ProbeKind};
 use crate::select::Point;
 
 pub struct Listing<'a> {
+    trace: &'a Trace,
     out: &'a mut dyn Write,
     filter: &'a Filter,
     style: Style,
@@ -26,10 +27,11 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    pub fn new(trace: &Trace, filter: &'a Filter, out: &'a mut dyn Write) -> Self {
+    pub fn new(trace: &'a Trace, filter: &'a Filter, out: &'a mut dyn Write) -> Self {
         let schema = &trace.schema;
         let types = schema.types.0.iter();
         Self {
+            trace,
             out,
             filter,
             style: if trace.is_rtems_format() {
@@ -122,6 +124,9 @@ impl View for Listing<'_> {
                     .put(&describe_gap(event))
                     .put(" --")
             }
+        }
+        if let Some(name) = self.trace.task_name(event.context.task()) {
+            self.line.put("  [").put(&printable(&name)).put("]");
         }
         if self.shows_cpu {
             self.line.put("  [cpu ").integer(event.context.cpu).put("]");

@@ -217,7 +217,7 @@ impl Rows<'_> {
             None => line.put("          "),
         };
         match row.lane {
-            Some(Lane::Task(task)) => line.put("  ").hex(task.into(), 8),
+            Some(Lane::Task(task)) => line.put("  ").hex(task.id.into(), 8),
             Some(Lane::Cpu(cpu)) => match (self.has_tasks, self.has_many_cpus) {
                 (false, _) => line.display(format_args!("  cpu {cpu:<4}")),
                 (true, false) => line.put("  00000000"),

@@ -176,6 +176,7 @@ impl Plan {
                 types: types.types().clone(),
                 probes,
                 script: script.as_ref().map(|script| script.linked.clone()),
+                kernel: None,
             },
             script,
             types,

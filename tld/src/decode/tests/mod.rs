@@ -3,6 +3,7 @@
 mod calls;
 mod damage;
 mod files;
+mod names;
 mod streams;
 mod tail_calls;
 

@@ -81,6 +81,7 @@ impl<'a> Moment<'a> {
                 cpu: 0,
                 irq: false,
                 task: 0,
+                life: 0,
                 state: None,
             },
             record: None,
