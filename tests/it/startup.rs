@@ -1,6 +1,6 @@
 //! Code that runs before a shim can work, and code that only seems to.
 
-use crate::support::{LINKERS, Program, Target, repository};
+use crate::support::{LINKERS, Program, Run, Target, repository};
 
 #[test]
 fn a_static_program_is_traced_once_it_has_thread_local_storage() {
@@ -197,32 +197,61 @@ fn a_label_is_a_function_only_if_it_is_only_called() {
     assert_eq!(run.calls(), ["> l_called(1)", "< l_called = 2"]);
 }
 
+fn in_style(style: usize, flags: &[&str]) -> Program {
+    let script = repository("tests/programs/startup/styles.ld");
+    Program::new(Target::Mps2)
+        .own_startup()
+        .cflags(&[
+            &format!("-DSTYLE={style}"),
+            "-ffunction-sections",
+            "-fno-builtin",
+        ])
+        .cflags(flags)
+        .source("startup/styles.c")
+        .ldflags(&["-nostartfiles", &format!("-T{}", script.display())])
+        .ldflags(flags)
+}
+
+fn entered(run: &Run) -> Vec<String> {
+    let events = run.events();
+    let entries = events.iter().filter(|event| event["kind"] == "entry");
+    entries
+        .map(|event| event["name"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn start_up_code_that_reads_variables_itself_shows_that_a_patch_may() {
+    let (always, sometimes) = ("-DLOGS=1", "-DLOGS=*(volatile int *)0x40001008");
+    for (style, level) in [(0, "-O0"), (1, "-Os"), (2, "-O2"), (3, "-O2")] {
+        let image = in_style(style, &[level, always]).trace(&["--trace", "*", "-w"]);
+        let run = image.run();
+        let expected = ["late_work", "early_log", "late_clear", "late_leave"];
+        assert_eq!(
+            (run.code, entered(&run)),
+            (5, expected.map(From::from).into())
+        );
+        for warning in [
+            "`early_log` are not seen: start-up code calls it before",
+            "`early_between` is not traced: it is start-up code",
+        ] {
+            assert!(image.warnings.contains(warning), "{}", image.warnings);
+        }
+    }
+    for (logs, options) in [(sometimes, &[][..]), (always, &["--noinit", ".noinit"])] {
+        let image = in_style(0, &["-O2", logs]).trace(&[&["--trace", "*", "-w"], options].concat());
+        let warning = "`early_log` is not traced: it is start-up code";
+        assert!(image.warnings.contains(warning), "{}", image.warnings);
+    }
+}
+
 #[test]
 fn start_up_code_is_found_in_any_style_whatever_its_symbols_are_called() {
-    let script = format!(
-        "-T{}",
-        repository("tests/programs/startup/styles.ld").display()
-    );
     let optimisations = [&["-O0"][..], &["-Os", "-flto"], &["-O2", "-mpure-code"]];
     for (style, flags) in (0..4).flat_map(|style| optimisations.map(|flags| (style, flags))) {
-        let program = Program::new(Target::Mps2)
-            .own_startup()
-            .cflags(&[
-                &format!("-DSTYLE={style}"),
-                "-ffunction-sections",
-                "-fno-builtin",
-            ])
-            .cflags(flags)
-            .source("startup/styles.c")
-            .ldflags(&["-nostartfiles", &script])
-            .ldflags(flags);
-        let image = program.trace(&["--trace", "*", "-w"]);
+        let image = in_style(style, flags).trace(&["--trace", "*", "-w"]);
         let run = image.run();
-        let events = run.events();
-        let entries = events.iter().filter(|event| event["kind"] == "entry");
-        let names: Vec<_> = entries
-            .map(|event| event["name"].as_str().unwrap())
-            .collect();
+        let names = entered(&run);
         assert_eq!(
             names,
             ["late_work", "late_clear", "late_leave"],

@@ -12,13 +12,25 @@ volatile int set = 5, unset[8];
 
 APART __attribute__((noreturn)) void late_leave(int status);
 
+#ifdef LOGS
+/* As a kernel's syslog does when it prints a banner first of all. */
+APART static void early_log(void) { (void)unset[3]; }
+#endif
+
 /* What it calls only to fail is no part of start-up. */
 APART void early_inner(int rate) {
   if (*(volatile int *)0x40001008 == -1) late_leave(1);
   *(volatile int *)0x40001008 = rate;
 }
 
-APART void early_clock(void) { early_inner(8); __asm__ volatile(""); }
+APART void early_clock(void) {
+  early_inner(8);
+#ifdef LOGS
+  if (LOGS) early_log();
+#endif
+  __asm__ volatile("");
+}
+
 APART static void early_between(void) { __asm__ volatile(""); }
 
 APART void early_copy(const uint32_t *from, volatile uint32_t *to, uint32_t bytes) {
@@ -35,6 +47,9 @@ APART void late_clear(int count) {
 }
 
 APART int late_work(void) {
+#ifdef LOGS
+  early_log();
+#endif
   late_clear(set);
   return set + unset[7];
 }

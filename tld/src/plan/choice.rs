@@ -57,7 +57,7 @@ pub fn choose(
         true => Policy::of(tracer, present.count()),
         false => Policy::OnlyShims,
     };
-    let examiner = Examiner::new(program, is_hosted)?;
+    let examiner = Examiner::new(program, is_hosted, &tracer.options)?;
 
     // Where patches are preferred, only what they would miss is worth the work of a shim.
     let looks_first = matches!(policy, Policy::PrefersPatches | Policy::OnlyPatches);
@@ -182,6 +182,9 @@ impl Chosen {
             if self.patched.contains_key(&id) && self.startup.before_tls.contains(&function.symbol)
             {
                 self.account.add(id, Gap::BeforeTls);
+            }
+            if self.patched.contains_key(&id) && self.startup.harmless.contains(&function.symbol) {
+                self.account.add(id, Gap::FromStartup);
             }
             let mut probe = each.unsigned.clone();
             if let Some(offer) = each.value().and_then(|value| offers.all.get(&value)) {

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::gap::Gap;
 use crate::arch::{Insight, SiteKind};
+use crate::config::Options;
 use crate::error::Result;
 use crate::program::{Binding, Code, Function, Hazard, Program, Routine, Site, Startup};
 
@@ -43,7 +44,7 @@ struct Indexed<'a> {
 
 impl<'a> Examiner<'a> {
     /// `is_hosted` says that an operating system has set up memory before the program starts.
-    pub fn new(program: &'a Program, is_hosted: bool) -> Result<Self> {
+    pub fn new(program: &'a Program, is_hosted: bool, options: &Options) -> Result<Self> {
         Ok(Self {
             program,
             is_hosted,
@@ -51,7 +52,7 @@ impl<'a> Examiner<'a> {
             startup: if is_hosted {
                 program.hosted_startup()?
             } else {
-                program.startup()?
+                program.startup(options.noinit.is_some())?
             },
             assigned_names: program.assigned_names(),
             code: HashMap::new(),

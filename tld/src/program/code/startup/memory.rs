@@ -1,6 +1,6 @@
 //! The memory that start-up code has to initialise, and the constants that it may read to find it.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use object::{Object, ObjectSection, SectionKind, elf};
 
@@ -22,6 +22,8 @@ const TABLE_WORDS: u64 = 96;
 pub struct Memory<'a> {
     /// The addresses from which each kind may be initialised.
     starts: Vec<(RangeInclusive<u64>, Kinds)>,
+    /// Where the variables of each kind lie.
+    variables: Vec<(Range<u64>, Kinds)>,
     /// What each loaded section holds at reset, by address.
     contents: Vec<(u64, &'a [u8])>,
     word: u64,
@@ -49,9 +51,13 @@ impl<'a> Memory<'a> {
         let before = |section: &object::Section<'_, '_>| {
             section.address().saturating_sub(SLACK)..=section.address()
         };
+        let whole = |section: &object::Section<'_, '_>| {
+            section.address()..section.address().saturating_add(section.size())
+        };
         let mut starts = Vec::new();
         // One loop may clear `.bss` together with the like sections that lie just before it.
         let bss = writable().find(|section| section.name() == Ok(".bss"));
+        let mut variables = Vec::from_iter(bss.map(|section| (whole(section), BSS)));
         let mut next = bss.map(ObjectSection::address);
         for section in writable().rev().filter(|section| is_zeroed(section)) {
             let end = section.address().saturating_add(section.size());
@@ -67,10 +73,14 @@ impl<'a> Memory<'a> {
                 && section.size() > 0
                 && program.is_stored_elsewhere(section.address())
         });
-        starts.extend(copied.map(|section| (before(section), DATA)));
+        for section in copied {
+            starts.push((before(section), DATA));
+            variables.push((whole(section), DATA));
+        }
         let constant = loaded.iter().filter(|section| !is_zeroed(section));
         Self {
             starts,
+            variables,
             contents: constant
                 .filter_map(|section| Some((section.address(), section.data().ok()?)))
                 .collect(),
@@ -91,6 +101,13 @@ impl<'a> Memory<'a> {
             .iter()
             .filter(|(range, _)| range.contains(&address));
         starts.fold(0, |all, (_, kind)| all | kind)
+    }
+
+    /// The kind of the variable at this address, if there is one.
+    pub fn holding(&self, address: u64) -> Kinds {
+        let mut variables = self.variables.iter();
+        let found = variables.find(|(range, _)| range.contains(&address));
+        found.map_or(0, |&(_, kind)| kind)
     }
 
     /// The kinds whose starts a table at this address would hold.

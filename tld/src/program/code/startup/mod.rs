@@ -4,6 +4,7 @@
 //! code from reset, with what can be known of its registers, to the loops that store from the
 //! start of `.data` and of `.bss`. No symbol's name matters but `main`, where it stops.
 
+mod graph;
 mod hosted;
 mod listing;
 mod memory;
@@ -30,6 +31,8 @@ pub struct Startup {
     pub path: BTreeSet<String>,
     /// The functions that are called too early.
     pub callees: BTreeSet<String>,
+    /// Those that are called too early, but where the recorder can safely find that out.
+    pub harmless: BTreeSet<String>,
     /// The calls that are made too early, by object, section and offset.
     pub sites: HashSet<(usize, usize, u64)>,
     /// The handlers that a vector table has for NMI and the faults.
@@ -43,7 +46,8 @@ pub struct Startup {
 }
 
 impl Program {
-    pub fn startup(&self) -> Result<Startup> {
+    /// `outlives_resets` says that the rings hold an earlier run's records while this one starts.
+    pub fn startup(&self, outlives_resets: bool) -> Result<Startup> {
         let Some(image) = self.image_code()? else {
             return Ok(Startup::default());
         };
@@ -63,8 +67,11 @@ impl Program {
         let memory = Memory::of(self, &image.elf);
         let mut search = Search::new(&listing, &memory);
         let mut early = Early::default();
+        let mut reads_first = true;
         for &entry in &entries {
-            early.absorb(search.at_reset(entry, has_stack));
+            let found = search.at_reset(entry, has_stack);
+            reads_first &= found.reads_first;
+            early.absorb(found);
         }
         let all = |addresses: &mut dyn Iterator<Item = &u64>| {
             addresses.flat_map(|&address| names(address)).collect()
@@ -76,6 +83,13 @@ impl Program {
             stackless: all(&mut entries.iter().chain(&early.stackless)),
             ..Startup::default()
         };
+        // The recorder refuses junk, so only the read itself can harm: ECC faults at it. A program
+        // that makes such a read of its own does not run on memory of that kind.
+        if reads_first && !outlives_resets {
+            let meanwhile: BTreeSet<String> = all(&mut early.meanwhile.iter());
+            (startup.callees, startup.harmless) = (startup.callees.into_iter())
+                .partition(|name| meanwhile.contains(name) || startup.stackless.contains(name));
+        }
         let start = |address| {
             listing
                 .routines_at(address)
@@ -92,7 +106,8 @@ impl Program {
             let found = self.sites_between(callers, callees, &mut objects)?;
             // Code that is made during the link reaches a shim, and cannot be led past it.
             if found.is_empty() && self.has_lto {
-                startup.path.extend(names(callee));
+                let harmful = names(callee).filter(|name| !startup.harmless.contains(name));
+                startup.path.extend(harmful);
             }
             startup.sites.extend(found);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::graph::{Node, leading_to, predecessors, reached_from, reverse_postorder};
 use super::listing::Listing;
 use super::memory::{Kinds, Memory};
 use super::state::State;
@@ -22,6 +23,10 @@ pub struct Early {
     /// The routines that call the initialisation.
     pub path: BTreeSet<u64>,
     pub stackless: BTreeSet<u64>,
+    /// What runs once the initialisation has begun, and so may find memory half ready.
+    pub meanwhile: BTreeSet<u64>,
+    /// Whichever way it takes, it reads a variable before it initialises any.
+    pub reads_first: bool,
 }
 
 impl Early {
@@ -30,18 +35,8 @@ impl Early {
         self.calls.extend(other.calls);
         self.path.extend(other.path);
         self.stackless.extend(other.stackless);
+        self.meanwhile.extend(other.meanwhile);
     }
-}
-
-/// An instruction that can be reached without a call or a return.
-struct Node {
-    before: State,
-    next: Vec<u64>,
-    /// What it calls, and the state in which that starts.
-    call: Option<(u64, State)>,
-    initialises: Kinds,
-    /// It returns, or jumps to where it cannot be followed.
-    leaves: bool,
 }
 
 pub struct Search<'a> {
@@ -137,6 +132,23 @@ impl<'a> Search<'a> {
             &before,
             &mut is_early,
         );
+        let ends = if last.is_empty() { &exits } else { &last };
+        let is_read = |address: &u64| {
+            nodes[address].reads & missing != 0
+                || inner.get(address).is_some_and(|callee| callee.reads_first)
+        };
+        let without_a_read = reached_from(&[start], &nodes, is_read);
+        // A way that could not be followed to its end may have no read.
+        let is_end = |address: &u64| {
+            let node = &nodes[address];
+            ends.contains(address) || node.next.is_empty() && node.call.is_none()
+        };
+        early.reads_first = !ends.is_empty() && !without_a_read.iter().any(is_end);
+        let next_after = |address| nodes[address].next.iter().copied();
+        let after: Vec<u64> = last.iter().flat_map(next_after).collect();
+        let has_begun = reached_from(&after, &nodes, |_| false);
+        early.meanwhile.extend(&last);
+        early.meanwhile.extend(has_begun.intersection(&is_early));
         let gets_stack = nodes.values().any(|node| node.before.has_stack);
         for (&address, node) in &nodes {
             let jumps = node
@@ -167,11 +179,15 @@ impl<'a> Search<'a> {
                 .iter()
                 .filter(|target| is_early.contains(target) || is_called(target));
             early.calls.extend(reached.map(|&target| (address, target)));
-            if let Some((callee, state)) = node.call.clone() {
+            if let Some((target, state)) = node.call.clone() {
                 // In a loop, a call that comes after the last initialisation also comes before it.
                 let callee = inner
                     .remove(&address)
-                    .unwrap_or_else(|| self.call(callee, state, 0));
+                    .unwrap_or_else(|| self.call(target, state, 0));
+                if has_begun.contains(&address) {
+                    let called = callee.calls.iter().map(|&(_, target)| target);
+                    early.meanwhile.extend(called.chain([target]));
+                }
                 early.path.extend((callee.done != 0).then_some(address));
                 early.absorb(callee);
             }
@@ -201,6 +217,7 @@ impl<'a> Search<'a> {
             next: Vec::new(),
             call: None,
             initialises: 0,
+            reads: 0,
             leaves: false,
         };
         let mut nodes = BTreeMap::from([(start, node(state))]);
@@ -230,9 +247,13 @@ impl<'a> Search<'a> {
         let (instruction, steps) = listing.at(address)?;
         let mut state = node.before.clone();
         state.unsettle([TARGET]);
-        node.initialises = steps
-            .into_iter()
-            .fold(0, |kinds, step| kinds | state.run(step, self.memory));
+        (node.initialises, node.reads) = (0, 0);
+        for step in steps {
+            if instruction.condition.is_none() {
+                node.reads |= state.reads(&step, self.memory);
+            }
+            node.initialises |= state.run(step, self.memory);
+        }
         // C promises that memory is ready in `main`.
         let is_followed = |&target: &u64| {
             listing
@@ -275,43 +296,4 @@ impl<'a> Search<'a> {
             self.listing.routines_at(other),
         )
     }
-}
-
-/// An order in which each instruction comes before those that it leads to, loops aside.
-fn reverse_postorder(start: u64, nodes: &BTreeMap<u64, Node>) -> Vec<u64> {
-    let (mut order, mut seen) = (Vec::new(), BTreeSet::from([start]));
-    let mut open = vec![(start, nodes[&start].next.iter().rev())];
-    while let Some((address, rest)) = open.last_mut() {
-        match rest.find(|&&next| seen.insert(next)) {
-            Some(next) => open.push((*next, nodes[next].next.iter().rev())),
-            None => {
-                order.push(*address);
-                open.pop();
-            }
-        }
-    }
-    order.reverse();
-    order
-}
-
-fn predecessors(nodes: &BTreeMap<u64, Node>) -> HashMap<u64, Vec<u64>> {
-    let mut before: HashMap<u64, Vec<u64>> = HashMap::new();
-    for (&address, node) in nodes {
-        node.next
-            .iter()
-            .for_each(|&next| before.entry(next).or_default().push(address));
-    }
-    before
-}
-
-/// The instructions from which one of `ends` can be reached, and which were not `seen` yet.
-fn leading_to(ends: &[u64], before: &HashMap<u64, Vec<u64>>, seen: &mut BTreeSet<u64>) -> Vec<u64> {
-    let (mut found, mut pending) = (Vec::new(), ends.to_vec());
-    while let Some(address) = pending.pop() {
-        if seen.insert(address) {
-            found.push(address);
-            pending.extend(before.get(&address).into_iter().flatten());
-        }
-    }
-    found
 }

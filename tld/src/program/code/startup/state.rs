@@ -108,6 +108,26 @@ impl State {
         values.any(|value| value.start | value.table != 0)
     }
 
+    /// The kind of the variable that a step reads, if it is sure to read one.
+    pub fn reads(&self, step: &Step, memory: &Memory<'_>) -> Kinds {
+        let &Step::Load { base, offset, .. } = step else {
+            return 0;
+        };
+        let base = match base {
+            Operand::Register(register) => self.get(register).constant,
+            Operand::Number(number) => Some(number as u64),
+        };
+        let address = base.map(|base| memory.wrap(base.wrapping_add_signed(offset)));
+        // A stack may lie in `.bss`, and is written before it is read.
+        let address = address.filter(|&address| !self.is_on_stack(address));
+        address.map_or(0, |address| memory.holding(address))
+    }
+
+    fn is_on_stack(&self, address: u64) -> bool {
+        let top = self.get(self.stack_pointer).constant;
+        top.is_some_and(|top| address.wrapping_sub(top).wrapping_add(256) < 4096)
+    }
+
     /// Takes a step. Gives the kinds of memory that it initialises.
     pub fn run(&mut self, step: Step, memory: &Memory<'_>) -> Kinds {
         let value = |operand| match operand {
@@ -171,11 +191,7 @@ impl State {
                             _ => BSS,
                         };
                 };
-                if self
-                    .get(self.stack_pointer)
-                    .constant
-                    .is_some_and(|top| address.wrapping_sub(top).wrapping_add(256) < 4096)
-                {
+                if self.is_on_stack(address) {
                     self.stack.insert(address, stored);
                 }
                 return 0;
