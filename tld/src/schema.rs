@@ -1,6 +1,7 @@
 //! What the records of one traced image mean. It is stored as JSON in the ELF and in every trace.
 
 mod names;
+mod packed;
 mod titles;
 
 use std::ops::Index;

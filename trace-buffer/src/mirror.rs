@@ -44,8 +44,8 @@ sizes! {
     POSITION = 0 pointers + 16 bytes;
     COMMON_CONFIG = 3 pointers + 40 bytes;
     BOARD_CONFIG = 4 pointers + 0 bytes;
-    FIELD = 2 pointers + 16 bytes;
-    PROBE = 14 pointers + 3 bytes;
+    FIELD = 1 pointers + 6 bytes;
+    PROBE = 5 pointers + 3 bytes;
     CATALOG = 4 pointers + 0 bytes;
     SHELL_HOST = 3 pointers + 0 bytes;
     TABLE = 1 pointers + 20 bytes;

@@ -41,6 +41,8 @@ pub fn schema(json: &[u8], name: &str) -> Result<Schema> {
         format: u64,
     }
 
+    let unpacked = Schema::unpack(json, super::chunks::MAX_BYTES);
+    let json = unpacked.as_deref().unwrap_or(json);
     let invalid = |reason: String| {
         // The reason may quote the file.
         Error::new(format!("the schema in `{name}` is not valid"))

@@ -1,5 +1,7 @@
 //! The C file that gives the `rtrace` command its names, and joins it to RTEMS.
 
+use std::collections::HashMap;
+
 use minijinja::context;
 use minijinja::value::Serde;
 use serde::Serialize;
@@ -10,7 +12,7 @@ use crate::error::Result;
 use crate::plan::{Plan, ShellUse};
 use crate::schema::{Field, ProbeKind, TypeKind, Types};
 
-#[derive(Serialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 struct CField {
     type_name: String,
     kept: u32,
@@ -21,8 +23,8 @@ struct CField {
 
 #[derive(Serialize)]
 struct CProbe {
-    /// Provider, name, title, alias and symbol.
-    names: [String; 5],
+    /// Name, provider, title, alias and symbol, in one literal.
+    names: String,
     /// Where its fields start, and how many there are.
     args: (usize, usize),
     ret: (usize, usize),
@@ -33,12 +35,18 @@ struct CProbe {
 
 pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
     let schema = &plan.schema;
-    let mut fields = Vec::new();
+    let (mut fields, mut starts) = (Vec::new(), HashMap::new());
     // Choosing probes needs only their names.
     let mut add = |own: &[Field]| {
         let own = if uses.has_command { own } else { &[] };
-        fields.extend(own.iter().map(|field| c_field(field, &schema.types)));
-        (fields.len() - own.len(), own.len())
+        let list = own.iter().map(|field| c_field(field, &schema.types));
+        let start = starts
+            .entry(list.collect())
+            .or_insert_with_key(|list: &Vec<_>| {
+                fields.extend_from_slice(list);
+                fields.len() - list.len()
+            });
+        (*start, own.len())
     };
     let probes = schema
         .probes
@@ -47,15 +55,20 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
         .map(|(probe, title)| {
             let alias = probe.alias.as_ref().map(|alias| &alias.name);
             let names = [
-                Some(&probe.provider),
                 Some(&probe.name),
+                Some(&probe.provider),
                 Some(&title)
                     .filter(|&title| probe.kind != ProbeKind::Static && *title != probe.name),
                 alias,
                 probe.symbol.as_ref(),
             ];
             CProbe {
-                names: names.map(|name| c_string(name.map_or(&[], |name| name.as_bytes()))),
+                names: c_string(
+                    names
+                        .map(|name| name.map_or("", String::as_str))
+                        .join("\0")
+                        .as_bytes(),
+                ),
                 args: add(&probe.args),
                 ret: add(probe.ret.as_slice()),
                 is_static: probe.kind == ProbeKind::Static,
@@ -65,16 +78,16 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
         });
     let probes: Vec<_> = probes.collect();
     let saved_schema = if uses.can_save {
-        plan.schema_text()
+        plan.schema.packed()?
     } else {
-        String::new()
+        Vec::new()
     };
     let rings = &schema.rings;
     let context = context! {
         mirror => super::wrapper::mirrored_sizes(schema.pointer_size.into()),
         probes => Serde(&probes),
         fields => Serde(&fields),
-        schema => saved_schema.as_bytes().chunks(80).map(c_string).collect::<Vec<_>>(),
+        schema => saved_schema.chunks(80).map(c_string).collect::<Vec<_>>(),
         has_rtems_command => uses.has_rtems_command,
         reads_environment => uses.reads_environment,
         has_rtems_calls => uses.has_rtems_calls,

@@ -85,14 +85,12 @@ impl<'a> Patches<'a> {
             Outcome::Patched(patched) => patched,
             Outcome::NeedsRoom(bytes) => return Ok(Some(bytes)),
         };
-        let without_addresses = plan.schema_text();
+        let without_addresses = loaded_schemas(plan, &linked)?;
         fill_in_addresses(plan, &patched, &linked);
         let mut bytes = scratch::read(output)?;
-        patched.install(
-            &linked,
-            &mut bytes,
-            (&without_addresses, &plan.schema_text()),
-        )?;
+        let copies = without_addresses.into_iter();
+        let copies: Vec<_> = copies.zip(loaded_schemas(plan, &linked)?).collect();
+        patched.install(&linked, &mut bytes, &copies)?;
         scratch::write(output, name_trampolines(bytes, &patched)?)?;
         for (probe, doubt) in &patched.refused {
             let name = &plan.schema.probes[*probe].name;
@@ -102,6 +100,16 @@ impl<'a> Patches<'a> {
         }
         Ok(None)
     }
+}
+
+/// The forms in which the image may carry the schema.
+fn loaded_schemas(plan: &Plan, linked: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let mut forms = vec![plan.schema_text().into_bytes()];
+    let image = object::File::parse(linked).ok();
+    if image.is_some_and(|image| image.symbol_by_name("__tld_packed_schema").is_some()) {
+        forms.push(plan.schema.packed()?);
+    }
+    Ok(forms)
 }
 
 /// So that a debugger, or the report of a fault, says whose moved instruction it has stopped at.

@@ -22,12 +22,12 @@ pub struct Patched {
 
 impl Patched {
     /// Patches `output`, which has the code of the image that was `surveyed`. Each loaded copy of
-    /// the text `old` becomes `new`, which is as long.
+    /// the first bytes of a pair in `replaced` becomes the second, which are as many.
     pub fn install(
         &self,
         surveyed: &[u8],
         output: &mut [u8],
-        (old, new): (&str, &str),
+        replaced: &[(Vec<u8>, Vec<u8>)],
     ) -> Result<()> {
         let unpatched = output.to_vec();
         let [surveyed, image] = [surveyed, &unpatched].map(|bytes| Image::read(bytes, &self.cpu));
@@ -47,12 +47,11 @@ impl Patched {
         }
         write(output, &image, &self.changes)?;
         for section in &image.sections {
-            let copies = section.bytes.windows(old.len()).enumerate();
-            for (offset, _) in copies
-                .filter(|(_, bytes)| bytes[0] == old.as_bytes()[0] && *bytes == old.as_bytes())
-            {
-                let start = section.file_offset as usize + offset;
-                output[start..start + new.len()].copy_from_slice(new.as_bytes());
+            for (old, new) in replaced {
+                for offset in memchr::memmem::find_iter(section.bytes, old) {
+                    let start = section.file_offset as usize + offset;
+                    output[start..start + new.len()].copy_from_slice(new);
+                }
             }
         }
         Ok(())

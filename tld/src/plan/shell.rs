@@ -3,7 +3,7 @@
 use object::{Object, ObjectSymbol};
 
 use crate::error::{Error, Result};
-use crate::program::Program;
+use crate::program::{Function, Program};
 use crate::target::System;
 
 /// RTEMS's calls for controlling a trace, after `rtems_trace_`.
@@ -51,9 +51,13 @@ impl ShellUse {
 }
 
 /// Whether this is one of RTEMS's own tracing functions, which the traced image will not have.
-pub fn is_replaced(symbol: &str) -> bool {
+pub fn is_replaced(function: &Function, program: &Program) -> bool {
+    let symbol = function.symbol.as_str();
+    let object = function.object.map(|index| &program.objects()[index]);
     let call = symbol.strip_prefix("rtems_trace_");
-    call.is_some_and(|call| RTEMS_CALLS.contains(&call)) || RTEMS_READING_CALLS.contains(&symbol)
+    call.is_some_and(|call| RTEMS_CALLS.contains(&call))
+        || RTEMS_READING_CALLS.contains(&symbol)
+        || object.is_some_and(|file| file.to_string().contains(STOCK_COMMAND))
 }
 
 fn refuse_own_reader(program: &Program) -> Result<()> {

@@ -64,7 +64,7 @@ pub fn select<'a>(
         add_folders(&mut candidates, program)?;
     }
     if tracer.custom_generator().is_none() {
-        candidates.retain(|candidate| !super::shell::is_replaced(&candidate.function.symbol));
+        candidates.retain(|candidate| !super::shell::is_replaced(&candidate.function, program));
     }
     let no_types = TypeTable::default();
     let unsigned = candidates

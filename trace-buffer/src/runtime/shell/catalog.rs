@@ -2,6 +2,7 @@
 
 use core::slice;
 
+use super::super::memory::strlen;
 use super::super::{control, switch};
 use crate::control::setting;
 use crate::mirror::{self, FIELD, PROBE};
@@ -24,17 +25,24 @@ impl<T> List<T> {
 /// `struct tld_field`
 #[repr(C)]
 pub struct Field {
-    pub type_name: List<u8>,
-    /// The bytes that are recorded, and that the type has.
-    pub kept: u32,
-    pub size: u32,
+    type_name: *const u8,
+    /// The bytes that are recorded.
+    pub kept: u16,
     /// The most bytes of text that are captured.
-    pub text: u32,
+    pub text: u16,
+    pub is_whole: bool,
     pub form: Form,
 }
 
+impl Field {
+    pub fn type_name(&self) -> &'static [u8] {
+        // SAFETY: the generated file has a string there.
+        unsafe { slice::from_raw_parts(self.type_name, strlen(self.type_name)) }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(u32)]
+#[repr(u8)]
 #[expect(dead_code, reason = "the generated file makes these")]
 pub enum Form {
     /// An integer, widened to a word if it is smaller, or the bits of a float.
@@ -47,17 +55,22 @@ pub enum Form {
 /// `struct tld_probe`
 #[repr(C)]
 pub struct Probe {
-    pub provider: List<u8>,
-    pub name: List<u8>,
-    /// Each is empty if there is none. A title is a name that says which file or clone is meant.
-    pub title: List<u8>,
-    pub alias: List<u8>,
-    symbol: List<u8>,
+    /// The [`Names`], each with a zero after it.
+    names: *const u8,
     pub args: List<Field>,
     pub ret: List<Field>,
     pub is_static: bool,
     pub is_variadic: bool,
     pub has_unknown_signature: bool,
+}
+
+pub struct Names {
+    pub name: &'static [u8],
+    pub provider: &'static [u8],
+    /// Each is empty if there is none. A title is a name that says which file or clone is meant.
+    pub title: &'static [u8],
+    alias: &'static [u8],
+    symbol: &'static [u8],
 }
 
 /// `struct tld_catalog`
@@ -77,14 +90,36 @@ unsafe extern "C" {
 }
 
 impl Probe {
+    pub fn names(&self) -> Names {
+        let mut rest = self.names;
+        // SAFETY: the generated file has five strings in a row there.
+        let mut next = || unsafe {
+            let text = slice::from_raw_parts(rest, strlen(rest));
+            rest = rest.add(text.len() + 1);
+            text
+        };
+        Names {
+            name: next(),
+            provider: next(),
+            title: next(),
+            alias: next(),
+            symbol: next(),
+        }
+    }
+
     fn matches(&self, pattern: &Pattern<'_>, as_trigger: bool) -> bool {
         let points: &[Point] = match self.is_static {
             true => &[Point::Static],
             false if as_trigger => &[Point::Entry],
             false => &[Point::Entry, Point::Return],
         };
-        let (provider, alias, symbol) = (self.provider.get(), self.alias.get(), self.symbol.get());
-        let name = self.name.get();
+        let Names {
+            name,
+            provider,
+            alias,
+            symbol,
+            ..
+        } = self.names();
         // A Rust trait's method starts with its type: `<app::Meter as Trait>::method`.
         let is_named = pattern.matches(provider, name)
             || matches!(name, [b'<', path @ ..] if pattern.matches(provider, path))
@@ -101,7 +136,7 @@ pub fn select(pattern: &[u8], levels: u32, bits: u8, on: bool) -> usize {
         .probes
         .get()
         .iter()
-        .map(|probe| probe.provider.get());
+        .map(|probe| probe.names().provider);
     let pattern = Pattern::among(pattern, providers);
     let mut matched = 0;
     for (index, probe) in CATALOG.probes.get().iter().enumerate() {

@@ -41,7 +41,7 @@ impl Record {
     pub fn value_words(&self) -> usize {
         self.fields()
             .iter()
-            .map(|field| words_for(field.kept))
+            .map(|field| words_for(field.kept.into()))
             .sum()
     }
 }
@@ -218,7 +218,7 @@ impl Cursor {
         };
         let mut length = record.value_words();
         for field in record.fields().iter().filter(|field| field.text != 0) {
-            length += 1 + words_for(text_bytes(word(record.words, length)).min(field.text));
+            length += 1 + words_for(text_bytes(word(record.words, length)).min(field.text.into()));
         }
         record.words = record.words.get(..length)?;
 

@@ -112,11 +112,12 @@ fn show_record(record: Record, cursor: &Cursor, delta_ns: u64, out: &mut Console
 
 /// A function's name, or a static probe's with its provider.
 pub fn title(probe: &Probe, out: &mut Console) {
+    let names = probe.names();
     if probe.is_static {
-        out.put(probe.provider.get()).put(b":");
+        out.put(names.provider).put(b":");
     }
-    out.put(match probe.title.get() {
-        [] => probe.name.get(),
+    out.put(match names.title {
+        [] => names.name,
         title => title,
     });
 }
@@ -126,9 +127,9 @@ fn values(record: &Record, out: &mut Console) {
     let mut separator: &[u8] = b"";
     for field in record.fields() {
         out.put(core::mem::replace(&mut separator, b", "));
-        out.put(b"(").put(field.type_name.get()).put(b") ");
+        out.put(b"(").put(field.type_name()).put(b") ");
         let own;
-        (own, values) = split(values, words_for(field.kept));
+        (own, values) = split(values, words_for(field.kept.into()));
         value(field, own, out);
         if field.text != 0 {
             texts = text(texts, out);
@@ -142,7 +143,7 @@ fn values(record: &Record, out: &mut Console) {
 }
 
 fn value(field: &Field, words: &[Word], out: &mut Console) {
-    let is_whole = field.kept == field.size;
+    let is_whole = field.is_whole;
     match field.form {
         Form::Unknown => _ = out.put(b"?"),
         Form::Pointer if is_whole => {
@@ -160,7 +161,7 @@ fn value(field: &Field, words: &[Word], out: &mut Console) {
                 } else {
                     words.len() - 1 - index
                 };
-                out.hex(word(words, index), 2 * field.size);
+                out.hex(word(words, index), 2 * u32::from(field.kept));
             }
         }
         _ => {
