@@ -152,7 +152,7 @@ fn check(functions: &[Function], run: &Run, context: &str) -> [Share; 2] {
 }
 
 /// Each usual CPU and two others meet one level. `TLD_TEST_SEEDS=6` has all CPUs meet all levels, with
-/// and without LTO.
+/// and without LTO. `TLD_TEST_ONLY` then picks one seed.
 fn compare(compiler: Compiler, least_arguments: usize) {
     let rounds: usize = std::env::var("TLD_TEST_SEEDS").map_or(1, |count| count.parse().unwrap());
     let is_in_turn = |index: usize| rounds > 1 || index % 3 == compiler as usize || index == 0;
@@ -168,6 +168,9 @@ fn compare(compiler: Compiler, least_arguments: usize) {
     for round in 0..rounds {
         for (index, cpu) in cpus.iter().enumerate() {
             let seed = 100 * round + 10 * compiler as usize + index;
+            if std::env::var("TLD_TEST_ONLY").is_ok_and(|only| only != seed.to_string()) {
+                continue;
+            }
             let level = LEVELS[(round + compiler as usize + index) % 3];
             let has_lto = compiler != Compiler::Clang && (round + index) % 2 == 1;
             let context = format!(
