@@ -11,6 +11,7 @@ mod cargo;
 mod choice;
 mod configuration;
 mod cost;
+mod data;
 mod generators;
 mod layers;
 mod libraries;

@@ -1,5 +1,7 @@
 //! What the records of one traced image mean. It is stored as JSON in the ELF and in every trace.
 
+pub mod call_sites;
+mod extras;
 mod names;
 mod packed;
 mod titles;
@@ -8,6 +10,8 @@ use std::ops::Index;
 
 use serde::{Deserialize, Serialize};
 
+use self::call_sites::CallSites;
+pub use self::extras::Extras;
 pub use self::names::providers;
 use crate::select::{Level, Point};
 
@@ -34,6 +38,8 @@ pub struct Schema {
     pub probes: Vec<Probe>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<Script>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub call_sites: CallSites,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel: Option<Kernel>,
 }
@@ -134,6 +140,8 @@ pub struct Probe {
     pub ret: Option<Field>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub definition: Definition,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub extras: Extras,
 }
 
 /// What the image says of a function's code. A static probe has the default.

@@ -10,6 +10,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::Text;
+use crate::abi::Source;
 
 pub trait Patches {
     /// `None` if this variant of the CPU cannot be patched.
@@ -21,6 +22,8 @@ pub trait Patching {
     fn instruction_sets(&self, image: &object::File<'_>) -> Vec<Box<dyn InstructionSet>>;
     /// The DWARF number of the stack pointer.
     fn stack_pointer(&self) -> u16;
+    /// Where the return address lies at a function's entry.
+    fn return_address(&self) -> Source;
     /// Where the general routine of `patch.s.j2` saves the register with this DWARF number.
     fn saved(&self, register: u16) -> Option<Saved>;
     /// Whether `patch.c.j2` can make a tuned routine that records these words. `is_by_hand` says

@@ -56,6 +56,7 @@ const FLAGS: &[(&str, &[Flag])] = &[
         long("table-rows", "ROWS", "Give each of the script's tables room for this many keys"),
         long("header", "FILE", "Take signatures that DWARF lacks from this header"),
         long("strings", "BYTES", "Record this much behind each `const char *`"),
+        long("callers", "PATTERN", "Record where these functions are called from"),
     ]),
     ("The recorder", &[
         long("board", "BOARD", ""),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use super::reading::{FilterOptions, Pass, check_written};
 use crate::decode::Trace;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::export::notes::Notes;
 use crate::export::stats::Stats;
 use crate::export::table::{Column, Order, Table};
@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Give each task, and each CPU's interrupts, rows of their own
     #[arg(long)]
     by_task: bool,
+    /// Give each call site rows of its own, in a trace linked with --callers
+    #[arg(long)]
+    by_caller: bool,
     /// Show the change from another trace to this one
     #[arg(long, value_name = "OTHER", required_if_eq("sort", "change"))]
     against: Option<PathBuf>,
@@ -72,7 +75,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
     let figures = |trace: &Trace| -> Result<_> {
         let filter = &selection.filter(&trace.schema);
-        let mut stats = Stats::new(trace, filter, arguments.by_task);
+        let mut probes = trace.schema.probes.iter();
+        if arguments.by_caller && !probes.any(|probe| probe.extras.has_caller) {
+            let error = Error::new(format!("`{}` has no callers", trace.file_name()));
+            return Err(error.help("link with --callers PATTERN"));
+        }
+        let mut stats = Stats::new(trace, filter, arguments.by_task).by_caller(arguments.by_caller);
         let pass = Pass {
             trace,
             filter,

@@ -29,6 +29,7 @@ impl Tracer {
             ("enable", &options.enables),
             ("trigger", &options.triggers),
             ("stop-trigger", &options.stop_triggers),
+            ("callers", &options.callers),
         ] {
             let patterns = selectors
                 .iter()

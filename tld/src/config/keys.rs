@@ -45,6 +45,7 @@ const KEYS: &[Key] = &[
     one(&["table-rows"], |to, given| given.place(&mut to.table_rows, number)),
     many(&["header"], |to, given| given.add(&mut to.headers, |given| given.value.c_lines())),
     one(&["strings"], |to, given| given.place(&mut to.strings, number)),
+    many(&["callers"], |to, given| given.add(&mut to.callers, selectors)),
     one(&["board"], |to, given| given.place(&mut to.board, board)),
     one(&["via"], |to, given| given.place(&mut to.via, |text| choice(text, WAYS))),
     one(&["clock-rate"], |to, given| given.set(&mut to.clock_rate, rate)),

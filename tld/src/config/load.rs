@@ -54,6 +54,7 @@ pub fn load(options: Options) -> Result<Tracer> {
     let_flags_win(&mut tracer.options, flags);
     apply_gen_options(&mut tracer.options);
     tracer.warnings.extend(pitfalls::check(&tracer.options)?);
+    super::extras::add(&mut tracer);
     super::script::add(&mut tracer)?;
     tracer.add_warnings();
     Ok(tracer)

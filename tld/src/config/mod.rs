@@ -6,6 +6,7 @@
 
 mod built_in;
 mod dump;
+mod extras;
 mod generator;
 mod ini;
 mod keys;

@@ -10,18 +10,26 @@ pub fn add(tracer: &mut Tracer) -> Result<()> {
         return Ok(());
     };
     let syntax = parse(read_text(&path.value)?)?;
-    for (pattern, span) in syntax.clauses.iter().flat_map(|clause| &clause.patterns) {
-        let place = Place {
-            source: syntax.source.clone(),
-            range: span.clone(),
-        };
-        tracer.options.traces.push(Selector {
-            pattern: Placed {
-                value: pattern.clone(),
-                place: Some(place),
-            },
-            optional: false,
-        });
+    for clause in &syntax.clauses {
+        let reads_caller = syntax.reads_caller(clause);
+        for (pattern, span) in &clause.patterns {
+            let place = Place {
+                source: syntax.source.clone(),
+                range: span.clone(),
+            };
+            let selector = Selector {
+                pattern: Placed {
+                    value: pattern.clone(),
+                    place: Some(place),
+                },
+                optional: false,
+            };
+            tracer
+                .options
+                .callers
+                .extend(reads_caller.then(|| selector.clone()));
+            tracer.options.traces.push(selector);
+        }
     }
     tracer.script = Some(syntax);
     Ok(())

@@ -46,6 +46,8 @@ pub struct Options {
     pub headers: Vec<Placed<String>>,
     /// How many bytes to capture behind a `const char *`.
     pub strings: Option<Placed<u32>>,
+    /// The functions whose entries say where they were called.
+    pub callers: Vec<Selector>,
 
     pub board: Option<Placed<String>>,
     pub via: Option<Placed<Via>>,

@@ -86,6 +86,7 @@ impl Builder {
                 ty("const char*", 4, TypeKind::Pointer { text: true }),
             ]),
             probes: Vec::new(),
+            call_sites: Default::default(),
             script: None,
             kernel: None,
         };
@@ -125,6 +126,7 @@ impl Builder {
             alias: None,
             level: Level::FUNCTION,
             args: args.iter().copied().map(field).collect(),
+            extras: Default::default(),
             variadic: false,
             definition: Default::default(),
             ret: ret.map(|ty| field(("", ty))),

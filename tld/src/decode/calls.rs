@@ -37,6 +37,7 @@ pub struct Call<'t, M = ()> {
     /// Whatever a view wants to find again when the call ends.
     pub mark: Cell<M>,
     pub(super) tag: u16,
+    jump: Jump,
     values: Vec<u8>,
 }
 
@@ -47,7 +48,7 @@ impl<M> Call<'_, M> {
             self.trace,
             record::entry(self.probe_index),
             self.tag,
-            Jump::None,
+            self.jump,
             &self.values,
         )
     }
@@ -258,6 +259,7 @@ impl<'t, M: Default> Calls<'t, M> {
             self_ns: 0,
             mark: Cell::default(),
             tag: record.tag,
+            jump: record.jump,
             values,
         });
         depth

@@ -11,6 +11,7 @@
 mod blocks;
 #[cfg(test)]
 pub mod builder;
+mod call_site;
 mod calls;
 mod chunks;
 pub mod collector;
@@ -41,6 +42,7 @@ use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use call_site::CallSite;
 pub use calls::{Call, Calls};
 pub use doubts::Doubts;
 pub use events::{Event, EventKind, Events};

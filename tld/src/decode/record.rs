@@ -19,19 +19,19 @@ pub(super) struct Layouts(Vec<Option<Layout>>);
 
 impl Layouts {
     pub fn new(schema: &Schema) -> Self {
-        let layout = |fields: &[Field]| Layout {
-            words: fields.iter().map(Field::words).sum(),
-            texts: fields
-                .iter()
+        let layout = |probe: &Probe, point| Layout {
+            words: probe.value_words(point),
+            texts: (probe.fields(point).iter())
                 .map(|field| field.text)
                 .filter(|&most| most > 0)
+                .chain(probe.captures(point).map(|capture| capture.most))
                 .collect(),
         };
         let both = |probe: &Probe| {
             let returns = probe.kind == ProbeKind::Function;
             [
-                Some(layout(&probe.args)),
-                returns.then(|| layout(probe.ret.as_slice())),
+                Some(layout(probe, Point::Entry)),
+                returns.then(|| layout(probe, Point::Return)),
             ]
         };
         Self(schema.probes.iter().flat_map(both).collect())
@@ -54,7 +54,7 @@ pub struct Record<'a> {
     pub jump: Jump,
     pub(super) tag: u16,
     pub(super) bytes: &'a [u8],
-    trace: &'a Trace,
+    pub(super) trace: &'a Trace,
 }
 
 /// An argument or a return value.
@@ -121,7 +121,7 @@ impl<'a> Record<'a> {
     pub fn arguments(&self) -> impl Iterator<Item = Argument<'a>> + use<'a> {
         let (trace, is_lost) = (self.trace, self.has_lost_result());
         let fields = self.probe.fields(self.point);
-        let words: usize = fields.iter().map(Field::words).sum();
+        let words = self.probe.value_words(self.point);
         let (mut values, mut texts) = self.bytes.split_at(words * 4);
         fields.iter().map(move |field| {
             let bytes;

@@ -75,6 +75,7 @@ impl Tables<'_> {
         Ok(Schema {
             format: VERSION,
             identity: 0,
+            call_sites: Default::default(),
             script: None,
             kernel: None,
             name: "RTEMS trace".into(),
@@ -115,6 +116,7 @@ impl Tables<'_> {
             level: Level::FUNCTION,
             ret: fields.next().filter(is_not_void),
             args: fields.filter(is_not_void).collect(),
+            extras: Default::default(),
             variadic: false,
             definition: Default::default(),
         })

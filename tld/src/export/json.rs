@@ -7,7 +7,7 @@ use super::View;
 use super::filter::Filter;
 use super::line::Line;
 use super::notes::Detail;
-use crate::decode::{Argument, Decoded, Event, EventKind, Jump, Record, Trace, Value};
+use crate::decode::{Argument, CallSite, Decoded, Event, EventKind, Jump, Record, Trace, Value};
 use crate::schema::Probe;
 use crate::select::Point;
 
@@ -73,6 +73,9 @@ impl<'a> JsonLines<'a> {
         }
         if self.has_names {
             line.json_names(record);
+        }
+        if record.has_caller() {
+            line.put(",\"caller\":").json_caller(record.caller());
         }
         if has_cut {
             let cut = record
@@ -165,6 +168,34 @@ impl Line {
                     line.put("\"").pointer(address).put("\":").json_string(name);
                 });
             self.put("}");
+        }
+    }
+
+    /// The object of a call site, or null.
+    pub fn json_caller(&mut self, site: Option<CallSite<'_>>) -> &mut Self {
+        let Some(site) = site else {
+            return self.put("null");
+        };
+        self.open_call_site(site);
+        if site.inlined_in().next().is_some() {
+            self.put(",\"inlined_in\":[")
+                .list(site.inlined_in(), |line, outer| {
+                    _ = line.open_call_site(outer).put("}")
+                });
+            self.put("]");
+        }
+        self.put("}")
+    }
+
+    fn open_call_site(&mut self, site: CallSite<'_>) -> &mut Self {
+        self.put("{\"function\":").json_string(site.function());
+        match site.file() {
+            Some(file) => self.put(",\"file\":").json_string(file),
+            None => self.put(",\"file\":null"),
+        };
+        match site.line() {
+            Some(line) => self.put(",\"line\":").integer(line),
+            None => self.put(",\"line\":null"),
         }
     }
 

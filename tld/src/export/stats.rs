@@ -6,7 +6,8 @@ use std::io;
 use super::View;
 use super::filter::Filter;
 use super::histogram::Histogram;
-use crate::decode::{Call, Calls, Event, Lane, Trace};
+use super::line::Line;
+use crate::decode::{Call, CallSite, Calls, Event, Lane, Trace};
 use crate::select::Point;
 
 /// How far up a call looks for an outer call of the same function.
@@ -16,10 +17,14 @@ pub struct Stats<'a> {
     trace: &'a Trace,
     filter: &'a Filter,
     by_task: bool,
+    by_caller: bool,
     /// A call's mark is the time of the calls of its own function inside it.
     calls: Calls<'a, u64>,
-    tallies: BTreeMap<(usize, Option<Lane>), Tally>,
+    /// By probe, lane and call site.
+    tallies: BTreeMap<Key, Tally>,
 }
+
+type Key = (usize, Option<Lane>, Option<u32>);
 
 #[derive(Default)]
 struct Tally {
@@ -46,6 +51,8 @@ pub struct Subject {
     pub also: Vec<String>,
     /// The lane, and its name.
     pub lane: Option<(Lane, String)>,
+    /// Where it was called: as text, and as JSON.
+    pub caller: Option<(String, String)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,14 +83,22 @@ impl<'a> Stats<'a> {
             trace,
             filter,
             by_task,
+            by_caller: false,
             calls: Calls::with_marks(trace),
             tallies: BTreeMap::new(),
         }
     }
 
+    /// Gives each call site rows of its own.
+    pub fn by_caller(self, by_caller: bool) -> Self {
+        Self { by_caller, ..self }
+    }
+
     pub fn figures(&self) -> Vec<(Subject, Figures)> {
         let files = self.trace.schema.distinguishing_files();
-        let row = |(&(probe_index, lane), tally): (&(usize, Option<Lane>), &Tally)| {
+        let row = |(&(probe_index, lane, site), tally): (&Key, &Tally)| {
+            let site = site.and_then(|id| self.trace.call_site(id));
+            let as_json = || Line::make(|line| _ = line.json_caller(site));
             let probe = &self.trace.schema.probes[probe_index];
             let subject = Subject {
                 title: self.trace.titles[probe_index].clone(),
@@ -94,6 +109,9 @@ impl<'a> Stats<'a> {
                 clone: probe.definition.clone.clone(),
                 also: probe.definition.also.clone(),
                 lane: lane.map(|lane| (lane, self.trace.lane_name(lane))),
+                caller: self
+                    .by_caller
+                    .then(|| (CallSite::describe(site), as_json())),
             };
             let figures = Figures {
                 calls: tally.entries,
@@ -115,9 +133,11 @@ impl View for Stats<'_> {
         let Some(record) = event.record() else {
             return Ok(());
         };
+        let entry = || pairing.returned.map_or(record, Call::entry);
         let key = (
             record.probe_index,
             self.by_task.then(|| Lane::of(&event.context)),
+            self.by_caller.then(|| Some(entry().caller()?.id)).flatten(),
         );
         if record.point != Point::Return && self.filter.takes_call(event) {
             self.tallies.entry(key).or_default().entries += 1;

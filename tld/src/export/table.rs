@@ -182,7 +182,12 @@ impl Table {
             for (cells, width) in columns.iter().zip(&widths) {
                 line.display(format_args!("{:>width$}  ", cells[index]));
             }
-            line.name(&title).end(out)?;
+            line.name(&title);
+            let row = index.checked_sub(1).map(|index| &self.rows[index]);
+            if let Some((caller, _)) = row.and_then(|row| row.subject.caller.as_ref()) {
+                line.put(" from ").name(caller);
+            }
+            line.end(out)?;
         }
         line.flush(out)
     }
@@ -238,6 +243,9 @@ impl Table {
                 Some(Lane::Interrupts(cpu)) => line.put(",\"irq\":true,\"cpu\":").integer(cpu),
                 None => &mut line,
             };
+            if let Some((_, caller)) = &subject.caller {
+                line.put(",\"caller\":").put(caller);
+            }
             line.put(",").put(&members(figures));
             if self.is_comparison {
                 line.put(",\"other\":{").put(&members(other)).put("}");
@@ -252,6 +260,8 @@ impl Table {
         let sides = 1 + usize::from(self.is_comparison);
         let mut headings = vec!["provider".to_owned(), "name".to_owned()];
         headings.extend(has_lanes.then(|| "task".to_owned()));
+        let has_callers = self.rows.iter().any(|row| row.subject.caller.is_some());
+        headings.extend(has_callers.then(|| "caller".to_owned()));
         for prefix in &["", "other_"][..sides] {
             headings.extend(Column::ALL.map(|column| format!("{prefix}{}", column.key())));
         }
@@ -270,6 +280,7 @@ impl Table {
         for (row, name) in self.rows.iter().zip(names) {
             let mut cells = vec![inert(&row.subject.provider), inert(&name)];
             cells.extend(has_lanes.then(|| lane_name(&row.subject)));
+            cells.extend(row.subject.caller.iter().map(|(caller, _)| inert(caller)));
             for side in &[&row.figures, &row.other][..sides] {
                 let cell = |column: Column| column.of(side).map(|figure| figure.to_string());
                 cells.extend(Column::ALL.map(|column| cell(column).unwrap_or_default()));

@@ -76,7 +76,7 @@ impl<'a> Listing<'a> {
         }
         match is_exit {
             true => line.end_result(record, " => "),
-            false => line.end_arguments(record.probe),
+            false => line.end_arguments(record.probe).extras(record),
         };
     }
 }

@@ -1,7 +1,7 @@
 //! Values and calls as people read them.
 
 use super::line::Line;
-use crate::decode::{Argument, Decoded, Jump, Record, Text, Value};
+use crate::decode::{Argument, CallSite, Decoded, Jump, Record, Text, Value};
 use crate::schema::{Probe, TypeKind};
 use crate::select::Point;
 
@@ -48,7 +48,7 @@ impl Line {
             }
             self.argument(&argument, Style::Readable);
         }
-        self.end_arguments(record.probe)
+        self.end_arguments(record.probe).extras(record)
     }
 
     #[inline]
@@ -73,6 +73,16 @@ impl Line {
         }
         if exit.jump == Jump::Left {
             self.put("  (tail call)");
+        }
+        self.extras(exit)
+    }
+
+    /// What follows a record's own values.
+    #[inline]
+    pub fn extras(&mut self, record: &Record<'_>) -> &mut Self {
+        if record.has_caller() {
+            self.put(" from ")
+                .name(&CallSite::describe(record.caller()));
         }
         self
     }

@@ -24,6 +24,7 @@ pub fn recording(plan: &Plan, target: &Target) -> Result<Recording> {
         gate_starts_open: plan.gate_starts_open(probe, starts_armed),
         is_trigger: plan.settings[probe] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
         is_scripted: hooks.contains_key(&probe),
+        has_captures: !plan.schema.probes[probe].extras.captures.is_empty(),
     };
     let may_tune = plan
         .port

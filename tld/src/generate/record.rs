@@ -87,6 +87,16 @@ impl Record {
                 text_words += 1 + field.text.div_ceil(4) as usize;
             }
         }
+        let probe = &plan.schema.probes[record::probe(code)];
+        if probe.extras.has_caller && !record::is_exit(code) {
+            values.push(Value {
+                variable: "caller".into(),
+                word: words,
+                bytes: 4,
+                cast: Some("(uint32_t)"),
+            });
+            words += 1;
+        }
         let is_short =
             record::HEADER_WORDS + words <= inline_words(plan.schema.pointer_size.into());
         let are_words = words <= REGISTER_WORDS && values.iter().all(|value| value.cast.is_some());

@@ -10,7 +10,8 @@ use trace_buffer::control::setting;
 use super::templates::{c_string, render};
 use crate::error::Result;
 use crate::plan::{Plan, ShellUse};
-use crate::schema::{Field, ProbeKind, TypeKind, Types};
+use crate::schema::{Field, Probe, ProbeKind, TypeKind, Types};
+use crate::select::Point;
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 struct CField {
@@ -37,16 +38,17 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
     let schema = &plan.schema;
     let (mut fields, mut starts) = (Vec::new(), HashMap::new());
     // Choosing probes needs only their names.
-    let mut add = |own: &[Field]| {
-        let own = if uses.has_command { own } else { &[] };
-        let list = own.iter().map(|field| c_field(field, &schema.types));
-        let start = starts
-            .entry(list.collect())
-            .or_insert_with_key(|list: &Vec<_>| {
-                fields.extend_from_slice(list);
-                fields.len() - list.len()
-            });
-        (*start, own.len())
+    let mut add = |probe: &Probe, point| {
+        let own = probe.fields(point).iter();
+        let own = own.map(|field| c_field(field, &schema.types));
+        let list = own.chain(extra_fields(probe, point));
+        let list: Vec<_> = list.filter(|_| uses.has_command).collect();
+        let count = list.len();
+        let start = starts.entry(list).or_insert_with_key(|list| {
+            fields.extend_from_slice(list);
+            fields.len() - count
+        });
+        (*start, count)
     };
     let probes = schema
         .probes
@@ -69,8 +71,8 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
                         .join("\0")
                         .as_bytes(),
                 ),
-                args: add(&probe.args),
-                ret: add(probe.ret.as_slice()),
+                args: add(probe, Point::Entry),
+                ret: add(probe, Point::Return),
                 is_static: probe.kind == ProbeKind::Static,
                 is_variadic: probe.variadic,
                 has_unknown_signature: probe.definition.unknown_signature,
@@ -78,7 +80,7 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
         });
     let probes: Vec<_> = probes.collect();
     let saved_schema = if uses.can_save {
-        plan.schema.packed()?
+        plan.schema.packed(plan.schema_room)?
     } else {
         Vec::new()
     };
@@ -97,6 +99,21 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
         trigger_bit => setting::TRIGGER,
     };
     render("shell.c.j2", context)
+}
+
+/// The target shows a caller as a number, and a capture as the string of its bytes.
+fn extra_fields(probe: &Probe, point: Point) -> impl Iterator<Item = CField> {
+    let field = |name: &str, size, text, form| CField {
+        type_name: c_string(name.as_bytes()),
+        kept: size,
+        size,
+        text,
+        form,
+    };
+    let caller = (probe.records_caller(point)).then(|| field("caller", 4, 0, "TLD_NUMBER"));
+    let captures = probe.captures(point);
+    (caller.into_iter())
+        .chain(captures.map(move |it| field(&it.expression, 0, it.most, "TLD_BYTES")))
 }
 
 fn c_field(field: &Field, types: &Types) -> CField {

@@ -3,6 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use object::Object;
+
+use super::call_sites;
 use super::elf_edit::Elf;
 use super::objects::{self, CCompiler};
 use super::patches::{self, Patches};
@@ -51,6 +54,7 @@ impl<'a> Additions<'a> {
         };
         let mut plan = Plan::new(tracer, program, &target, for_users_c)?;
         patches::expect_addresses(&mut plan);
+        call_sites::reserve(&mut plan, program)?;
         let generator = tracer.custom_generator();
         let mut objects = match generator {
             Some(generator) => {
@@ -71,6 +75,39 @@ impl<'a> Additions<'a> {
             has_schema: generator.is_none(),
             target,
         })
+    }
+
+    /// Whether the linked image has to go through [`Self::complete`].
+    pub fn awaits_addresses(&self) -> bool {
+        self.patches.is_some() || call_sites::are_recorded(&self.plan)
+    }
+
+    /// Writes into `output` what depends on its addresses. `with_symbols` is the same link, or one
+    /// that differs only in having its symbols. False if it must be linked again, with more room.
+    pub fn complete(
+        &mut self,
+        with_symbols: &Path,
+        output: &Path,
+        scratch: &Scratch,
+    ) -> Result<bool> {
+        let (linked, plan) = (scratch::read(with_symbols)?, &mut self.plan);
+        let unfinished = loaded_schemas(plan, &linked)?;
+        if let Some(patches) = &self.patches
+            && let Some(room) = patches.apply(plan, &linked, output)?
+        {
+            patches.reserve(room, plan, scratch)?;
+            return Ok(false);
+        }
+        if call_sites::are_recorded(plan) {
+            call_sites::fill_in(plan, &linked, &self.target.cpu)?;
+        }
+        let mut bytes = scratch::read(output)?;
+        for (old, new) in unfinished.iter().zip(loaded_schemas(plan, &linked)?) {
+            for at in Vec::from_iter(memchr::memmem::find_iter(&bytes, old)) {
+                bytes[at..at + old.len()].copy_from_slice(&new);
+            }
+        }
+        scratch::write(output, bytes).map(|()| true)
     }
 
     /// Adds the schema and the board to an ELF file. An image gets them after its link, since a linker
@@ -105,4 +142,14 @@ impl<'a> Additions<'a> {
             .warnings(plan.functions.len() + plan.patches.len(), is_detailed);
         plan.warnings.into_iter().chain(gaps).collect()
     }
+}
+
+/// The forms in which the image may carry the schema.
+fn loaded_schemas(plan: &Plan, linked: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let mut forms = vec![plan.schema_text().into_bytes()];
+    let image = object::File::parse(linked).ok();
+    if image.is_some_and(|image| image.symbol_by_name("__tld_packed_schema").is_some()) {
+        forms.push(plan.schema.packed(plan.schema_room)?);
+    }
+    Ok(forms)
 }

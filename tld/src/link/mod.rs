@@ -4,6 +4,7 @@ mod additions;
 mod archive;
 mod arguments;
 mod cache;
+mod call_sites;
 pub mod dependencies;
 mod elf_edit;
 mod fitting;
@@ -275,10 +276,10 @@ impl<'l> Link<'l> {
     fn with_patches(&mut self, copies: &[Copy], added: &mut Additions<'_>) -> Result<ExitStatus> {
         let output = self.arguments.output();
         let mut status = self.with_copies(copies, &mut added.plan.account)?;
-        while let Some(patches) = added
-            .patches
-            .as_ref()
-            .filter(|_| status.success() && output.is_file() && self.beyond_reach.is_empty())
+        while added.awaits_addresses()
+            && status.success()
+            && output.is_file()
+            && self.beyond_reach.is_empty()
         {
             let mut with_symbols = output.clone();
             if self.arguments.unstripped().is_some() {
@@ -288,10 +289,9 @@ impl<'l> Link<'l> {
                 self.scratch
                     .output(&mut self.command_keeping_symbols(&with_symbols)?)?;
             }
-            let Some(room) = patches.apply(&mut added.plan, &with_symbols, &output)? else {
+            if added.complete(&with_symbols, &output, self.scratch)? {
                 break;
-            };
-            patches.reserve(room, &added.plan, self.scratch)?;
+            }
             status = self.scratch.status(&mut self.command()?)?;
         }
         Ok(status)

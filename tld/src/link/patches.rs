@@ -71,26 +71,17 @@ impl<'a> Patches<'a> {
         scratch::write(&self.object, object.finish())
     }
 
-    /// Patches `output`, or gives the room that it lacks. `with_symbols` is the same link, or one
+    /// Patches `output`, or gives the room that it lacks. `linked` is the same link, or one
     /// that differs only in having its symbols.
-    pub fn apply(
-        &self,
-        plan: &mut Plan,
-        with_symbols: &Path,
-        output: &Path,
-    ) -> Result<Option<u64>> {
-        let linked = scratch::read(with_symbols)?;
+    pub fn apply(&self, plan: &mut Plan, linked: &[u8], output: &Path) -> Result<Option<u64>> {
         let guards_calls = plan.port.writing().is_some_and(|writing| writing.calls_out);
-        let patched = match self.patcher.apply(&linked, guards_calls)? {
+        let patched = match self.patcher.apply(linked, guards_calls)? {
             Outcome::Patched(patched) => patched,
             Outcome::NeedsRoom(bytes) => return Ok(Some(bytes)),
         };
-        let without_addresses = loaded_schemas(plan, &linked)?;
-        fill_in_addresses(plan, &patched, &linked);
+        fill_in_addresses(plan, &patched, linked);
         let mut bytes = scratch::read(output)?;
-        let copies = without_addresses.into_iter();
-        let copies: Vec<_> = copies.zip(loaded_schemas(plan, &linked)?).collect();
-        patched.install(&linked, &mut bytes, &copies)?;
+        patched.install(linked, &mut bytes)?;
         scratch::write(output, name_trampolines(bytes, &patched)?)?;
         for (probe, doubt) in &patched.refused {
             let name = &plan.schema.probes[*probe].name;
@@ -100,16 +91,6 @@ impl<'a> Patches<'a> {
         }
         Ok(None)
     }
-}
-
-/// The forms in which the image may carry the schema.
-fn loaded_schemas(plan: &Plan, linked: &[u8]) -> Result<Vec<Vec<u8>>> {
-    let mut forms = vec![plan.schema_text().into_bytes()];
-    let image = object::File::parse(linked).ok();
-    if image.is_some_and(|image| image.symbol_by_name("__tld_packed_schema").is_some()) {
-        forms.push(plan.schema.packed()?);
-    }
-    Ok(forms)
 }
 
 /// So that a debugger, or the report of a fault, says whose moved instruction it has stopped at.

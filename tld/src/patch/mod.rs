@@ -9,6 +9,7 @@
 //! A [`Survey`] of the plain link tells the plan what can be done. A [`Patcher`] works out there
 //! how much room the trampolines need, and patches the traced link, which has that room.
 
+mod call_sites;
 mod check;
 mod flow;
 mod functions;
@@ -24,6 +25,7 @@ mod trampolines;
 mod unwinding;
 mod windows;
 
+pub use self::call_sites::Callee;
 pub use self::output::Patched;
 pub use self::patcher::{KEPT, Outcome, POOL, Patcher};
 pub use self::recording::{Probed, Recording};

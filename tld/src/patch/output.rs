@@ -21,14 +21,8 @@ pub struct Patched {
 }
 
 impl Patched {
-    /// Patches `output`, which has the code of the image that was `surveyed`. Each loaded copy of
-    /// the first bytes of a pair in `replaced` becomes the second, which are as many.
-    pub fn install(
-        &self,
-        surveyed: &[u8],
-        output: &mut [u8],
-        replaced: &[(Vec<u8>, Vec<u8>)],
-    ) -> Result<()> {
+    /// Patches `output`, which has the code of the image that was `surveyed`.
+    pub fn install(&self, surveyed: &[u8], output: &mut [u8]) -> Result<()> {
         let unpatched = output.to_vec();
         let [surveyed, image] = [surveyed, &unpatched].map(|bytes| Image::read(bytes, &self.cpu));
         let (surveyed, image) = (surveyed?, image?);
@@ -45,16 +39,7 @@ impl Patched {
                 );
             }
         }
-        write(output, &image, &self.changes)?;
-        for section in &image.sections {
-            for (old, new) in replaced {
-                for offset in memchr::memmem::find_iter(section.bytes, old) {
-                    let start = section.file_offset as usize + offset;
-                    output[start..start + new.len()].copy_from_slice(new);
-                }
-            }
-        }
-        Ok(())
+        write(output, &image, &self.changes)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::arch::Cpu;
 use crate::arch::patches::{Event, Patching, Saved, Word};
 use crate::error::{Error, Result};
 use crate::schema::{Field, Schema};
+use crate::select::Point;
 
 /// What the plan has decided of a patched function, besides its [`Request`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -22,6 +23,7 @@ pub struct Probed {
     /// It starts or stops recording.
     pub is_trigger: bool,
     pub is_scripted: bool,
+    pub has_captures: bool,
 }
 
 /// What the templates are told.
@@ -96,12 +98,19 @@ impl Recording {
                 .take(1 + usize::from(request.has_exit))
             {
                 let mut cook = Cook::new(&*patching, schema);
-                cook.add_all(fields, values).ok_or_else(|| {
-                    Error::new(format!("a patch cannot read a value of `{}`", probe.name)).help(
-                        "this is a fault in tld: please report it, and --exclude the function",
-                    )
-                })?;
-                let is_plain = !(probed.is_trigger || probed.is_scripted);
+                let point = if record::is_exit(code) {
+                    Point::Return
+                } else {
+                    Point::Entry
+                };
+                cook.text_words = probe.capture_words(point) as u32;
+                cook.add_all(fields, values, probe.records_caller(point))
+                    .ok_or_else(|| {
+                        Error::new(format!("a patch cannot read a value of `{}`", probe.name)).help(
+                            "this is a fault in tld: please report it, and --exclude the function",
+                        )
+                    })?;
+                let is_plain = !(probed.is_trigger || probed.is_scripted || probed.has_captures);
                 let words = cook.words.take().filter(|words| {
                     is_plain && words.len() <= most_words && patching.tunes(words, may_tune)
                 });
@@ -180,7 +189,7 @@ impl<'a> Cook<'a> {
         }
     }
 
-    fn add_all(&mut self, fields: &[Field], values: &[Value]) -> Option<()> {
+    fn add_all(&mut self, fields: &[Field], values: &[Value], has_caller: bool) -> Option<()> {
         let mut texts = Vec::new();
         for (index, field) in fields
             .iter()
@@ -192,11 +201,25 @@ impl<'a> Cook<'a> {
             }
             self.add_value(field, values.get(index).filter(|value| !value.is_empty())?)?;
         }
+        if has_caller {
+            self.add_caller()?;
+        }
         for (most, pointer) in texts {
             self.push("TEXT", most, pointer as i32);
             self.text_words += 1 + most.div_ceil(4);
             self.words = None;
         }
+        Some(())
+    }
+
+    fn add_caller(&mut self) -> Option<()> {
+        let offset = match self.patching.return_address() {
+            Source::Register(register) => self.saved(register)?.offset,
+            Source::Memory { base, offset } => self.follow(base).map(|()| offset)?,
+            _ => return None,
+        };
+        self.push("CALLER", 4, offset);
+        self.words = None;
         Some(())
     }
 

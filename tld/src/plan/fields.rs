@@ -41,6 +41,7 @@ pub fn fit(
         )));
     }
     let room = longest_record(rings.block_words as usize) - record::HEADER_WORDS;
+    let room = room - usize::from(probe.extras.has_caller);
     for fields in [&mut probe.args[..], probe.ret.as_mut_slice()] {
         let used = cut_largest(fields, room.min(MAX_VALUE_WORDS));
         let is_text = |field: &&mut Field| {

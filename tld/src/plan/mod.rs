@@ -6,6 +6,7 @@ mod candidates;
 mod choice;
 mod cpp_names;
 mod examiner;
+mod extras;
 mod fields;
 mod frames;
 mod gap;
@@ -64,6 +65,8 @@ use crate::users_c::Compiler;
 /// Everything that the shims are made from.
 pub struct Plan {
     pub schema: Schema,
+    /// The length that its text is padded to, so that call sites can be added after the link.
+    pub schema_room: usize,
     /// The schema's types, with what C needs to declare them.
     pub types: TypeTable,
     pub functions: Vec<Traced>,
@@ -128,6 +131,7 @@ impl Plan {
                 record::MAX_PROBES
             )));
         }
+        extras::add_callers(tracer, program, &mut probes)?;
         let mut settings = settings(options, &probes)?;
         let mut script = PlannedScript::new(
             (tracer, program),
@@ -175,9 +179,11 @@ impl Plan {
                 rings,
                 types: types.types().clone(),
                 probes,
+                call_sites: Default::default(),
                 script: script.as_ref().map(|script| script.linked.clone()),
                 kernel: None,
             },
+            schema_room: 0,
             script,
             types,
             functions,
@@ -231,7 +237,9 @@ impl Plan {
     }
 
     pub fn schema_text(&self) -> String {
-        serde_json::to_string(&self.schema).expect("a schema has only strings for keys")
+        let text = serde_json::to_string(&self.schema).expect("a schema has only strings for keys");
+        let padding = self.schema_room.saturating_sub(text.len());
+        text + &" ".repeat(padding)
     }
 
     /// A hash of all that decides what the image's records and addresses mean. It is never zero.

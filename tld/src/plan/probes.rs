@@ -194,6 +194,7 @@ fn static_probe(declared: &StaticProbe, types: &mut TypeTable) -> Probe {
         args: arguments
             .map(|(name, ty)| field(&name, types.intern(ty.clone()), types))
             .collect(),
+        extras: Default::default(),
         variadic: false,
         definition: Default::default(),
         ret: None,

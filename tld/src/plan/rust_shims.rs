@@ -64,12 +64,14 @@ impl<'a> Bodies<'a> {
         signature: &Signature,
         passing: Passing,
         types: &TypeTable,
+        has_extras: bool,
     ) -> Body {
         if !self.wants_rust {
             return self.usual;
         }
         let Some(why) = self
             .against_all
+            .or(has_extras.then_some("only C shims record callers and captures"))
             .or_else(|| obstacle(signature, passing, types, self.cpu))
         else {
             return Body::Rust;

@@ -334,6 +334,7 @@ fn print_probe(print: &Print, types: &mut TypeTable) -> Probe {
         alias: None,
         level: Level::FUNCTION,
         args: args.collect(),
+        extras: Default::default(),
         variadic: false,
         definition: Default::default(),
         ret: None,

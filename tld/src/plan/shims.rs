@@ -241,7 +241,8 @@ impl<'a> Shimmer<'a> {
             signature.returns = signature.returns.filter(|_| passing.result_address_first);
             (passing.integer_results, passing.float_results) = (0, 0);
         }
-        let body = bodies.choose(symbol, &signature, passing, types);
+        let records_caller = wanted.unsigned.extras.has_caller;
+        let body = bodies.choose(symbol, &signature, passing, types, records_caller);
         // Where `--wrap` cannot be used, references are redirected one by one.
         let (entry, real) =
             if program.wrapped_by_user.contains(symbol) && function.version.is_none() {
@@ -277,6 +278,7 @@ impl<'a> Shimmer<'a> {
                 Rest::List(twin) => format!("{UNWRAPPED}{twin}"),
             },
             wrap: entry == "__wrap_",
+            records_caller,
             rest,
         }
     }

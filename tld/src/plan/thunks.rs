@@ -69,6 +69,9 @@ impl Thunks {
         let has_own = self.by_symbol.contains_key(&function.entry);
         let symbol = if has_own || by_address {
             function.entry.clone()
+        } else if function.records_caller {
+            // The shim's return address is in the thunk, so each call gets one that tells it apart.
+            format!("__tld_near{}_{}", self.by_symbol.len(), function.symbol)
         } else {
             format!("__tld_near_{}", function.symbol)
         };

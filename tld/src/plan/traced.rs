@@ -30,6 +30,7 @@ pub struct Traced {
     /// Whether the linker is given `--wrap` for it.
     pub wrap: bool,
     pub rest: Rest,
+    pub records_caller: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -129,6 +129,14 @@ pub fn select<'a>(
         }
     }
 
+    let callers = options.callers.iter();
+    let callers: Vec<_> = callers
+        .flat_map(|it| names.select(&it.pattern.value))
+        .collect();
+    for index in callers {
+        unsigned[index].extras.has_caller = true;
+    }
+
     let levels = options.levels.unwrap_or_default();
     let mut wanted = Vec::new();
     for (index, (candidate, probe)) in candidates.into_iter().zip(&unsigned).enumerate() {
@@ -208,6 +216,7 @@ pub fn probe(
             .iter()
             .map(|parameter| field(&parameter.name, parameter.ty, types))
             .collect(),
+        extras: Default::default(),
         variadic: signature.is_some_and(|signature| signature.variadic),
         definition: Definition {
             file: function.file.clone().filter(|_| candidate.is_of_one_file()),

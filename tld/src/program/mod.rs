@@ -12,8 +12,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub use self::code::{Assumptions, Code, Hazard, Routine, Site, Startup};
-pub use self::dwarf::part_paths;
 pub use self::dwarf::{Described, Located, Refusal, Signatures, Transfer, pointed_to_signatures};
+pub use self::dwarf::{part_paths, source_places};
 use self::elf::Symbols;
 pub use self::elf::{Binding, Function, Input, ObjectFile, method_behind};
 pub use self::probes::{ProbeSite, StaticProbe, Usdt, argument_type};

@@ -44,6 +44,7 @@ fn column(Column { kind, words }: Column) -> ScriptColumn {
         Kind::Signed => "signed",
         Kind::Unsigned => "unsigned",
         Kind::Hex => "hex",
+        Kind::Caller => "caller",
         Kind::Text => "text",
         Kind::Bucket => "bucket",
     };

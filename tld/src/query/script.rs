@@ -66,6 +66,7 @@ pub struct Input {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Slot {
     Argument(usize),
+    Caller,
     Result,
 }
 
@@ -168,6 +169,8 @@ pub enum Type {
     Integer(Integer),
     /// A `u64` that is shown in hexadecimal.
     Hex,
+    /// A `u64` that is shown as a call site.
+    Caller,
     /// A string of at most so many bytes.
     Text(u32),
 }

@@ -7,6 +7,9 @@ use super::arithmetic::{Binary, Integer, Unary};
 use crate::error::{Error, Place, Source};
 use crate::select::Pattern;
 
+/// It is no reserved word: a variable or an argument of this name comes first.
+pub const CALLER: &str = "caller";
+
 /// Bytes of the script's text.
 pub type Span = Range<usize>;
 
@@ -100,6 +103,21 @@ impl Form {
             } => vec![a, b],
             Self::Choose(a, b, c) => vec![a, b, c],
         }
+    }
+}
+
+impl Syntax {
+    /// Whether `clause` has the word `caller`, and no variable of the script takes it.
+    pub fn reads_caller(&self, clause: &Clause) -> bool {
+        let is_word = |it: &Expression| matches!(&it.form, Form::Name(name, _) if name == CALLER);
+        let (mut is_read, mut is_assigned) = (false, false);
+        clause.walk(&mut |each| is_read |= is_word(each));
+        for clause in self.clauses.iter().filter(|_| is_read) {
+            clause.walk(&mut |each| {
+                is_assigned |= matches!(&each.form, Form::Assign { target, .. } if is_word(target));
+            });
+        }
+        is_read && !is_assigned
     }
 }
 

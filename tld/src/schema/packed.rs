@@ -10,12 +10,12 @@ use crate::error::{Error, Result};
 const ZLIB: u8 = 0x78;
 
 impl Schema {
-    /// It has one length whatever the functions' addresses, which are filled in after the link.
-    pub fn packed(&self) -> Result<Vec<u8>> {
-        let deflate = |schema: &Self| {
-            let text = serde_json::to_vec(schema).expect("a schema has only strings for keys");
-            compress_to_vec_zlib(&text, 6)
-        };
+    /// It has one length whatever the addresses and call sites, which are filled in after the link.
+    /// With those, the text has at most `text_room` bytes.
+    pub fn packed(&self, text_room: usize) -> Result<Vec<u8>> {
+        let text =
+            |schema: &Self| serde_json::to_vec(schema).expect("a schema has only strings for keys");
+        let deflate = |schema: &Self| compress_to_vec_zlib(&text(schema), 6);
         // No addresses pack worse than scattered ones.
         let (mut worst, mut scattered) = (self.clone(), 1u32);
         let probes = worst.probes.iter_mut();
@@ -25,7 +25,9 @@ impl Schema {
                 .wrapping_add(0xAC56_4B05);
             address.0 = scattered;
         }
-        let room = deflate(&worst).len() + self.probes.len() + 32;
+        worst.call_sites = Default::default();
+        let for_call_sites = text_room.saturating_sub(text(&worst).len()) / 3;
+        let room = deflate(&worst).len() + for_call_sites + self.probes.len() + 32;
         let mut bytes = deflate(self);
         if bytes.len() > room {
             return Err(Error::new("the schema has outgrown its room in the image")

@@ -52,6 +52,8 @@ pub enum Kind {
     Unsigned,
     /// A `u64` that is shown in hexadecimal.
     Hex,
+    /// A probe and a return address, which only the host can name.
+    Caller,
     /// A string.
     Text,
     /// 0 for a negative number, or one more than the bits that a number needs.
@@ -88,6 +90,7 @@ impl Column {
             Kind::Signed => Cell::Number(Figure::signed(value as i64)),
             Kind::Unsigned => Cell::Number(Figure::unsigned(value)),
             Kind::Hex => Cell::Hex(value),
+            Kind::Caller => Cell::Hex(value as u32 as u64),
             Kind::Text => Cell::Text(words),
             Kind::Bucket => Cell::Bucket(value as u32),
         }

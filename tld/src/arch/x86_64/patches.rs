@@ -8,6 +8,7 @@ use iced_x86::{
 };
 
 use super::X86_64;
+use crate::abi::Source;
 use crate::arch::Text;
 use crate::arch::patches::{
     Assembler, Decoded, Event, Flow, Instruction, InstructionSet, Jumps, Patches, Patching, Role,
@@ -35,6 +36,13 @@ impl Patching for X86_64 {
 
     fn stack_pointer(&self) -> u16 {
         7
+    }
+
+    fn return_address(&self) -> Source {
+        Source::Memory {
+            base: self.stack_pointer(),
+            offset: 0,
+        }
     }
 
     fn saved(&self, register: u16) -> Option<Saved> {

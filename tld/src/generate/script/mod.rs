@@ -75,6 +75,12 @@ pub fn hooks(plan: &Plan) -> BTreeMap<usize, Hooks> {
                     let variable = match slot? {
                         Slot::Argument(index) => format!("a{index}"),
                         Slot::Result => "result".into(),
+                        Slot::Caller => {
+                            return Some([
+                                format!("tld_join({}, caller)", site.probe),
+                                "NULL".into(),
+                            ]);
+                        }
                     };
                     let number = match plan.schema.types[slot?.field(probe)?.ty].kind {
                         TypeKind::Pointer { .. } => format!("(uintptr_t){variable}"),

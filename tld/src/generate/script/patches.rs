@@ -80,8 +80,9 @@ pub fn scripted(plan: &Plan) -> Option<Scripted> {
             hooks.kept_texts.contains(&each.name)
                 || at_entry.iter().any(|used| used.name == each.name)
         });
-        let last_kept = at_return.last().map_or(0, |&slot| match slot {
-            Slot::Argument(number) => number + 1,
+        let kept_words = at_return.last().map_or(0, |&slot| match slot {
+            Slot::Argument(number) => probe.args[..=number].iter().map(Field::words).sum(),
+            Slot::Caller => probe.value_words(Point::Entry),
             Slot::Result => 0,
         });
         Some(Function {
@@ -91,7 +92,7 @@ pub fn scripted(plan: &Plan) -> Option<Scripted> {
             kept: variables(&at_return),
             result: variables(&result),
             remembers: is_timed || !at_return.is_empty(),
-            kept_words: probe.args.iter().take(last_kept).map(Field::words).sum(),
+            kept_words,
             hooks,
         })
     });
@@ -109,11 +110,18 @@ pub fn scripted(plan: &Plan) -> Option<Scripted> {
 }
 
 fn variable(plan: &Plan, probe: &Probe, slot: Slot) -> Option<Variable> {
-    let ty = &plan.schema.types[slot.field(probe)?.ty];
     let (name, before) = match slot {
         Slot::Argument(number) => (format!("a{number}"), &probe.args[..number]),
         Slot::Result => ("result".into(), &[][..]),
+        Slot::Caller => {
+            return Some(Variable {
+                name: "caller".into(),
+                ty: "uint32_t".into(),
+                offset: 4 * (probe.value_words(Point::Entry) - 1),
+            });
+        }
     };
+    let ty = &plan.schema.types[slot.field(probe)?.ty];
     let is_low_last = plan.schema.big_endian && ty.is_widened();
     let skipped = if is_low_last { 4 - ty.size as usize } else { 0 };
     let bits = 8 * ty.size.min(8);

@@ -431,13 +431,17 @@ impl<'a> Die<'a> {
         Ok(children)
     }
 
+    pub fn ranges(&self) -> gimli::Result<gimli::RangeIter<Slice<'a>>> {
+        self.debug.dwarf.die_ranges(self.unit, &self.entry)
+    }
+
     /// Where each stretch of its code starts.
     pub fn starts(&self) -> gimli::Result<Vec<u64>> {
         let dwarf = &self.debug.dwarf;
         if let Some(low) = self.value(gimli::DW_AT_low_pc) {
             return Ok(Vec::from_iter(dwarf.attr_address(self.unit, low)?));
         }
-        let mut ranges = dwarf.die_ranges(self.unit, &self.entry)?;
+        let mut ranges = self.ranges()?;
         let mut starts = Vec::new();
         while let Some(range) = ranges.next()? {
             starts.push(range.begin);

@@ -44,7 +44,7 @@ impl Type {
     pub fn integer(self) -> Integer {
         match self {
             Self::Integer(integer) => integer,
-            Self::Hex | Self::Text(_) => Integer::U64,
+            Self::Hex | Self::Caller | Self::Text(_) => Integer::U64,
         }
     }
 }
@@ -127,7 +127,7 @@ impl Checker<'_> {
 
     fn cast_to_text(&mut self, operand: &Expression, span: &Span) -> Result<Typed> {
         let text = match self.expression(operand)? {
-            text @ Typed::Text(..) => return Ok(text),
+            text @ (Typed::Text(..) | Typed::Number(_, Type::Caller)) => return Ok(text),
             Typed::Number(Number::Input(index), _) => {
                 let input = &mut self.clause.inputs[index];
                 input.as_text.get_or_insert_with(|| span.clone());
@@ -184,6 +184,9 @@ impl Checker<'_> {
                 let number = compare_with_zero(operator, order);
                 Ok(Typed::integer(number, Integer::S32))
             }
+            (Typed::Number(_, Type::Caller), _) | (_, Typed::Number(_, Type::Caller)) => Err(self
+                .error(span, "`caller` gets its name only when it is shown")
+                .help("print it, keep it or use it as a key")),
             _ if compares => Err(self.mixed(span)),
             _ => Err(self
                 .error(span, format!("`{}` needs integers", operator.symbol()))

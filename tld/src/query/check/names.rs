@@ -8,7 +8,7 @@ use super::tables::{describe, type_of, widen};
 use crate::error::{Error, Result};
 use crate::query::arithmetic::Integer;
 use crate::query::script::{Builtin, Input, Number, Row, Site, Slot, Text, Type};
-use crate::query::syntax::{Expression, Form, Span};
+use crate::query::syntax::{CALLER, Expression, Form, Span};
 use crate::schema::{Enumerator, Field, Probe, TypeKind};
 use crate::select::Point;
 
@@ -78,6 +78,7 @@ impl Slot {
         match self {
             Self::Argument(index) => probe.args.get(index),
             Self::Result => probe.ret.as_ref(),
+            Self::Caller => None,
         }
     }
 }
@@ -119,8 +120,35 @@ impl<'a> Checker<'a> {
             return Ok(input);
         }
         let found = self.enumerators().find(|each| each.name == name);
+        if found.is_none() && name == CALLER {
+            return self.caller(span);
+        }
         let found = found.ok_or_else(|| self.unknown(name, span))?;
         Ok(Typed::integer(Number::Constant(found.value), Integer::S64))
+    }
+
+    fn caller(&mut self, span: &Span) -> Result<Typed> {
+        let slot = |(probe, _): (&Probe, _)| probe.extras.has_caller.then_some(Slot::Caller);
+        let slots: Vec<_> = self.sites().map(slot).collect();
+        if slots.iter().all(Option::is_none) {
+            let error = self.error(span, "no probe of this clause records its caller");
+            return Err(error.help("link with --callers PATTERN"));
+        }
+        let index = self.add_input(span, slots);
+        Ok(Typed::Number(Number::Input(index), Type::Caller))
+    }
+
+    pub(super) fn add_input(&mut self, span: &Span, slots: Vec<Option<Slot>>) -> usize {
+        let inputs = &mut self.clause.inputs;
+        let known = inputs.iter().position(|input| input.slots == slots);
+        known.unwrap_or_else(|| {
+            inputs.push(Input {
+                span: span.clone(),
+                as_text: None,
+                slots,
+            });
+            inputs.len() - 1
+        })
     }
 
     /// `args.name`
@@ -154,7 +182,7 @@ impl<'a> Checker<'a> {
     }
 
     fn unknown(&self, name: &str, span: &Span) -> Error {
-        let mut known: Vec<&str> = reserved_names().collect();
+        let mut known: Vec<&str> = reserved_names().chain([CALLER]).collect();
         known.extend(self.parameter_names());
         known.extend(self.enumerators().map(|each| each.name.as_str()));
         if known.contains(&name) || is_reserved(name) {
@@ -213,26 +241,19 @@ impl<'a> Checker<'a> {
             let help = "`tld report` shows it";
             return unreadable.map_or(Ok(None), |error| Err(error.help(help)));
         }
-        let inputs = &mut self.clause.inputs;
-        let known = inputs.iter().position(|input| input.slots == slots);
-        let index = known.unwrap_or(inputs.len());
-        if known.is_none() {
-            let warning = unreadable.map(|warning| warning.help("it reads as 0 there"));
-            self.warnings.extend(warning);
-            inputs.push(Input {
-                span: span.clone(),
-                as_text: None,
-                slots,
-            });
-        }
+        let next = self.clause.inputs.len();
+        let index = self.add_input(span, slots);
+        let warning = unreadable.filter(|_| index == next);
+        (self.warnings).extend(warning.map(|warning| warning.help("it reads as 0 there")));
         Ok(Some(Typed::integer(Number::Input(index), Integer::S64)))
     }
 
     /// Takes from the clause the sites at which something that it reads cannot be known.
     pub(super) fn drop_unknown_sites(&mut self) {
         let is_unknown_at = |input: &Input, index: usize, probe: &Probe| {
-            let field = input.slots[index].and_then(|slot| slot.field(probe));
-            field.map_or(probe.definition.unknown_signature, |field| field.unknown)
+            let slot = input.slots[index];
+            let is_missing = slot.is_none() && probe.definition.unknown_signature;
+            (slot.and_then(|slot| slot.field(probe))).map_or(is_missing, |field| field.unknown)
         };
         let unknown = self.sites().enumerate().map(|(index, (probe, _))| {
             let mut inputs = self.clause.inputs.iter();

@@ -182,7 +182,7 @@ impl Checker<'_> {
                         let help = "use `%d`, or put `(string)` before a pointer";
                         return refuse(span, "`%s` needs a string, not an integer", help);
                     }
-                    (false, Type::Text(_)) => {
+                    (false, Type::Text(_) | Type::Caller) => {
                         return refuse(span, "the format wants an integer here", "use `%s`");
                     }
                     _ => {}

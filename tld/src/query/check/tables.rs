@@ -139,6 +139,7 @@ pub fn widen(column: &mut Column, ty: Type) -> bool {
         Type::Integer(Integer::U64) => Column::number(Kind::Unsigned),
         Type::Integer(_) => Column::number(Kind::Signed),
         Type::Hex => Column::number(Kind::Hex),
+        Type::Caller => Column::number(Kind::Caller),
         Type::Text(longest) => Column::text(longest),
     };
     *column = needed.max(*column);
@@ -151,6 +152,7 @@ pub fn type_of(column: Column) -> Type {
         Kind::Signed | Kind::Bucket => Type::Integer(Integer::S64),
         Kind::Unsigned => Type::Integer(Integer::U64),
         Kind::Hex => Type::Hex,
+        Kind::Caller => Type::Caller,
         Kind::Text => Type::Text(column.words * 4 - 1),
     }
 }

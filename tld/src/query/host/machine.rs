@@ -85,7 +85,7 @@ impl<'a> Machine<'a> {
                     let values = values.iter().map(|value| self.value(value, firing));
                     let values: Vec<_> = values.collect();
                     if self.recording {
-                        self.output.print(&self.script.prints[*index], &values);
+                        self.output.print(&self.script.prints[*index], values);
                     }
                 }
                 Statement::If(condition, then, otherwise) => {

@@ -1,5 +1,6 @@
 //! Runs scripts over traces, and prints what they find.
 
+mod callers;
 mod conversion;
 mod doubts;
 mod machine;

@@ -28,7 +28,7 @@ impl Input {
     pub fn new(slot: Slot, probe: &Probe, schema: &Schema) -> Self {
         let at = match slot {
             Slot::Argument(index) => probe.args.iter().take(index).map(Field::words).sum(),
-            Slot::Result => 0,
+            Slot::Result | Slot::Caller => 0,
         };
         let words = slot.field(probe).and_then(|field| {
             let ty = &schema.types[field.ty];
@@ -96,7 +96,7 @@ impl<'a> Moment<'a> {
     fn locate(&self, input: usize) -> Option<(&'a Input, Record<'a>)> {
         let input = self.inputs.get(input)?.as_ref()?;
         match (input.slot, self.call) {
-            (Slot::Argument(_), Some(call)) => Some((input, call.entry())),
+            (Slot::Argument(_) | Slot::Caller, Some(call)) => Some((input, call.entry())),
             _ => Some((input, *self.record?)),
         }
     }
@@ -106,6 +106,7 @@ impl<'a> Moment<'a> {
         record.arguments().nth(match input.slot {
             Slot::Argument(index) => index,
             Slot::Result => 0,
+            Slot::Caller => return None,
         })
     }
 }
@@ -162,6 +163,10 @@ impl Firing for Moment<'_> {
             Some(Words::Unsigned(at)) => record.word(at).into(),
             Some(Words::Wide { low, high }) => {
                 i64::from(record.word(high)) << 32 | i64::from(record.word(low))
+            }
+            None if input.slot == Slot::Caller => {
+                let word = record.caller().and(record.caller_word());
+                (record.probe_index as i64) << 32 | i64::from(word.unwrap_or(0))
             }
             None => self.argument(index).map_or(0, |argument| as_s64(&argument)),
         }

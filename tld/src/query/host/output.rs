@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use trace_buffer::table::{self, Cell};
 
+use super::callers;
 use super::conversion::Field;
+use crate::decode::Trace;
 use crate::export::line::Line;
 use crate::query::printf::Piece;
 use crate::query::script::{Item, Print, Table, Type};
@@ -37,6 +39,7 @@ enum Scalar {
 }
 
 pub struct Output<'a> {
+    trace: &'a Trace,
     format: Format,
     out: &'a mut dyn Write,
     buffer: Vec<u8>,
@@ -45,8 +48,9 @@ pub struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    pub fn new(format: Format, out: &'a mut dyn Write) -> Self {
+    pub fn new(trace: &'a Trace, format: Format, out: &'a mut dyn Write) -> Self {
         Self {
+            trace,
             format,
             out,
             buffer: Vec::new(),
@@ -78,9 +82,18 @@ impl<'a> Output<'a> {
         }
     }
 
-    pub fn print(&mut self, print: &Print, values: &[Datum]) {
+    pub fn print(&mut self, print: &Print, mut values: Vec<Datum>) {
+        for (item, value) in print.items.iter().zip(&mut values) {
+            if let (Item::Computed(Type::Caller), Datum::Number(number)) = (item, &*value) {
+                *value = Datum::Text(
+                    callers::describe(self.trace, *number as u64)
+                        .as_bytes()
+                        .into(),
+                );
+            }
+        }
         let start = self.buffer.len();
-        let items = print.items.iter().zip(values);
+        let items = print.items.iter().zip(&values);
         let scalars = items.clone().map(|(item, value)| scalar(item, value));
         match self.format {
             Format::Text => {
@@ -108,6 +121,9 @@ impl<'a> Output<'a> {
     }
 
     pub fn table(&mut self, table: &Table, rows: &[Vec<u32>]) {
+        if let Some((table, rows)) = callers::named(self.trace, table, rows) {
+            return self.table(&table, &rows);
+        }
         let shape = table.shape();
         if self.format == Format::Text {
             if !rows.is_empty() {

@@ -71,7 +71,7 @@ impl<'a> Recorded<'a> {
         (format, out): (Format, &'a mut dyn Write),
         listing: Option<&'a mut dyn View>,
     ) -> Self {
-        let mut machine = Machine::new(script, Output::new(format, out));
+        let mut machine = Machine::new(script, Output::new(trace, format, out));
         let doubts = Doubts::default();
         machine.begin(&Moment::outside(trace, "BEGIN", 0, &doubts));
         Self {
@@ -210,7 +210,7 @@ impl View for Recorded<'_> {
             if self.filter.takes(event) {
                 let print = &self.script.prints[index];
                 let values = self.values(print, &record);
-                self.machine.output.print(print, &values);
+                self.machine.output.print(print, values);
             }
             return self.machine.output.flush_if_full();
         }

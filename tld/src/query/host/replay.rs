@@ -76,7 +76,9 @@ impl<'a> Replay<'a> {
             for (index, site) in clause.sites.iter().enumerate() {
                 let is_return = site.point == Point::Return;
                 let slots: Vec<_> = clause.slots(index).collect();
-                let reads_arguments = slots.iter().any(|s| matches!(s, Some(Slot::Argument(_))));
+                let reads_arguments = slots
+                    .iter()
+                    .any(|s| matches!(s, Some(Slot::Argument(_) | Slot::Caller)));
                 let needs_entry = is_return && (reads_arguments || clause.uses(Builtin::Duration));
                 if needs_entry {
                     calls.get_or_insert_with(|| Calls::new(trace));
@@ -95,7 +97,7 @@ impl<'a> Replay<'a> {
                 });
             }
         }
-        let mut machine = Machine::new(script, Output::new(format, out));
+        let mut machine = Machine::new(script, Output::new(trace, format, out));
         let doubts = Doubts::default();
         machine.begin(&Moment::outside(trace, "BEGIN", 0, &doubts));
         Self {

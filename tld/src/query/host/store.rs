@@ -90,6 +90,23 @@ impl Rows {
         });
     }
 
+    /// Adds all the data points of another row of an aggregation.
+    pub fn merge(&mut self, table: &Table, key: &[u32], other: &[u32]) {
+        if !matches!(table.statistic, Statistic::Average | Statistic::Deviation) {
+            return self.add(table, key, number(other) as i64);
+        }
+        self.update(table, key, |value, _| {
+            // The count, the sum and the sum of squares.
+            for part in [0..2, 2..6, 6..other.len()] {
+                let mut carry = 0;
+                for (word, added) in value[part.clone()].iter_mut().zip(&other[part]) {
+                    carry += u64::from(*word) + u64::from(*added);
+                    (*word, carry) = (carry as u32, carry >> 32);
+                }
+            }
+        });
+    }
+
     /// Whole rows, by key.
     pub fn sorted(&self, table: &Table) -> Vec<Vec<u32>> {
         let rows = self

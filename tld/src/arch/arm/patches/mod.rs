@@ -10,6 +10,7 @@ use object::{Object, ObjectSection};
 use self::a32::A32;
 use self::thumb::Thumb;
 use super::Arm;
+use crate::abi::Source;
 use crate::arch::patches::{InstructionSet, Patches, Patching, Saved, Word, displaced};
 
 const SP: u16 = 13;
@@ -46,6 +47,10 @@ impl Patching for Arm {
 
     fn stack_pointer(&self) -> u16 {
         SP
+    }
+
+    fn return_address(&self) -> Source {
+        Source::Register(LR)
     }
 
     fn saved(&self, register: u16) -> Option<Saved> {

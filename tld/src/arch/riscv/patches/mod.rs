@@ -11,6 +11,7 @@ use object::{Object, ObjectSymbol, SymbolKind};
 use self::fragments::Epilogue;
 use super::steps::{FA0, SP};
 use super::{FLAG_COMPRESSED, RISCV, RiscV, TAG_ARCH};
+use crate::abi::Source;
 use crate::arch::Register;
 use crate::arch::attributes::Attributes;
 use crate::arch::patches::{InstructionSet, Patches, Patching, Saved, Word};
@@ -102,6 +103,10 @@ impl Patching for RiscV {
 
     fn stack_pointer(&self) -> u16 {
         SP
+    }
+
+    fn return_address(&self) -> Source {
+        Source::Register(RA)
     }
 
     fn saved(&self, register: u16) -> Option<Saved> {

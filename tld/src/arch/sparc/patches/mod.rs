@@ -7,6 +7,7 @@ mod decode;
 
 use self::decode::{ALWAYS, ANNUL, NOP, O7, Transfer, is_atomic, jump_operands, transfer, word_at};
 use super::Sparc;
+use crate::abi::Source;
 use crate::arch::Text;
 use crate::arch::patches::{
     Assembler, Decoded, Event, Flow, Instruction, InstructionSet, Jumps, Patches, Patching, Saved,
@@ -43,10 +44,14 @@ impl Patching for Sparc {
         SP as u16
     }
 
+    fn return_address(&self) -> Source {
+        Source::Register(O7 as u16)
+    }
+
     fn saved(&self, register: u16) -> Option<Saved> {
-        // %o0 to %o5 and %sp; then %f0 and %f1.
+        // %o0 to %o5, %sp and %o7; then %f0 and %f1.
         let word = match register {
-            8..=14 => register - 8,
+            8..=15 => register - 8,
             32..=33 => register - 24,
             _ => return None,
         };

@@ -1,0 +1,3 @@
+//! What records hold besides arguments and results.
+
+mod callers;
