@@ -1,6 +1,8 @@
 //! Code that runs before a shim can work, and code that only seems to.
 
-use crate::support::{LINKERS, Program, Run, Target, repository};
+use std::process::Command;
+
+use crate::support::{LINKERS, Program, Run, Running, Target, repository};
 
 #[test]
 fn a_static_program_is_traced_once_it_has_thread_local_storage() {
@@ -268,4 +270,25 @@ fn start_up_code_is_found_in_any_style_whatever_its_symbols_are_called() {
             );
         }
     }
+}
+
+#[test]
+fn compiled_code_is_not_taken_for_a_switch_of_stacks() {
+    let framed = "int other(int); int framed(int x) { return other(x); }";
+    let program = Program::new(Target::Mps2).file("framed.c", framed);
+    let flags = "--target=armv7a-none-eabi -O0 -g -c framed.c".split(' ');
+    let mut clang = Command::new("clang");
+    clang
+        .args(flags)
+        .current_dir(program.directory())
+        .succeeds();
+    let listed = program.tld(&["list", "framed.o"]).succeeds().stdout;
+    assert!(listed.contains("\nyes  "), "{listed}");
+
+    // With -msave-restore, ra may hold anything once the helper has saved it.
+    let code = "#include <stdlib.h>\nint getentropy(void *to, size_t n) { return 0; }\n\
+                int main(void) { return arc4random(); }";
+    let program = Program::new(Target::Riscv).code("random.c", code);
+    let warnings = program.trace(&["--trace", "_rs_*", "-w"]).warnings;
+    assert!(!warnings.contains("naked"), "{warnings}");
 }

@@ -67,3 +67,17 @@ fn every_call_of_a_short_loop_returns_with_the_last() {
         assert!(tree.stdout.ends_with(innermost), "{target}: {tree:?}");
     }
 }
+
+#[test]
+fn a_shim_that_cannot_jump_is_warned_of_and_the_remedy_works() {
+    let program = program(Target::Mps2, 300_000).file("count.d", ":op_*:return { @n = count() }");
+    let warning = "if the tail calls of `op_add`, `op_loop`, `op_ping`, `op_pong` form a loop";
+    let flags = ["--trace", "op_*", "--script", "count.d"];
+    for more in [&flags[..], &["--trace", "op_*", "--shim", "rust"]] {
+        let warnings = program.trace(more).warnings;
+        assert!(warnings.contains(warning), "{warnings}");
+    }
+    let image = program.trace(&[&flags[..], &["--via", "patch"]].concat());
+    assert!(!image.warnings.contains("loop"), "{}", image.warnings);
+    assert_eq!(image.run().console, "600002 600000\n9\n");
+}

@@ -278,7 +278,7 @@ impl Display for Gap {
     }
 }
 
-fn some_of(symbols: &BTreeSet<String>) -> String {
+pub fn some_of(symbols: &BTreeSet<String>) -> String {
     let names: Vec<_> = symbols
         .iter()
         .take(NAMED)

@@ -2,19 +2,24 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::gap::some_of;
 use super::traced::{Body, Interception, Traced};
-use crate::error::Result;
+use crate::error::{Result, Warning};
 use crate::program::Program;
 use crate::schema::{Probe, ProbeKind};
 
-pub fn mark(functions: &[Traced], probes: &mut [Probe], program: &Program) -> Result<()> {
-    // Only a C shim can jump. A script has to be there when the call returns.
-    let can_jump = |function: &&Traced| {
-        function.interception == Interception::Shim(Body::C)
+/// Gives a warning if some of those shims cannot be made to jump.
+pub fn mark(
+    functions: &[Traced],
+    probes: &mut [Probe],
+    program: &Program,
+) -> Result<Option<Warning>> {
+    let keeps_frame = |function: &&Traced| {
+        matches!(function.interception, Interception::Shim(_))
             && !function.signature.variadic
             && probes[function.probe].kind == ProbeKind::Function
     };
-    let functions: Vec<_> = functions.iter().filter(can_jump).collect();
+    let functions: Vec<_> = functions.iter().filter(keeps_frame).collect();
     let symbols: HashSet<_> = functions.iter().map(|function| &*function.symbol).collect();
     let mut looping = HashSet::new();
     match program.image_code()? {
@@ -28,8 +33,20 @@ pub fn mark(functions: &[Traced], probes: &mut [Probe], program: &Program) -> Re
             }
         }
     }
+    let mut piling = BTreeSet::new();
     for function in functions {
-        probes[function.probe].definition.may_loop = looping.contains(&function.symbol);
+        let may_loop = looping.contains(&function.symbol);
+        // Only a C shim can jump. A script has to be there when the call returns.
+        let can_jump =
+            function.interception == Interception::Shim(Body::C) && function.entry == function.shim;
+        probes[function.probe].definition.may_loop =
+            may_loop && function.interception == Interception::Shim(Body::C);
+        piling.extend((may_loop && !can_jump).then(|| function.symbol.clone()));
     }
-    Ok(())
+    let warning = Warning::new(format!(
+        "if the tail calls of {} form a loop, each turn now takes more stack",
+        some_of(&piling)
+    ));
+    let warning = warning.help("patches add no frame: link with `--via patch`");
+    Ok((!piling.is_empty()).then_some(warning))
 }

@@ -119,7 +119,8 @@ impl Plan {
         statics.warnings.extend(unrecorded);
         script::refuse_untraced(tracer, &chosen, &statics.known)?;
         let (functions, mut probes) = (chosen.functions, chosen.probes);
-        loops::mark(&functions, &mut probes, program)?;
+        let piling = loops::mark(&functions, &mut probes, program)?;
+        statics.warnings.extend(piling);
         let recorders = statics.append_to(&mut probes);
         if probes.len() > record::MAX_PROBES {
             return Err(Error::new(format!(

@@ -39,6 +39,7 @@ impl Instructions for Arm {
     fn effects(&self, text: &Text<'_>) -> Vec<Effect> {
         if text.state_at(text.start) == Some(b'a') {
             let words = text.words(u32::from_le_bytes);
+            let words = words.filter(|&(at, _)| text.state_at(at) == Some(b'a'));
             return words.filter_map(|(_, word)| arm_effect(word)).collect();
         }
         thumb(text)
@@ -163,7 +164,8 @@ fn arm_effect(word: u32) -> Option<Effect> {
         Some(Effect::ReturnsFromTrap)
     } else if matches(0xFFFF_4000, 0xE92D_4000) || word == 0xE52D_E004 {
         Some(Effect::SavesReturnAddress)
-    } else if matches(0xFFFF_F000, 0xE28D_B000) {
+    // add fp, sp, #n; mov fp, sp
+    } else if matches(0xFFFF_F000, 0xE28D_B000) || word == 0xE1A0_B00D {
         Some(Effect::SetsFramePointer)
     // ldr sp, =address
     } else if matches(0xFE5F_F000, 0xE41F_D000) {

@@ -70,6 +70,7 @@ fn effect(word: u32) -> Option<Effect> {
     const RA: u32 = 1;
     const SP: u32 = 2;
     const GP: u32 = 3;
+    const T0: u32 = 5;
     const S0: u32 = 8;
     let (destination, base, stored) = ((word >> 7) & 31, (word >> 15) & 31, (word >> 20) & 31);
     Some(match word & 0x7F {
@@ -91,6 +92,8 @@ fn effect(word: u32) -> Option<Effect> {
         _ if word & 0xFFFF_EF83 == 0x4102 => Effect::TouchesStack(Stack::Loaded),
         0x23 if stored == RA && base != SP => Effect::ReadsContext,
         0x23 if stored == RA => Effect::SavesReturnAddress,
+        // A call through t0 is one of -msave-restore's, after which ra is free for other uses.
+        0x67 | 0x6F if destination == T0 => Effect::SavesReturnAddress,
         // c.swsp ra; c.sdsp ra
         _ if word & 0xFFFF_C07F == 0xC006 => Effect::SavesReturnAddress,
         _ => return None,
