@@ -17,6 +17,8 @@ CPUID, DFSR = 0xE000ED00, 0xE000ED30
 DHCSR, DCRSR, DCRDR = 0xE000EDF0, 0xE000EDF4, 0xE000EDF8
 DWT_CTRL, FP_CTRL, ROM_TABLE = 0xE0001000, 0xE0002000, 0xE00FF000
 HALTED_BY_REQUEST, HALTED_AT_BREAKPOINT = 1, 2
+# Firmware may leave 32 registers here, by their numbers in DCRSR, and then those of a fault.
+CORE, XPSR, FAULT_REGISTERS = RAM + 0xFFF000, 16, range(0xE000ED28, 0xE000ED3C)
 
 
 class Core:
@@ -55,8 +57,10 @@ class Core:
                 self.halt(True)
             return self.registers[DHCSR] | 1 << 16 | (1 << 17 | 2 if self.is_halted else 1 << 24)
         if address == DCRDR:
-            is_xpsr = self.registers.get(DCRSR, 0) & 127 == 16
-            return is_xpsr << 24
+            selected = self.registers.get(DCRSR, 0) & 127
+            return (selected == XPSR) << 24 | (self.read(CORE + 4 * selected) if selected < 32 else 0)
+        if address in FAULT_REGISTERS and address != DFSR:
+            return self.read(CORE + 4 * 32 + address - FAULT_REGISTERS.start)
         return self.registers.get(address, int.from_bytes(self.flash[address : address + 4], "little"))
 
     def write(self, address, value, size):

@@ -12,6 +12,7 @@ mod choice;
 mod configuration;
 mod cost;
 mod data;
+mod faults;
 mod generators;
 mod layers;
 mod libraries;

@@ -17,6 +17,9 @@ use crate::select::{Level, Point};
 
 /// The section of a traced ELF that holds the schema. It is never loaded.
 pub const SECTION: &str = ".tld.schema";
+/// The section that has a row for each instruction that a patch has moved: its start and end now,
+/// and its address before. Each is 8 bytes, little-endian.
+pub const MOVED_SECTION: &str = ".tld.moved";
 
 /// The provider of functions that no other provider claims.
 pub const DEFAULT_PROVIDER: &str = "fbt";

@@ -72,6 +72,8 @@ pub mod frame {
     pub const NAMES: u8 = 8;
     /// A [`chunk`](super::chunk) that says where a process had its schema, and so where it was loaded.
     pub const SCHEMA_ADDRESS: u8 = 9;
+    /// A [`chunk`](super::chunk) that describes the fault which ended a process, in place of an [`END`].
+    pub const SIGNAL: u8 = 10;
 
     /// Set in the shape of a frame that is still being written, and so has no checksum.
     pub const OPEN: u32 = 0x00A5_0000;

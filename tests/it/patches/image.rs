@@ -87,17 +87,3 @@ fn a_patched_call_costs_little_on_cortex_m3() {
     let (each, _) = workload.code_bytes(&["--via", "patch"]);
     assert!(each <= 60, "{each} bytes for each function");
 }
-
-#[test]
-fn a_fault_in_a_moved_instruction_names_its_function() {
-    let text = "__attribute__((noipa)) int peek(volatile int *at) { return *at; }
-                int main(void) { return peek((int *)0xf0000000) + 1; }";
-    let program = Program::new(Target::Mps2).code("fault.c", text);
-    let run = program.trace(&["--via", "patch", "--trace", "peek"]).run();
-    assert!(
-        run.stderr.contains("__tld_trampolines.peek"),
-        "{}",
-        run.stderr
-    );
-    assert_eq!(run.calls(), [r#"> peek("0xf0000000")"#]);
-}

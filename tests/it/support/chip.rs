@@ -9,6 +9,8 @@ use super::{Background, Program, Running, Target, eventually, repository};
 
 /// Where QEMU can share the board's RAM.
 pub const RAM: &str = "0x21000000";
+/// Where firmware may leave the registers that the model is to show. `tests/chip.py` has the layout.
+pub const CORE: &str = "0x21FFF000";
 
 /// Moves a program for the MPS2 to [`RAM`].
 pub fn in_shared_ram(program: Program) -> Program {

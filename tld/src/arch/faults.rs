@@ -40,11 +40,15 @@ pub struct ProcessTrap {
 
 /// A CPU that a debugger has stopped.
 pub trait Halted {
-    /// One of the stub's XML files, such as `target.xml`.
-    fn description(&mut self, name: &str) -> io::Result<String>;
-    /// The register with the stub's `number`.
-    fn register(&mut self, number: usize) -> io::Result<u64>;
+    /// The register that the stub has under this name, in lower case.
+    fn register(&mut self, name: &str) -> io::Result<Option<u64>>;
+    /// What a simulated CPU leaves in its first register if it runs `instruction`. All is then
+    /// put back as it was. `None` on a real one.
+    fn result_of(&mut self, instruction: &[u8]) -> io::Result<Option<u64>>;
     fn word(&mut self, address: u64) -> Option<u64>;
+    /// Turns the `registers` at `address`, by their DWARF numbers, into those that its function
+    /// was called with. Gives the stack pointer of that time, if the image's tables have it.
+    fn unwind(&mut self, address: u64, registers: &mut [u64]) -> Option<u64>;
 }
 
 /// The general registers of a halted CPU.
@@ -73,9 +77,11 @@ impl Registers {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Fault {
     pub name: &'static str,
+    /// What else the CPU reports of it.
+    pub cause: Option<String>,
     /// The instruction that caused it, if that is known.
     pub address: Option<u64>,
 }

@@ -11,6 +11,8 @@ pub enum Ending {
     Faulted(String),
     /// A signal ended the program.
     Killed(i32),
+    /// A signal came from a fault of the program's, as this text says.
+    Crashed(i32, String),
     TimedOut(Duration),
     /// A signal asked tld to stop.
     Interrupted(i32),
@@ -24,7 +26,9 @@ impl Ending {
             Self::Reached(_) => 0,
             Self::TimedOut(_) => 124,
             Self::Faulted(_) => 128 + libc::SIGABRT as u8,
-            Self::Killed(signal) | Self::Interrupted(signal) => 128 + signal as u8,
+            Self::Killed(signal) | Self::Crashed(signal, _) | Self::Interrupted(signal) => {
+                128 + signal as u8
+            }
         }
     }
 
@@ -48,6 +52,7 @@ impl fmt::Display for Ending {
             Self::Reached(symbol) => write!(out, "the program reached `{symbol}`"),
             Self::Faulted(reason) => write!(out, "the target faulted: {reason}"),
             Self::Killed(signal) => write!(out, "the program was killed by {}", name(*signal)),
+            Self::Crashed(_, text) => out.write_str(text),
             Self::TimedOut(limit) => write!(out, "the run timed out after {limit:?}"),
             Self::Interrupted(signal) => write!(out, "the run was stopped by {}", name(*signal)),
         }

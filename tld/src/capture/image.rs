@@ -129,15 +129,6 @@ impl Image {
         }
     }
 
-    /// An address, and the function that it lies in.
-    pub fn describe(&self, address: u64) -> String {
-        let labels = self.labels();
-        match labels.iter().find(|label| label.range.contains(&address)) {
-            Some(label) => format!("{address:#x} in `{}`", demangle(label.name)),
-            None => format!("{address:#x}"),
-        }
-    }
-
     /// The addresses of the function that starts at `address`. A label with no size has just that one.
     pub fn function_at(&self, address: u64) -> Range<u64> {
         let labels = self.labels().into_iter();

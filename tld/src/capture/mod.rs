@@ -33,6 +33,7 @@ mod memory_at_exit;
 mod names;
 mod output;
 mod packets;
+mod place;
 pub mod process;
 mod ptrace;
 mod qemu;
@@ -45,6 +46,7 @@ pub mod simulate;
 mod standstill;
 mod tcp;
 mod until;
+mod unwind;
 
 use std::ffi::OsString;
 use std::time::Duration;

@@ -9,8 +9,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::file::TraceFile;
-use super::{Ending, Image, Output, Request, interrupt};
-use crate::decode::collector;
+use super::{Ending, Image, Output, Request, interrupt, place};
+use crate::decode::{Trace, collector};
 use crate::error::{Error, Result, say};
 
 /// How often to look for Ctrl-C.
@@ -56,7 +56,7 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
         timeout: request.timeout,
         start: Instant::now(),
     };
-    let ending = match &request.until {
+    let mut ending = match &request.until {
         None => {
             let mut child = command.spawn().map_err(cannot_run)?;
             let process = child.id();
@@ -83,6 +83,7 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
             collector::recall(&file);
         }
         let others = output.keep_others()?;
+        ending = crash(&ending, &output, image).unwrap_or(ending);
         TraceFile::adopt(output, image)?.finish(&ending.note())?;
         if let Some(first) = others.first() {
             let more = match others.len() - 1 {
@@ -96,6 +97,16 @@ pub fn run(image: &Image, request: &Request, output: Option<Output>) -> Result<E
         }
     }
     Ok(ending)
+}
+
+/// The fault behind the signal that killed the program, if its recorder saw one.
+fn crash(ending: &Ending, output: &Output, image: &Image) -> Option<Ending> {
+    let &Ending::Killed(number) = ending else {
+        return None;
+    };
+    let signal = Trace::open(output.temporary_path()).ok()?.signal?;
+    let describe = || signal.describe(|address| place::describe(image, address));
+    (signal.number == number).then(|| Ending::Crashed(number, describe()))
 }
 
 /// The processes that outlive the program, as a daemon does, and still write its trace.

@@ -10,9 +10,10 @@ use super::file::TraceFile;
 use super::gdb::Gdb;
 use super::gdb_servers::Server;
 pub use super::gdb_servers::State;
+use super::halted::Inspector;
 use super::rings::{Layout, Snapshot};
-use super::{Image, Output, interrupt, tcp};
-use crate::error::{Error, Result, Warning};
+use super::{Ending, Image, Output, interrupt, tcp};
+use crate::error::{Error, Result, Warning, say};
 
 /// How much is read between two looks for Ctrl-C.
 const STEP_BYTES: usize = 4096;
@@ -42,6 +43,7 @@ pub fn dump(image: &Image, server: &str, leave: Option<State>, output: Output) -
     let kind = Server::identify(&mut gdb).map_err(failed)?;
     let found = kind.found(&mut gdb).map_err(failed)?;
     let copied = copy(&mut gdb, &layout);
+    let fault = copied.is_ok().then(|| fault(&mut gdb, image)).flatten();
     kind.leave(&mut gdb, found, leave);
     drop(gdb);
 
@@ -54,7 +56,20 @@ pub fn dump(image: &Image, server: &str, leave: Option<State>, output: Output) -
     }
     let mut assembler = Assembler::new(TraceFile::start(output, image, Some(0))?);
     snapshot.save(&mut assembler)?;
-    assembler.finish("the trace was taken from a halted target")
+    let Some(fault) = fault.filter(|_| is_loaded) else {
+        return assembler.finish("the trace was taken from a halted target");
+    };
+    let note = Ending::Faulted(fault).note();
+    say(&note);
+    assembler.finish(&note)
+}
+
+/// The fault that the target is handling. A server that cannot tell still gives its trace.
+fn fault(gdb: &mut Gdb<TcpStream>, image: &Image) -> Option<String> {
+    const CURRENT_THREAD: &str = "0";
+    let mut inspector = Inspector::of_board(image);
+    let registers = inspector.registers(gdb, CURRENT_THREAD).ok()?;
+    inspector.fault(&registers, gdb).ok()?
 }
 
 /// Gives the rings, and whether the target's program is this image.

@@ -69,7 +69,7 @@ impl<'a> Session<'a> {
         printed: &'a AtomicU64,
     ) -> io::Result<Self> {
         let mut stub = Gdb::connect(socket)?;
-        let cpu = Inspector::new(image);
+        let cpu = Inspector::of_simulator(image);
         let (mut threads, mut answer) = (Vec::new(), stub.request("qfThreadInfo")?);
         while let Some(list) = answer.strip_prefix('m') {
             threads.extend(list.split(',').map(str::to_owned));

@@ -8,7 +8,7 @@ use trace_buffer::format::{self, FILE_HEADER_BYTES, FILE_MAGIC, block, frame, ta
 use super::chunks::{self, Pieces, ReadOnly};
 use super::frames::{Frame, Scanner};
 use super::input::{Input, Window};
-use super::{Body, Ending, Trace, counted, validate};
+use super::{Body, Ending, Signal, Trace, counted, validate};
 use crate::error::{Error, Result, Warning};
 use crate::schema::Schema;
 
@@ -91,8 +91,11 @@ pub fn open(input: Input) -> Result<Trace> {
     }
     index.skip_to(input.size());
 
+    let signal = index.signal.whole().and_then(|bytes| Signal::read(&bytes));
     let ending = match index.ending.whole() {
-        None => Ending::Unknown,
+        None => signal.map_or(Ending::Unknown, |signal| {
+            Ending::Told(signal.describe(|address| format!("{address:#x} of its ELF")))
+        }),
         Some(text) if text.is_empty() => Ending::Normal,
         Some(text) => Ending::Told(String::from_utf8_lossy(&text).into_owned()),
     };
@@ -108,6 +111,7 @@ pub fn open(input: Input) -> Result<Trace> {
     }
     Ok(Trace {
         ending,
+        signal,
         tables,
         read_only: ReadOnly::new(&index.read_only),
         warnings,
@@ -188,6 +192,7 @@ struct Index {
     read_only: Pieces,
     tables: Pieces,
     ending: Pieces,
+    signal: Pieces,
     names: Pieces,
     schema_address: Pieces,
     /// Counts frames. Damage adds [`MAX_HOPS`], so that no run leads across it.
@@ -229,6 +234,7 @@ impl Index {
             frame::TABLES => self.tables.add(&found.chunk()?),
             frame::NAMES => self.names.add(&found.chunk()?),
             frame::SCHEMA_ADDRESS => self.schema_address.add(&found.chunk()?),
+            frame::SIGNAL => self.signal.add(&found.chunk()?),
             frame::END => self.ending.add(&found.chunk()?),
             _ => {}
         }

@@ -29,6 +29,7 @@ mod other_lanes;
 mod record;
 mod roster;
 mod rtems_format;
+mod signal;
 mod silent_cpus;
 mod stream;
 mod tail_calls;
@@ -54,6 +55,7 @@ pub use live::Live;
 pub use record::{Argument, Record, Text};
 #[allow(unused_imports)]
 pub use roster::{Kind, Object, Task};
+pub use signal::Signal;
 pub use value::{Decoded, Value};
 
 use crate::error::{Result, Warning};
@@ -69,6 +71,7 @@ pub struct Trace {
     /// By probe: see [`Schema::titles`].
     pub titles: Vec<String>,
     pub ending: Ending,
+    pub signal: Option<Signal>,
     /// The bytes of a script's variables and tables, if the trace has all of them.
     pub tables: Option<Vec<u8>>,
     /// What the addresses in its records lead to.
@@ -118,6 +121,7 @@ impl Trace {
             layouts: Layouts::new(&schema),
             schema,
             ending: Ending::Normal,
+            signal: None,
             tables: None,
             names: BTreeMap::new(),
             schema_address: None,

@@ -130,7 +130,7 @@ impl<'a> Additions<'a> {
         let wrapped = self.plan.functions.iter().filter(|function| function.wrap);
         let semaphores = self.plan.semaphores.iter().filter(|each| each.wrap);
         let functions = wrapped.map(|function| function.symbol.as_str());
-        let functions = functions.chain(self.plan.guards.iter().map(|guard| guard.symbol));
+        let functions = functions.chain(self.plan.guards.symbols());
         functions.chain(semaphores.map(|semaphore| semaphore.symbol.as_str()))
     }
 

@@ -14,7 +14,7 @@ use crate::generate;
 use crate::patch::{Outcome, POOL, Patched, Patcher};
 use crate::plan::Plan;
 use crate::program::Program;
-use crate::schema::Address;
+use crate::schema::{Address, MOVED_SECTION};
 use crate::target::Target;
 
 pub struct Patches<'a> {
@@ -103,6 +103,7 @@ fn name_trampolines(image: Vec<u8>, patched: &Patched) -> Result<Vec<u8>> {
     for (name, value, size) in &patched.symbols {
         elf.add_function(name, *value, *size, pool);
     }
+    elf.add_section(MOVED_SECTION, &patched.moved_instructions());
     Ok(elf.finish())
 }
 

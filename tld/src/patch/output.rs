@@ -21,6 +21,13 @@ pub struct Patched {
 }
 
 impl Patched {
+    /// The content of [`MOVED_SECTION`](crate::schema::MOVED_SECTION).
+    pub fn moved_instructions(&self) -> Vec<u8> {
+        let rows = self.changes.moved.iter();
+        let numbers = rows.flat_map(|(now, home)| [now.start, now.end, *home]);
+        numbers.flat_map(u64::to_le_bytes).collect()
+    }
+
     /// Patches `output`, which has the code of the image that was `surveyed`.
     pub fn install(&self, surveyed: &[u8], output: &mut [u8]) -> Result<()> {
         let unpatched = output.to_vec();

@@ -49,6 +49,8 @@ pub struct Changes {
     pub edits: Vec<Assembler>,
     /// Where each function's trampolines are in the pool.
     pub trampolines: BTreeMap<usize, Range<u64>>,
+    /// What stands in the pool for each instruction that has moved, and its old address.
+    pub moved: Vec<(Range<u64>, u64)>,
 }
 
 impl Changes {
@@ -60,7 +62,7 @@ impl Changes {
         pool: u64,
     ) -> Self {
         let (mut pool, mut trampolines) = (Assembler::at(pool), BTreeMap::new());
-        let (mut fills, mut jumps) = (Vec::new(), Vec::new());
+        let (mut fills, mut jumps, mut moved) = (Vec::new(), Vec::new(), Vec::new());
         for (&index, layout) in layouts {
             let function = &functions.all[index];
             let (Ok(body), set) = (&function.body, &*functions.sets[function.set]) else {
@@ -80,8 +82,8 @@ impl Changes {
                 copies: BTreeMap::new(),
             };
             // The first time shows where the copies of instructions are, which jumps may lead to.
-            maker.trampolines(&mut Assembler::at(start));
-            let starts = maker.trampolines(&mut pool);
+            maker.trampolines(&mut Assembler::at(start), &mut Vec::new());
+            let starts = maker.trampolines(&mut pool, &mut moved);
             trampolines.insert(index, start..pool.address());
             maker.jumps(&starts, &mut fills, &mut jumps);
         }
@@ -93,6 +95,7 @@ impl Changes {
             pool,
             edits: fills,
             trampolines,
+            moved,
         }
     }
 }
@@ -109,7 +112,7 @@ struct Maker<'a> {
 
 impl Maker<'_> {
     /// Gives the start of each window's trampoline.
-    fn trampolines(&mut self, out: &mut Assembler) -> Vec<u64> {
+    fn trampolines(&mut self, out: &mut Assembler, moved: &mut Vec<(Range<u64>, u64)>) -> Vec<u64> {
         let (body, set, mut starts) = (self.body, self.set, Vec::new());
         for window in &self.layout.windows {
             starts.push(out.address());
@@ -131,7 +134,9 @@ impl Maker<'_> {
                     .image
                     .text(&(instruction.address..instruction.end()))
                     .bytes;
+                let start = out.address();
                 set.relocate(out, &instruction, bytes, self.exit_event(index));
+                moved.push((start..out.address(), instruction.address));
             }
             let last = &body.instructions[window.instructions.end - 1];
             if last.goes_on() {

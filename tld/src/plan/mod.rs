@@ -73,7 +73,7 @@ pub struct Plan {
     pub patches: Vec<crate::patch::Request>,
     pub recorders: Vec<Recorder>,
     pub semaphores: Vec<Semaphore>,
-    pub guards: Vec<guards::Guard>,
+    pub guards: guards::Guards,
     /// Each probe's `trace_buffer::control::setting`s.
     pub settings: Vec<u8>,
     pub stop_after: u32,
@@ -191,7 +191,7 @@ impl Plan {
             patches: chosen.patches,
             recorders,
             semaphores: Vec::new(),
-            guards: Vec::new(),
+            guards: guards::Guards::default(),
             settings,
             stop_after: options.stop_after.unwrap_or(0),
             noinit: rings::noinit_section(options, target)?,

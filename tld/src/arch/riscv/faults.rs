@@ -5,10 +5,6 @@ use std::io;
 use super::RiscV;
 use crate::arch::{Debugging, Fault, Faults, Halted, ProcessTrap, Registers, StubLayout};
 
-const MSTATUS: usize = 0x300;
-const MEPC: usize = 0x341;
-const MCAUSE: usize = 0x342;
-
 impl Faults for RiscV {
     fn debugging(&self) -> Debugging {
         Debugging {
@@ -31,31 +27,24 @@ impl Faults for RiscV {
     }
 
     fn fault(&self, _: &Registers, target: &mut dyn Halted) -> io::Result<Option<Fault>> {
-        // QEMU answers for single registers only once this has been read.
-        target.description("target.xml")?;
-        let mstatus = register_number(&target.description("riscv-csr.xml")?, "mstatus");
-        let Some(first_csr) = mstatus.and_then(|number| number.checked_sub(MSTATUS)) else {
-            return Ok(None);
-        };
-        let mut read = |csr| target.register(first_csr + csr);
-        let name = match read(MCAUSE)? {
-            1 => "instruction access fault",
-            2 => "illegal instruction",
-            3 => "breakpoint",
-            4 | 6 => "misaligned access",
-            5 => "load access fault",
-            7 => "store access fault",
+        let mut read = |name| target.register(name).map(Option::unwrap_or_default);
+        let (name, is_access) = match read("mcause")? {
+            1 => ("instruction access fault", false),
+            2 => ("illegal instruction", false),
+            3 => ("breakpoint", false),
+            4 | 6 => ("misaligned access", true),
+            5 => ("load access fault", true),
+            7 => ("store access fault", true),
             _ => return Ok(None),
         };
         // A trap from machine mode sets MPP to 3 and clears MIE, and `mret` undoes that.
-        let in_trap = read(MSTATUS)? & 0x1808 == 0x1800;
-        let address = Some(read(MEPC)?).filter(|&address| address != 0);
-        Ok(in_trap.then_some(Fault { name, address }))
+        let in_trap = read("mstatus")? & 0x1808 == 0x1800;
+        // A core that does not keep the address leaves a zero.
+        let accessed = Some(read("mtval")?).filter(|&address| is_access && address != 0);
+        Ok(in_trap.then_some(Fault {
+            name,
+            cause: accessed.map(|address| format!("the address was {address:#x}")),
+            address: Some(read("mepc")?).filter(|&address| address != 0),
+        }))
     }
-}
-
-fn register_number(description: &str, name: &str) -> Option<usize> {
-    let (_, rest) = description.split_once(&format!("name=\"{name}\""))?;
-    let (_, rest) = rest.split('>').next()?.split_once("regnum=\"")?;
-    rest.split('"').next()?.parse().ok()
 }

@@ -43,6 +43,10 @@ impl Faults for Sparc {
             _ => return Ok(None),
         };
         // A trap disables further ones.
-        Ok((psr & 0x20 == 0).then_some(Fault { name, address }))
+        Ok((psr & 0x20 == 0).then_some(Fault {
+            name,
+            cause: None,
+            address,
+        }))
     }
 }

@@ -6,6 +6,7 @@ use core::ops::Range;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
+use super::faults::Fault;
 use super::lane::{Lane, State};
 use super::sys::{self, Limit, PAGE, Segment, Sharing};
 use super::tables::Tables;
@@ -49,6 +50,7 @@ pub struct Header {
     /// The program is exiting, and the collector has since made the file whole.
     pub is_exiting: AtomicBool,
     pub is_whole: AtomicBool,
+    pub fault: Fault,
 }
 
 impl Header {

@@ -6,11 +6,13 @@
 //! arena      the memory, and which lane a thread gets     collector   the process that saves it
 //! lane       a ring and its lock                          thread      who is writing
 //! tables     a script's tables                            text        strings that may not be there
+//! faults     where the program crashed
 //! ```
 
 mod arena;
 mod clock;
 mod collector;
+mod faults;
 mod frames;
 mod lane;
 mod program;
@@ -111,6 +113,7 @@ fn set_up(environment: &Environment) {
 extern "C" fn __tld_begin() {
     set_up(&Environment::find().unwrap_or(Environment::Initial(&[])));
     thread::find_id_offset();
+    faults::catch_all();
 }
 
 /// A destructor calls this. It returns once the trace file is whole.

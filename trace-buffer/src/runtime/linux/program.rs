@@ -29,6 +29,8 @@ pub struct Config {
     pub locks_memory: bool,
     /// Whether the program has the means to install a seccomp filter.
     pub may_confine: bool,
+    /// Whether all its calls that deal with signal handlers are guarded.
+    pub catches_faults: bool,
 }
 
 impl Config {
@@ -41,7 +43,8 @@ impl Config {
     pub fn constants(&self) -> &'static [u8] {
         const WRITABLE: u32 = 2;
         let schema = self.schema.addr();
-        let found = segments().find(|(at, flags)| flags & WRITABLE == 0 && at.contains(&schema));
+        let found =
+            segments().find(|(at, segment)| segment.flags & WRITABLE == 0 && at.contains(&schema));
         // SAFETY: the segment is loaded, and nothing changes it.
         found.map_or(&[], |(at, _)| unsafe { bytes_at(at) })
     }
@@ -67,8 +70,8 @@ struct Segment {
     _align: usize,
 }
 
-/// The addresses and flags of the image's loaded segments, in order, if its header is loaded too.
-fn segments() -> impl Iterator<Item = (Range<usize>, u32)> {
+/// The addresses and description of each of the image's loaded segments, if its header is loaded too.
+fn segments() -> impl Iterator<Item = (Range<usize>, &'static Segment)> {
     const LOAD: u32 = 1;
     let header: *const ElfHeader;
     // SAFETY: the linker loads the program headers along with the ELF header.
@@ -88,8 +91,14 @@ fn segments() -> impl Iterator<Item = (Range<usize>, u32)> {
     let bias = header.addr() - first.map_or(0, |first| first.address);
     loaded.map(move |segment| {
         let start = bias + segment.address;
-        (start..start + segment.size, segment.flags)
+        (start..start + segment.size, segment)
     })
+}
+
+/// The address that the ELF has for this one, if it is in the image.
+pub fn link_address(address: usize) -> Option<usize> {
+    let (at, segment) = segments().find(|(at, _)| at.contains(&address))?;
+    Some(address - at.start + segment.address)
 }
 
 /// The addresses that the image takes, if they can be told.

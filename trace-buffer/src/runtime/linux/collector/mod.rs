@@ -14,6 +14,7 @@ use self::saver::Saver;
 use super::arena::Arena;
 use super::program::{self, Environment};
 use super::sys::{self, File, MILLISECOND, PAGE, Segment};
+use crate::format::frame;
 use crate::sync::{Acquire, Relaxed, Release};
 
 const STACK_BYTES: usize = 128 << 10;
@@ -151,7 +152,11 @@ fn collect(
         let sweeps = is_ending || now - swept >= SWEEP_NS;
         let blocks = saver.save(sweeps, is_ending);
         if is_ending && !saver.output.has_end {
-            saver.output.end(if is_exiting { b"" } else { NOT_BY_EXIT });
+            match header.fault.bytes() {
+                _ if is_exiting => saver.output.end(frame::END, b""),
+                Some(fault) => saver.output.end(frame::SIGNAL, fault.as_flattened()),
+                None => saver.output.end(frame::END, NOT_BY_EXIT),
+            };
             header.is_whole.store(true, Release);
         }
         if is_last {

@@ -100,10 +100,10 @@ impl Output {
     }
 
     /// Marks the file as finished. What is recorded later is still added.
-    pub fn end(&mut self, note: &[u8]) -> Option<()> {
+    pub fn end(&mut self, kind: u8, note: &[u8]) -> Option<()> {
         self.has_end = true;
         self.describe_program()?;
-        self.put_chunks(frame::END, note, &mut 0)
+        self.put_chunks(kind, note, &mut 0)
     }
 
     /// Writes `bytes` at their place, which is at the end if they have none yet.

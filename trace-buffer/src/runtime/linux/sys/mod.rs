@@ -3,12 +3,14 @@
 mod file;
 mod memory;
 mod process;
+mod signals;
 
 use core::arch::asm;
 
 pub use self::file::File;
 pub use self::memory::*;
 pub use self::process::*;
+pub use self::signals::*;
 
 mod number {
     pub const READ: usize = 0;
@@ -17,7 +19,9 @@ mod number {
     pub const LSEEK: usize = 8;
     pub const MMAP: usize = 9;
     pub const MUNMAP: usize = 11;
+    pub const RT_SIGACTION: usize = 13;
     pub const RT_SIGPROCMASK: usize = 14;
+    pub const RT_SIGRETURN: usize = 15;
     pub const PREAD: usize = 17;
     pub const PWRITE: usize = 18;
     pub const MADVISE: usize = 28;
@@ -44,6 +48,7 @@ mod number {
     pub const CLOCK_GETTIME: usize = 228;
     pub const OPENAT: usize = 257;
     pub const PPOLL: usize = 271;
+    pub const RT_TGSIGQUEUEINFO: usize = 297;
     pub const GETCPU: usize = 309;
     pub const PROCESS_VM_READV: usize = 310;
     pub const PIDFD_OPEN: usize = 434;
