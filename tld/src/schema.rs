@@ -2,6 +2,7 @@
 
 pub mod call_sites;
 mod extras;
+mod locking;
 mod names;
 mod packed;
 mod titles;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use self::call_sites::CallSites;
 pub use self::extras::Extras;
+pub use self::locking::Locking;
 pub use self::names::providers;
 use crate::select::{Level, Point};
 
@@ -211,6 +213,8 @@ pub struct Alias {
     pub name: String,
     /// The alias's arguments, in order.
     pub args: Vec<AliasArg>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub locking: Locking,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

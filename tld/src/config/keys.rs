@@ -82,6 +82,7 @@ const OTHER_KEYS: &[&str] = &[
     "lock-release", "buffer-local", "entry-alloc", "entry-trace", "arg-trace", "exit-alloc",
     "exit-trace", "ret-trace",
     "providers", "provider", "level", "requires", "function", "probe",
+    "beside", "success", "forever", "mutex",
 ];
 
 const WAYS: &[(&str, Via)] = &[

@@ -7,7 +7,7 @@ use super::section::Section;
 use super::tracer::Tracer;
 use super::value::{Text, Value, split_at_commas};
 use crate::error::{Error, Result, Warning};
-use crate::schema::{Alias, AliasArg};
+use crate::schema::{Alias, AliasArg, Locking};
 use crate::select::{Level, Pattern};
 
 /// Names that are kept for providers to come.
@@ -21,6 +21,14 @@ pub struct Provider {
     requires: Vec<String>,
     functions: Vec<Pattern>,
     probes: Vec<StableProbe>,
+    /// Whether its probes share their names with those of other sections.
+    is_beside: bool,
+    /// The result with which its functions say that they have taken a lock.
+    success: Option<i64>,
+    /// The arguments, and their values, with which a wait has no time limit.
+    forever: Vec<(String, i64)>,
+    /// The functions whose locks have an owner.
+    mutexes: Vec<Pattern>,
     is_library: bool,
 }
 
@@ -60,7 +68,7 @@ impl Tracer {
             .collect();
         let mut owners = HashMap::new();
         for (index, provider) in providers.iter().enumerate() {
-            for probe in &provider.probes {
+            for probe in provider.probes.iter().filter(|_| !provider.is_beside) {
                 let name = (provider.name.value.as_str(), probe.name.value.as_str());
                 owners.entry(name).or_insert(index);
             }
@@ -92,21 +100,26 @@ impl<'a> Claims<'a> {
                 .probes
                 .iter()
                 .filter(|probe| probe.function == function);
-            if let Some(probe) =
-                probes.find(|probe| self.owners[&(name, probe.name.value.as_str())] == index)
-            {
-                match probe.alias(parameters) {
-                    Ok(alias) => return Ok(Some(claim(Some(alias)))),
-                    // The program's own `read` is not the C library's.
-                    Err(_) if provider.is_library => {}
-                    Err(error) => return Err(error),
-                }
-            }
             let matches = |pattern: &Pattern| {
                 pattern
                     .parts()
                     .matches(name.as_bytes(), function.as_bytes())
             };
+            let owns = |probe: &&StableProbe| {
+                provider.is_beside || self.owners[&(name, probe.name.value.as_str())] == index
+            };
+            if let Some(probe) = probes.find(owns) {
+                match probe.alias(parameters) {
+                    Ok(mut alias) => {
+                        let is_mutex = provider.mutexes.iter().any(matches);
+                        alias.locking = provider.locking(&alias, is_mutex);
+                        return Ok(Some(claim(Some(alias))));
+                    }
+                    // The program's own `read` is not the C library's.
+                    Err(_) if provider.is_library => {}
+                    Err(error) => return Err(error),
+                }
+            }
             if provider.functions.iter().any(matches) {
                 return Ok(Some(claim(None)));
             }
@@ -126,6 +139,10 @@ impl Provider {
             Ok(names.map(|name| name.value))
         };
         let probes = section.items("probe", Value::names)?;
+        let beside = section.single("beside", Value::one)?;
+        let beside = beside.map(|text| keys::choice(&text, &[("yes", true), ("no", false)]));
+        let success = section.single("success", Value::one)?;
+        let forever = section.items("forever", Value::names)?;
         Ok(Self {
             name,
             level: level.as_ref().map_or(Ok(Level::FUNCTION), keys::level)?,
@@ -135,9 +152,41 @@ impl Provider {
                 .iter()
                 .map(StableProbe::parse)
                 .collect::<Result<_>>()?,
+            is_beside: beside.transpose()?.unwrap_or(false),
+            success: success.as_ref().map(integer).transpose()?,
+            forever: forever.iter().map(argument_value).collect::<Result<_>>()?,
+            mutexes: names("mutex")?.map(Pattern::new).collect(),
             is_library,
         })
     }
+
+    fn locking(&self, alias: &Alias, is_mutex: bool) -> Locking {
+        let has = |name: &String| alias.args.iter().any(|argument| argument.name == *name);
+        let forever = self.forever.iter().filter(|(name, _)| has(name));
+        Locking {
+            success: self.success,
+            forever: forever.cloned().collect(),
+            mutex: is_mutex,
+        }
+    }
+}
+
+fn integer(text: &Text) -> Result<i64> {
+    text.value.parse().map_err(|_| {
+        Error::new(format!("`{}` is not a whole number", text.value))
+            .at(&text.place)
+            .help("write it in decimal; -1 stands for all ones")
+    })
+}
+
+/// `timeout: -1`
+fn argument_value(text: &Text) -> Result<(String, i64)> {
+    let (name, value) = text.value.split_once(':').ok_or_else(|| {
+        Error::new("expected an argument's name and its value")
+            .at(&text.place)
+            .help("write it as `timeout: -1`")
+    })?;
+    Ok((name.trim().into(), integer(&text.part(value.trim()))?))
 }
 
 /// A warning, if a provider's name breaks a convention that a program can check.
@@ -249,6 +298,7 @@ impl StableProbe {
         Ok(Alias {
             name: self.name.value.clone(),
             args: args.collect(),
+            locking: Locking::default(),
         })
     }
 }

@@ -70,6 +70,7 @@ fn a_schema_that_would_mislead_the_reader_is_refused() {
             }];
             schema.probes[0].alias = Some(Alias {
                 name: "alloc".into(),
+                locking: Default::default(),
                 args,
             });
         },

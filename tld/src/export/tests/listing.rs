@@ -18,6 +18,7 @@ fn sample() -> Builder {
     b.schema.probes[free].provider = "heap".into();
     b.schema.probes[free].alias = Some(Alias {
         name: "release".into(),
+        locking: Default::default(),
         args: Vec::new(),
     });
     b.schema.probes[packet].level = Level::new(10).unwrap();

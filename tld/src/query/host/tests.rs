@@ -30,6 +30,7 @@ fn sample() -> Builder {
     trace.schema.probes[take].provider = "heap".into();
     trace.schema.probes[take].alias = Some(Alias {
         name: "alloc".into(),
+        locking: Default::default(),
         args: vec![AliasArg {
             name: "bytes".into(),
             index: 1,
