@@ -8,6 +8,7 @@ mod boards;
 mod account;
 mod behaviour;
 mod cargo;
+mod check;
 mod choice;
 mod configuration;
 mod cost;

@@ -8,12 +8,14 @@ use std::{env, fs};
 
 use crate::support::{Running, repository, tld};
 
-const VERBS: [&str; 10] = [
+const VERBS: [&str; 12] = [
     "run",
     "watch",
     "dump",
     "report",
     "stats",
+    "tasks",
+    "check",
     "export",
     "query",
     "list",

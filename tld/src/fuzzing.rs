@@ -4,6 +4,8 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::analysis::check::{Check, Limit};
+use crate::analysis::usage::Usage;
 use crate::capture::{self, Image, Output};
 use crate::config::{self, Options};
 use crate::decode::Trace;
@@ -12,16 +14,19 @@ use crate::error::{Error, Result, Source};
 use crate::export::View;
 use crate::export::ctf::Ctf;
 use crate::export::filter::Selection;
+use crate::export::findings::Findings;
 use crate::export::flame::Flame;
 use crate::export::json::JsonLines;
 use crate::export::notes::Notes;
 use crate::export::perfetto::Perfetto;
 use crate::export::stats::Stats;
 use crate::export::table::{Order, Table};
+use crate::export::tasks::TaskTable;
 use crate::export::text::Listing;
 use crate::export::tree::Tree;
 use crate::query;
 use crate::query::host::{Format, Replay, check_for};
+use crate::select::Pattern;
 
 /// Puts every view over a trace file's bytes, and checks that the JSON is JSON.
 pub fn trace(bytes: &[u8]) -> Result<()> {
@@ -48,6 +53,7 @@ pub fn trace(bytes: &[u8]) -> Result<()> {
             &mut flame,
         ],
     )?;
+    analyse(trace, &mut json)?;
     let table = Table::new(stats.figures(), Some(stats.figures()), Order::Change);
     table.write_json(&mut json).map_err(failed)?;
     for object in serde_json::Deserializer::from_slice(&json).into_iter::<serde::de::IgnoredAny>() {
@@ -58,6 +64,31 @@ pub fn trace(bytes: &[u8]) -> Result<()> {
     flame
         .write_svg(&flame.folded(), &mut io::sink())
         .map_err(failed)
+}
+
+/// `tld check` and `tld tasks`.
+fn analyse(trace: &Trace, json: &mut Vec<u8>) -> Result<()> {
+    let limits = &[Limit {
+        pattern: Pattern::new("*"),
+        most_ns: 1000,
+    }];
+    let mut check = Check::new(trace, limits);
+    feed(trace, &mut [&mut check])?;
+    let report = check.finish();
+    let findings = Findings {
+        trace,
+        limits,
+        report,
+    };
+    findings.notes();
+    findings.write_json(json).map_err(failed)?;
+    let Some(mut usage) = Usage::new(trace, 0..=u64::MAX) else {
+        return Ok(());
+    };
+    feed(trace, &mut [&mut usage])?;
+    let table = TaskTable::new(trace, &mut usage);
+    table.write_json(json).map_err(failed)?;
+    table.write_text(&mut io::sink()).map_err(failed)
 }
 
 /// `tld dump ELF --log FILE`, and every view over what it saves.

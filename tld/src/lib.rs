@@ -8,7 +8,7 @@
 //!
 //! ```text
 //! link -> generate -> plan -> users_c, target -> program -> arch -> abi   the linking half
-//! export, query -> decode                                                 the reading half
+//! export, query -> analysis -> decode                                     the reading half
 //! capture -> target, arch
 //! cargo -> link
 //! ```
@@ -36,6 +36,8 @@ mod select;
 mod target;
 mod users_c;
 
+#[cfg(feature = "cli")]
+mod analysis;
 #[cfg(feature = "cli")]
 mod capture;
 #[cfg(feature = "cli")]

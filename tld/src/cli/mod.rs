@@ -1,5 +1,6 @@
 //! The command line: a file a verb.
 
+mod check;
 mod completions;
 mod dump;
 mod export;
@@ -13,6 +14,7 @@ mod report;
 mod run;
 mod screen;
 mod stats;
+mod tasks;
 mod watch;
 
 use std::ffi::OsString;
@@ -49,6 +51,8 @@ enum Verb {
     Dump(dump::Arguments),
     Report(report::Arguments),
     Stats(stats::Arguments),
+    Tasks(tasks::Arguments),
+    Check(check::Arguments),
     Export(export::Arguments),
     Query(query::Arguments),
     List(list::Arguments),
@@ -102,6 +106,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Some(Verb::Dump(arguments)) => dump::run(arguments),
         Some(Verb::Report(arguments)) => report::run(arguments),
         Some(Verb::Stats(arguments)) => stats::run(arguments),
+        Some(Verb::Tasks(arguments)) => tasks::run(arguments),
+        Some(Verb::Check(arguments)) => check::run(arguments),
         Some(Verb::Export(arguments)) => export::run(arguments),
         Some(Verb::Query(arguments)) => query::run(arguments),
         Some(Verb::List(arguments)) => list::run(arguments),

@@ -60,9 +60,7 @@ impl FilterOptions {
             (_, Some(level)) => Levels::Only(parse_level(level)?),
             _ => Levels::All,
         };
-        if self.from.zip(self.to).is_some_and(|(from, to)| to < from) {
-            return Err(Error::new("the time of --to is before that of --from").help("swap them"));
-        }
+        check_window(self.from, self.to)?;
         Ok(Selection {
             patterns: self.patterns,
             levels,
@@ -76,6 +74,13 @@ impl FilterOptions {
             min_duration_ns: self.min_duration,
         })
     }
+}
+
+pub fn check_window(from_ns: Option<u64>, to_ns: Option<u64>) -> Result<()> {
+    if from_ns.zip(to_ns).is_some_and(|(from, to)| to < from) {
+        return Err(Error::new("the time of --to is before that of --from").help("swap them"));
+    }
+    Ok(())
 }
 
 /// A number in decimal, or in hexadecimal after `0x`.
@@ -101,7 +106,7 @@ fn parse_task(text: &str) -> Result<Vec<u32>, String> {
     Ok(tasks)
 }
 
-fn parse_time(text: &str) -> Result<u64, String> {
+pub fn parse_time(text: &str) -> Result<u64, String> {
     nanoseconds(text.trim())
         .ok_or_else(|| "a time is a number and ns, us, ms or s, or H:MM:SS.FRACTION".into())
 }
@@ -188,8 +193,9 @@ impl Pass<'_> {
         drop(bar);
         let written = written.and_then(|()| view.finish());
         let mut text = notes.text(read_all);
+        text.extend(view.caveat().map(|caveat| notes.line(&caveat)));
         if !has_taken && read_all && events.records() > 0 {
-            text += &notes.nothing_taken();
+            text += &notes.line("no record passes the filters");
         }
         let _ = io::stderr().write_all(text.as_bytes());
         check_written(written, self.destination)?;

@@ -3,12 +3,14 @@
 //! A call gets a duration only if its own exit was seen. Wherever the exit could belong to another
 //! call, as after a loss, the call is abandoned instead.
 
+mod billing;
+
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::mem;
 
 use trace_buffer::format::record;
 
+use self::billing::Cpus;
 use super::jumps::Hindsight;
 use super::other_lanes::{Exposure, OtherLanes};
 use super::silent_cpus::SilentCpus;
@@ -32,7 +34,7 @@ pub struct Call<'t, M = ()> {
     pub context: Context,
     /// How many open calls of its lane are around it.
     pub depth: usize,
-    /// Its time outside traced calls and traced interrupts, while its task was not switched out.
+    /// Its time outside traced calls and traced interrupts, while no other task is known to have run.
     pub self_ns: u64,
     /// Whatever a view wants to find again when the call ends.
     pub mark: Cell<M>,
@@ -83,23 +85,11 @@ pub struct Pairing<'a, 't, M = ()> {
 struct Stack<'t, M> {
     calls: Vec<Call<'t, M>>,
     stream: u32,
+    /// Where it ran last.
+    cpu: u16,
     billed_to_ns: u64,
     is_interrupted: bool,
     is_switched_out: bool,
-}
-
-impl<M> Stack<'_, M> {
-    /// Gives the innermost call the time since the last change, if it was running.
-    #[inline]
-    fn bill(&mut self, time_ns: u64) {
-        if let Some(call) = self.calls.last_mut()
-            && !(self.is_interrupted || self.is_switched_out)
-        {
-            let elapsed = time_ns.saturating_sub(self.billed_to_ns);
-            call.self_ns = call.self_ns.saturating_add(elapsed);
-        }
-        self.billed_to_ns = time_ns;
-    }
 }
 
 /// The open calls of a trace. Give it every event, whatever is filtered afterwards.
@@ -110,8 +100,7 @@ pub struct Calls<'t, M = ()> {
     stack: Stack<'t, M>,
     /// Only lanes with open calls, so that tasks which have ended cost nothing.
     others: OtherLanes<Stack<'t, M>>,
-    /// For each CPU that is in a traced interrupt, the lane that waits for it.
-    interrupted: BTreeMap<u16, Lane>,
+    cpus: Cpus,
     silent_cpus: Option<SilentCpus<'t>>,
     may_look_ahead: bool,
     /// There from the first jump on, since it takes a reading of the whole trace.
@@ -143,7 +132,7 @@ impl<'t, M: Default> Calls<'t, M> {
             lane: Lane::Cpu(0),
             stack: Stack::default(),
             others: OtherLanes::default(),
-            interrupted: BTreeMap::new(),
+            cpus: Cpus::default(),
             silent_cpus: SilentCpus::new(trace),
             abandoned: Vec::new(),
             returned: None,
@@ -203,23 +192,14 @@ impl<'t, M: Default> Calls<'t, M> {
                 _ => {}
             }
         }
-        let stack = &mut self.stack;
-        stack.bill(event.time_ns);
-        (stack.stream, stack.is_interrupted, stack.is_switched_out) = (event.stream, false, false);
+        self.bill_before(event, record);
+        self.stack.stream = event.stream;
         let depth = match (record.probe.kind, record.point) {
             (ProbeKind::Function, Point::Entry) => self.enter(event, record),
             (ProbeKind::Function, _) => self.leave(record),
-            _ => stack.calls.len(),
+            _ => self.stack.calls.len(),
         };
-        let Context { cpu, irq, .. } = event.context;
-        if irq {
-            let waiting =
-                (!self.stack.calls.is_empty()).then(|| Lane::running(event.context.task(), cpu));
-            self.interrupt(cpu, waiting, event.time_ns);
-        }
-        if is_switch(record.probe) {
-            self.switch(event, record);
-        }
+        self.bill_after(event, record);
         depth
     }
 
@@ -317,51 +297,6 @@ impl<'t, M: Default> Calls<'t, M> {
         }
     }
 
-    /// Notes which lane now waits for the interrupts of `cpu`, if any does.
-    fn interrupt(&mut self, cpu: u16, waiting: Option<Lane>, time_ns: u64) {
-        let resumed = match waiting {
-            Some(lane) => self.interrupted.insert(cpu, lane),
-            None => self.interrupted.remove(&cpu),
-        };
-        for (lane, is_interrupted) in [(resumed, false), (waiting, true)] {
-            if let Some(stack) = lane.and_then(|lane| self.billed(lane, time_ns)) {
-                stack.is_interrupted = is_interrupted;
-            }
-        }
-    }
-
-    fn switch(&mut self, event: &Event<'_>, record: &Record<'_>) {
-        let cpu = event.context.cpu;
-        for argument in record.arguments() {
-            let task = self
-                .trace
-                .task_at(argument.value.bits() as u32, event.time_ns);
-            let lane = Lane::running(task, cpu);
-            let is_switched_out = match argument.field.name.as_str() {
-                "from" => true,
-                "to" => false,
-                _ => continue,
-            };
-            if !is_switched_out && event.context.irq && !self.stack.calls.is_empty() {
-                self.interrupt(cpu, Some(lane), event.time_ns);
-            }
-            if let Some(stack) = self.billed(lane, event.time_ns) {
-                stack.is_switched_out = is_switched_out;
-            }
-        }
-    }
-
-    /// The stack of `lane`, billed up to now and so ready for a change of state.
-    fn billed(&mut self, lane: Lane, time_ns: u64) -> Option<&mut Stack<'t, M>> {
-        let stack = if lane == self.lane {
-            &mut self.stack
-        } else {
-            self.others.get_mut(lane)?
-        };
-        stack.bill(time_ns);
-        Some(stack)
-    }
-
     /// Abandons every call whose exit could be among records that are missing here.
     fn break_off(&mut self, event: &Event<'_>) {
         let is_reset = matches!(event.kind, EventKind::Reset);
@@ -385,9 +320,4 @@ impl<'t, M: Default> Calls<'t, M> {
         let may_move = self.trace.schema.rings.cpus > 0 && matches!(self.lane, Lane::Task(_));
         (!may_move).then_some(self.stack.stream)
     }
-}
-
-#[inline]
-fn is_switch(probe: &Probe) -> bool {
-    probe.kind == ProbeKind::Static && probe.provider == "sched" && probe.name == "switch"
 }

@@ -15,6 +15,7 @@ mod call_site;
 mod calls;
 mod chunks;
 pub mod collector;
+mod coverage;
 mod doubts;
 mod events;
 pub mod frames;
@@ -44,17 +45,15 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use call_site::CallSite;
-pub use calls::{Call, Calls};
+pub use calls::{Call, Calls, Pairing};
+pub use coverage::Coverage;
 pub use doubts::Doubts;
 pub use events::{Event, EventKind, Events};
-#[cfg(test)]
-pub use item::TaskState;
-pub use item::{Context, Jump};
+pub use item::{Context, Jump, TaskState};
 pub use lane::Lane;
 pub use live::Live;
 pub use record::{Argument, Record, Text};
-#[allow(unused_imports)]
-pub use roster::{Kind, Object, Task};
+pub use roster::{Kind, Task};
 pub use signal::Signal;
 pub use value::{Decoded, Value};
 

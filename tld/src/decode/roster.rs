@@ -133,7 +133,6 @@ impl Roster {
 }
 
 /// These know a name once a reading has reached a record that uses it.
-#[allow(dead_code)]
 impl Trace {
     /// The task that had `id` at that time.
     #[inline]

@@ -11,6 +11,7 @@ pub(super) struct Tasks {
     /// The CPU on which each task but 0 first shows.
     first_cpus: BTreeMap<u32, u16>,
     moving: BTreeSet<u32>,
+    longest_name: usize,
 }
 
 impl Trace {
@@ -19,21 +20,29 @@ impl Trace {
         !self.tasks().first_cpus.is_empty()
     }
 
+    /// The most characters in the name of a task that shows early on.
+    pub fn longest_task_name(&self) -> usize {
+        self.tasks().longest_name
+    }
+
     /// Whether `task` shows on more than one CPU early on.
     pub(super) fn task_moves(&self, task: u32) -> bool {
         self.tasks().moving.contains(&task)
     }
 
     fn tasks(&self) -> &Tasks {
-        self.tasks.get_or_init(|| self.read_aside(Tasks::of))
+        self.tasks
+            .get_or_init(|| self.read_aside(|events| Tasks::of(self, events)))
     }
 }
 
 impl Tasks {
-    fn of(events: &mut Events<'_>) -> Self {
+    fn of(trace: &Trace, events: &mut Events<'_>) -> Self {
         let contexts = std::iter::from_fn(|| Some(events.next_event().ok()??.context));
         let mut tasks = Self::default();
-        for Context { task, cpu, .. } in contexts.take(LOOK_AHEAD) {
+        for context @ Context { task, cpu, .. } in contexts.take(LOOK_AHEAD) {
+            let name = trace.task_name(context.task()).unwrap_or_default();
+            tasks.longest_name = tasks.longest_name.max(name.chars().count());
             if task != 0 && *tasks.first_cpus.entry(task).or_insert(cpu) != cpu {
                 tasks.moving.insert(task);
             }

@@ -135,6 +135,15 @@ impl Filter {
         self.takes_context(&call.context) && self.times.contains(&call.time_ns) && self.spans(exit)
     }
 
+    /// The part of a stretch of time that is in the window, if its task and CPU are chosen.
+    pub fn clip(&self, context: &Context, from_ns: u64, to_ns: u64) -> Option<(u64, u64)> {
+        let (from_ns, to_ns) = (
+            from_ns.max(*self.times.start()),
+            to_ns.min(*self.times.end()),
+        );
+        (from_ns <= to_ns && self.takes_context(context)).then_some((from_ns, to_ns))
+    }
+
     pub fn depends_on_time(&self) -> bool {
         self.times != (0..=u64::MAX) || self.min_duration_ns.is_some()
     }

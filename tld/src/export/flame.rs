@@ -8,6 +8,7 @@ use inferno::flamegraph;
 use super::View;
 use super::filter::Filter;
 use super::line::printable;
+use super::notes::unrecorded_switches;
 use crate::decode::{Calls, Event, Lane, Trace};
 
 /// The most stacks that are told apart, and their depth. Any other counts towards its caller.
@@ -57,7 +58,7 @@ impl Frame {
     fn name(self, trace: &Trace) -> String {
         match self {
             Self::Function(index) => frame_name(&trace.titles[index]),
-            Self::Lane(lane) => format!("[{}]", trace.lane_name(lane)),
+            Self::Lane(lane) => format!("[{}]", lane_frame_name(trace, lane)),
             Self::Interrupts => "[interrupts]".into(),
         }
     }
@@ -137,6 +138,11 @@ impl<'a> Flame<'a> {
     }
 }
 
+/// A task's own name is the program's text, and may hold anything.
+fn lane_frame_name(trace: &Trace, lane: Lane) -> String {
+    printable(&trace.lane_name(lane)).replace(';', ":")
+}
+
 /// The folded format has no escapes: `;` parts frames, a space may start a count, `#` a comment.
 fn frame_name(name: &str) -> String {
     let short: String = name.chars().take(MAX_NAME_CHARACTERS).collect();
@@ -172,5 +178,9 @@ impl View for Flame<'_> {
             *self_ns = self_ns.saturating_add(call.self_ns);
         }
         Ok(())
+    }
+
+    fn caveat(&self) -> Option<String> {
+        unrecorded_switches(self.trace, &self.calls)
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod ctf;
 pub mod filter;
+pub mod findings;
 pub mod flame;
 mod histogram;
 pub mod json;
@@ -11,6 +12,7 @@ pub mod notes;
 pub mod perfetto;
 pub mod stats;
 pub mod table;
+pub mod tasks;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -37,6 +39,11 @@ pub trait View {
     /// How much the notes should add to it.
     fn detail(&self) -> Detail {
         Detail::Summary
+    }
+
+    /// What its own figures lack, once it has had all the events.
+    fn caveat(&self) -> Option<String> {
+        None
     }
 
     /// Writes out what it has so far, if it is a view that goes line by line.

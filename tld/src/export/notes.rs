@@ -101,9 +101,9 @@ impl<'t> Notes<'t> {
         }
     }
 
-    /// The line that explains an empty view of a trace that is not empty.
-    pub fn nothing_taken(&self) -> String {
-        format!("{} no record passes the filters\n", self.heading)
+    /// One more note, as a line.
+    pub fn line(&self, note: &str) -> String {
+        format!("{} {note}\n", self.heading)
     }
 
     /// The text for standard error. Totals and open calls are known only if every event was read.
@@ -223,6 +223,17 @@ fn describe_call(call: &Call<'_>) -> String {
             .name(entry.title())
             .readable_arguments(&entry);
         line.put(", record ").integer(call.number);
+    })
+}
+
+/// What a view of self times must add if it does not know when tasks switched.
+pub fn unrecorded_switches<M: Default>(trace: &Trace, calls: &Calls<'_, M>) -> Option<String> {
+    let remedy = match trace.is_of_process() {
+        true => "",
+        false => "; link with --trace sched:switch",
+    };
+    calls.lacks_switches().then(|| {
+        format!("task switches are not recorded, so self time can include waiting{remedy}")
     })
 }
 

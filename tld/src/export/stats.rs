@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::rc::Rc;
 
 use super::View;
 use super::filter::Filter;
 use super::histogram::Histogram;
 use super::line::Line;
+use super::notes::unrecorded_switches;
 use crate::decode::{Call, CallSite, Calls, Event, Lane, Trace};
 use crate::select::Point;
 
@@ -51,6 +53,7 @@ pub struct Subject {
     pub also: Vec<String>,
     /// The lane, and its name.
     pub lane: Option<(Lane, String)>,
+    pub task_name: Option<Rc<str>>,
     /// Where it was called: as text, and as JSON.
     pub caller: Option<(String, String)>,
 }
@@ -109,6 +112,10 @@ impl<'a> Stats<'a> {
                 clone: probe.definition.clone.clone(),
                 also: probe.definition.also.clone(),
                 lane: lane.map(|lane| (lane, self.trace.lane_name(lane))),
+                task_name: match lane {
+                    Some(Lane::Task(task)) => self.trace.task_name(task),
+                    _ => None,
+                },
                 caller: self
                     .by_caller
                     .then(|| (CallSite::describe(site), as_json())),
@@ -151,6 +158,10 @@ impl View for Stats<'_> {
             tell_outer_call(pairing.around, call, duration_ns);
         }
         Ok(())
+    }
+
+    fn caveat(&self) -> Option<String> {
+        unrecorded_switches(self.trace, &self.calls)
     }
 }
 

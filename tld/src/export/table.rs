@@ -243,6 +243,9 @@ impl Table {
                 Some(Lane::Interrupts(cpu)) => line.put(",\"irq\":true,\"cpu\":").integer(cpu),
                 None => &mut line,
             };
+            if let Some(name) = &subject.task_name {
+                line.put(",\"task_name\":").json_string(name);
+            }
             if let Some((_, caller)) = &subject.caller {
                 line.put(",\"caller\":").put(caller);
             }
@@ -279,7 +282,7 @@ impl Table {
         });
         for (row, name) in self.rows.iter().zip(names) {
             let mut cells = vec![inert(&row.subject.provider), inert(&name)];
-            cells.extend(has_lanes.then(|| lane_name(&row.subject)));
+            cells.extend(has_lanes.then(|| inert(&lane_name(&row.subject))));
             cells.extend(row.subject.caller.iter().map(|(caller, _)| inert(caller)));
             for side in &[&row.figures, &row.other][..sides] {
                 let cell = |column: Column| column.of(side).map(|figure| figure.to_string());
@@ -293,7 +296,7 @@ impl Table {
 
 fn lane_name(subject: &Subject) -> String {
     let named = subject.lane.as_ref();
-    named.map(|(_, name)| name.clone()).unwrap_or_default()
+    named.map(|(_, name)| printable(name)).unwrap_or_default()
 }
 
 fn change(from: Option<u64>, to: Option<u64>) -> String {
@@ -305,7 +308,7 @@ fn change(from: Option<u64>, to: Option<u64>) -> String {
 }
 
 /// Text that a spreadsheet will not run as a formula.
-fn inert(text: &str) -> String {
+pub fn inert(text: &str) -> String {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
     [if is_formula { "'" } else { "" }, &printable(text)].concat()
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::filter::Filter;
 use super::line::{Line, printable};
+use super::notes::unrecorded_switches;
 use crate::decode::{Calls, Event, Lane, Trace};
 use crate::select::Point;
 
@@ -84,8 +85,9 @@ impl<'a> Top<'a> {
     pub fn lines(&mut self, elapsed: Duration, width: usize, height: usize) -> Vec<String> {
         self.recent_seconds += elapsed.as_secs_f64();
         let (functions, tasks) = (busiest(&self.functions), busiest(&self.tasks));
+        let caveat = unrecorded_switches(self.trace, &self.calls);
         // Two headings and a blank line.
-        let rows = height.saturating_sub(3);
+        let rows = height.saturating_sub(3 + caveat.iter().len());
         let task_rows = tasks
             .len()
             .min(rows.div_ceil(3).max(rows.saturating_sub(functions.len())));
@@ -93,8 +95,9 @@ impl<'a> Top<'a> {
         let mut lines = self.section("function", &functions, (width, rows - task_rows), title);
         lines.push(String::new());
         lines.extend(self.section("task", &tasks, (width, task_rows), |lane| {
-            self.trace.lane_name(lane)
+            printable(&self.trace.lane_name(lane))
         }));
+        lines.extend(caveat.map(|caveat| format!("note: {caveat}")));
 
         let forgotten: Vec<Lane> = tasks
             .iter()

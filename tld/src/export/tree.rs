@@ -20,6 +20,10 @@ const MAX_WAITING_BYTES: usize = 4 << 20;
 /// Deeper calls are indented no further, and show their depth as a number.
 const MAX_INDENT: usize = 64;
 
+/// The column of tasks holds an id, and grows for names up to a point.
+const ID_WIDTH: usize = 8;
+const MAX_NAME_WIDTH: usize = 24;
+
 const INTERRUPT_COLOUR: &str = "\x1b[1;33m";
 const GAP_COLOUR: &str = "\x1b[1;31m";
 const PLAIN: &str = "\x1b[0m";
@@ -51,6 +55,9 @@ struct Row {
 
 /// The rows that are not yet printed.
 struct Rows<'a> {
+    trace: &'a Trace,
+    /// The width of the column of tasks.
+    width: usize,
     out: &'a mut dyn Write,
     is_coloured: bool,
     /// If so, task 0 is shown as a task. If not, it is shown as its CPU.
@@ -69,9 +76,10 @@ impl<'a> Tree<'a> {
         is_coloured: bool,
         out: &'a mut dyn Write,
     ) -> Self {
+        let width = trace.longest_task_name().clamp(ID_WIDTH, MAX_NAME_WIDTH);
         let mut line = Line::default();
         line.display(format_args!(
-            "{:>21}  {:>10}  {:<8}  call\n",
+            "{:>21}  {:>10}  {:<width$}  call\n",
             "time", "duration", "task"
         ));
         Self {
@@ -79,6 +87,8 @@ impl<'a> Tree<'a> {
             calls: Calls::with_marks(trace),
             titles: trace.titles.iter().map(|title| printable(title)).collect(),
             rows: Rows {
+                trace,
+                width,
                 out,
                 is_coloured,
                 has_tasks: trace.has_tasks(),
@@ -216,8 +226,16 @@ impl Rows<'_> {
             Some(duration_ns) => line.duration(duration_ns),
             None => line.put("          "),
         };
+        let mut used = ID_WIDTH;
         match row.lane {
-            Some(Lane::Task(task)) => line.put("  ").hex(task.id.into(), 8),
+            Some(Lane::Task(task)) => match self.trace.task_name(task) {
+                Some(name) => {
+                    let name = printable(&name);
+                    used = name.chars().count();
+                    line.put("  ").put(&name)
+                }
+                None => line.put("  ").hex(task.id.into(), ID_WIDTH),
+            },
             Some(Lane::Cpu(cpu)) => match (self.has_tasks, self.has_many_cpus) {
                 (false, _) => line.display(format_args!("  cpu {cpu:<4}")),
                 (true, false) => line.put("  00000000"),
@@ -226,6 +244,9 @@ impl Rows<'_> {
             Some(Lane::Interrupts(cpu)) => line.display(format_args!(" *irq {cpu:<4}")),
             None => line.put("          "),
         };
+        for _ in used..self.width {
+            line.put(" ");
+        }
         for _ in 0..=row.depth.min(MAX_INDENT) {
             line.put("  ");
         }

@@ -279,6 +279,41 @@ fn time_switched_out_is_not_self_time_even_if_an_interrupt_switches() {
 }
 
 #[test]
+fn another_task_s_records_end_self_time_where_switches_are_not_recorded() {
+    let b = &mut builder();
+    b.task(1).entry(F, &[1]).at(10).entry(G, &[1]);
+    b.task(2).at(30).entry(F, &[2]).at(50).exit(F, &[]);
+    b.task(1).at(90).exit(G, &[]).at(95).exit(F, &[]);
+    assert_eq!(fates(b), ["f(2) 20/20", "g(1) 80/0", "f(1) 95/15"]);
+}
+
+#[test]
+fn an_interrupt_shows_which_task_has_the_cpu() {
+    let b = &mut builder();
+    b.task(1).entry(F, &[1]).irq(true);
+    for (time, task) in [(10, 1), (20, 2), (30, 2), (40, 1)] {
+        b.task(task).at(time).entry(G, &[0]).exit(G, &[]);
+    }
+    b.irq(false).at(47).exit(F, &[]);
+    assert_eq!(fates(b).last().unwrap(), "f(1) 47/17");
+}
+
+#[test]
+fn a_task_that_has_moved_is_not_switched_out_by_its_old_cpu() {
+    for has_switch in [false, true] {
+        let b = &mut builder();
+        b.task(1).entry(F, &[1]).cpu(1).at(10).entry(G, &[1]);
+        b.cpu(0).task(2).at(20);
+        match has_switch {
+            true => b.entry(SWITCH, &[1, 2]),
+            false => b.exit(F, &[]),
+        };
+        b.cpu(1).task(1).at(50).exit(G, &[]);
+        assert_eq!(fates(b), ["g(1) 40/40", "f(1) open"]);
+    }
+}
+
+#[test]
 fn a_function_with_no_recorded_exit_is_never_open() {
     let b = &mut builder();
     b.schema.probes[G].kind = ProbeKind::EntryOnly;

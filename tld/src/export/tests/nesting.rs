@@ -16,7 +16,7 @@ fn sample() -> Trace {
     b.entry(main, &[]).entry(leaf, &[]).at(50).exit(leaf, &[]);
     b.entry(work, &[]).entry(mark, &[]);
     b.entry(leaf, &[]).entry(mark, &[]).at(51).exit(leaf, &[]);
-    // Another task's call is not inside it.
+    // Another task's call is not inside it, nor is that time its own.
     b.task(1).entry(leaf, &[]).at(52).exit(leaf, &[]).task(0);
     b.entry(leaf, &[]).at(80).exit(leaf, &[]);
     b.at(150).exit(work, &[]).open()
@@ -47,7 +47,7 @@ fn depth_counts_from_the_outermost_call_of_each_task() {
         ..Selection::default()
     });
     assert_eq!((&*taken, calls), ("0 1 2 3 8 9 12", 4));
-    assert_eq!(folded, ["leaf 1", "main;leaf 50", "main;work 100"]);
+    assert_eq!(folded, ["leaf 1", "main;leaf 50", "main;work 99"]);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn within_takes_a_function_and_what_it_calls() {
     };
     let (taken, calls, folded) = views(within(None));
     assert_eq!((&*taken, calls), ("3 4 5 6 7 10 11 12", 5));
-    assert_eq!(folded, ["work 71", "work;leaf 29"]);
+    assert_eq!(folded, ["work 70", "work;leaf 29"]);
     assert_eq!(views(within(Some(1))).0, "3 12");
 }
 
@@ -72,6 +72,6 @@ fn a_least_duration_takes_both_ends_of_a_call_and_its_probes() {
     assert_eq!((&*taken, calls), ("0 1 2 3 4 10 11 12", 5));
     assert_eq!(
         folded,
-        ["main;leaf 50", "main;work 72", "main;work;leaf 28"]
+        ["main;leaf 50", "main;work 71", "main;work;leaf 28"]
     );
 }
