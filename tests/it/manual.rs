@@ -8,20 +8,18 @@ use std::{env, fs};
 
 use crate::support::{Running, repository, tld};
 
-const VERBS: [&str; 12] = [
-    "run",
-    "watch",
-    "dump",
-    "report",
-    "stats",
-    "tasks",
-    "check",
-    "export",
-    "query",
-    "list",
-    "headers",
-    "completions",
-];
+/// As `tld --help` lists them.
+fn verbs() -> Vec<String> {
+    let help = tld().arg("--help").succeeds().stdout;
+    let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1);
+    let names = listed.map_while(|line| line.split_whitespace().next());
+    let verbs: Vec<_> = names
+        .filter(|&name| name != "help")
+        .map(str::to_owned)
+        .collect();
+    assert!(verbs.contains(&"report".into()), "{help}");
+    verbs
+}
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(repository("docs"))
@@ -110,7 +108,7 @@ fn long_options(text: &str) -> BTreeSet<String> {
 fn every_verb_has_an_example_and_every_option_is_in_the_manual() {
     let manual: String = pages().into_iter().map(|(_, text)| text).collect();
     let mut known = BTreeSet::new();
-    for verb in VERBS.map(Some).into_iter().chain([None]) {
+    for verb in verbs().iter().map(Some).chain([None]) {
         let help = tld().args(verb).arg("--help").succeeds().stdout;
         assert!(help.contains("Example"), "{verb:?} has no example");
         known.extend(long_options(&help));

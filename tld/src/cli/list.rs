@@ -95,7 +95,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn is_image(path: &Path) -> Result<bool> {
+pub fn is_image(path: &Path) -> Result<bool> {
     let file = ObjectFile::open(path)?;
     if file.is_archive() || file.is_bitcode() {
         return Ok(false);

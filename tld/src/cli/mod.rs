@@ -8,6 +8,8 @@ mod headers;
 mod link;
 mod linker;
 mod list;
+mod man;
+mod prebuild;
 mod query;
 mod reading;
 mod report;
@@ -57,7 +59,9 @@ enum Verb {
     Query(query::Arguments),
     List(list::Arguments),
     Headers(headers::Arguments),
+    Prebuild(prebuild::Arguments),
     Completions(completions::Arguments),
+    Man(man::Arguments),
 }
 
 /// Runs the `tld` command.
@@ -112,6 +116,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Some(Verb::Query(arguments)) => query::run(arguments),
         Some(Verb::List(arguments)) => list::run(arguments),
         Some(Verb::Headers(arguments)) => headers::run(arguments),
+        Some(Verb::Prebuild(arguments)) => prebuild::run(arguments),
+        Some(Verb::Man(arguments)) => man::run(arguments, Command::command()),
         Some(Verb::Completions(arguments)) => completions::run(arguments, Command::command()),
     }
 }

@@ -15,9 +15,7 @@ pub fn entry(
     scratch: &Scratch,
     build: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
-    let mut hasher = DefaultHasher::new();
-    (env!("CARGO_PKG_VERSION"), key).hash(&mut hasher);
-    let name = format!("{name}-{:016x}", hasher.finish());
+    let name = self::name(name, key);
     let root = root();
     if let Some(entry) = root
         .as_ref()
@@ -52,6 +50,13 @@ pub fn entry(
         }
     }
     Ok(entry)
+}
+
+/// A file name that starts with `stem`, and changes with `key` and with tld's version.
+pub fn name(stem: &str, key: &impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    (env!("CARGO_PKG_VERSION"), key).hash(&mut hasher);
+    format!("{stem}-{:016x}", hasher.finish())
 }
 
 fn root() -> Option<PathBuf> {

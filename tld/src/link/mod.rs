@@ -36,6 +36,7 @@ pub use self::arguments::Arguments;
 use self::dependencies::LinkersList;
 pub use self::libraries::{OBJECT_PREFIX, Prepared, prepare};
 use self::redirect::Copy;
+pub use self::runtime::prebuild;
 use self::scratch::Scratch;
 use crate::config::Tracer;
 use crate::error::{Error, Result, Warning, say};

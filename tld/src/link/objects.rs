@@ -114,16 +114,18 @@ pub fn build(
     options: &Options,
     scratch: &Scratch,
 ) -> Result<Vec<PathBuf>> {
-    let mut rust = target.for_rust(&compiler.flags)?;
-    let pads = program.landing_pads().and_then(|pads| pads.rustc_flag);
-    rust.codegen.extend(pads.map(str::to_owned));
+    let rust = runtime::with_landing_pads(target.for_rust(&compiler.flags)?, program);
     let shell = ShellUse::of(program, target.system)?;
     let script = plan
         .script
         .as_ref()
         .filter(|script| script.is_shown || script.is_drained);
-    let parts = [shell.map(|_| "tld_shell"), script.map(|_| "tld_script")];
-    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    let parts = runtime::PARTS
+        .into_iter()
+        .zip([shell.is_some(), script.is_some()]);
+    let parts: Vec<_> = parts
+        .filter_map(|(part, is_used)| is_used.then_some(part))
+        .collect();
     let mut recorder = runtime::object(&rust, &parts, scratch)?;
 
     let source = wrapper_path(options, "c", scratch);

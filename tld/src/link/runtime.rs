@@ -1,29 +1,32 @@
 //! The recorder as an object that exports only its own symbols, and takes none of the program's.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use super::cache;
 use super::elf_edit::Elf;
 use super::rustc::Rustc;
 use super::scratch::{self, Scratch};
 use crate::arch::RustTarget;
+use crate::config::Options;
 use crate::error::{Error, Result};
-use crate::target::Target;
+use crate::program::Program;
+use crate::target::{self, Target};
 
 const OBJECT: &str = "trace-buffer.o";
+/// The runtime's optional parts: `rtrace`, and what shows a script's tables.
+pub const PARTS: [&str; 2] = ["tld_shell", "tld_script"];
 
 /// The runtime. `cfgs` turn on its optional parts.
 pub fn object(rust: &RustTarget, cfgs: &[&str], scratch: &Scratch) -> Result<Elf> {
-    let key = (rust, cfgs, trace_buffer::source::RUST);
-    let entry = cache::entry(rust.triples[0], &key, scratch, |folder| {
-        compile(rust, cfgs, &folder.join(OBJECT), scratch)
-    })?;
-    let path = entry.join(OBJECT);
+    let path = match shipped(rust, cfgs) {
+        Some(path) => path,
+        None => built(rust, cfgs, scratch)?,
+    };
     let damaged = |error: Error| {
         error.help(format!(
             "delete `{}`, and it will be built again",
-            entry.display()
+            path.parent().unwrap_or(&path).display()
         ))
     };
     let mut elf = scratch::read(&path)
@@ -31,6 +34,55 @@ pub fn object(rust: &RustTarget, cfgs: &[&str], scratch: &Scratch) -> Result<Elf
         .map_err(damaged)?;
     keep_to_itself(&mut elf);
     Ok(elf)
+}
+
+/// The target for `program`'s recorder, given the one for its CPU.
+pub fn with_landing_pads(mut rust: RustTarget, program: &Program) -> RustTarget {
+    let pads = program.landing_pads().and_then(|pads| pads.rustc_flag);
+    rust.codegen.extend(pads.map(str::to_owned));
+    rust
+}
+
+/// Puts every form of the runtime that a link of `program` may need into `folder`.
+pub fn prebuild(program: &Program, folder: &Path) -> Result<()> {
+    let flags: Vec<_> = program
+        .compiler_flags()
+        .into_iter()
+        .map(Into::into)
+        .collect();
+    let rust = with_landing_pads(target::for_rust(&program.cpu, &flags)?, program);
+    let scratch = Scratch::new(&Options::default())?;
+    for chosen in 0..1 << PARTS.len() {
+        let parts = (0..).zip(PARTS).filter(|(bit, _)| chosen >> bit & 1 != 0);
+        let cfgs: Vec<_> = parts.map(|(_, part)| part).collect();
+        let path = folder.join(shipped_name(rust.triples[0], &rust, &cfgs));
+        let home = path.parent().unwrap_or(folder);
+        fs::create_dir_all(home).map_err(|error| Error::io("make", home, error))?;
+        scratch::write(&path, scratch::read(&built(&rust, &cfgs, &scratch)?)?)?;
+    }
+    Ok(())
+}
+
+/// One that came with tld, in `lib/tld` beside its `bin`.
+fn shipped(rust: &RustTarget, cfgs: &[&str]) -> Option<PathBuf> {
+    let folder = env::current_exe().ok()?.parent()?.with_file_name("lib/tld");
+    let names = rust.triples.iter();
+    names
+        .map(|triple| folder.join(shipped_name(triple, rust, cfgs)))
+        .find(|path| path.is_file())
+}
+
+fn shipped_name(triple: &str, rust: &RustTarget, cfgs: &[&str]) -> PathBuf {
+    let key = (&rust.codegen, cfgs, trace_buffer::source::RUST);
+    Path::new(&cache::name(triple, &key)).join(OBJECT)
+}
+
+fn built(rust: &RustTarget, cfgs: &[&str], scratch: &Scratch) -> Result<PathBuf> {
+    let key = (rust, cfgs, trace_buffer::source::RUST);
+    let entry = cache::entry(rust.triples[0], &key, scratch, |folder| {
+        compile(rust, cfgs, &folder.join(OBJECT), scratch)
+    })?;
+    Ok(entry.join(OBJECT))
 }
 
 fn compile(rust: &RustTarget, cfgs: &[&str], object: &Path, scratch: &Scratch) -> Result<()> {

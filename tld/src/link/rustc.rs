@@ -163,7 +163,7 @@ fn program() -> OsString {
 }
 
 fn query(scratch: &Scratch, option: &str) -> Result<String> {
-    let help = "the recorder is compiled on first use: install Rust from rustup.rs, or set RUSTC";
+    let help = "Rust shims, and a recorder that did not come with tld, are compiled on first use: install Rust from rustup.rs, or set RUSTC";
     let output = scratch
         .output(Command::new(program()).arg(option))
         .map_err(|error| error.help(help))?;

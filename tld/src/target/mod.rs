@@ -7,6 +7,7 @@ mod rust;
 pub mod toolchain;
 
 use self::board::Board;
+pub use self::rust::for_rust;
 use crate::arch::Cpu;
 
 /// What the traced program runs on.

@@ -6,25 +6,31 @@
 use std::ffi::OsString;
 
 use super::Target;
-use crate::arch::{RustTarget, Unsupported};
+use crate::arch::{Cpu, RustTarget, Unsupported};
 use crate::error::{Error, Result};
 
 impl Target {
     /// `cflags` are those of the shim.
     pub fn for_rust(&self, cflags: &[OsString]) -> Result<RustTarget> {
-        let found = match self.cpu.runs_linux() == self.system.is_process() {
-            true => self.cpu.rust_target(cflags),
-            false => Err(Unsupported::Cpu),
-        };
-        found.map_err(|unsupported| {
-            let what = match unsupported {
-                Unsupported::Cpu => &format!("this CPU ({:?})", self.cpu.architecture),
-                Unsupported::Because(what) => what,
-            };
-            Error::new(format!("the recorder is written in Rust, and cannot be built for {what}")).help(
-                "use a generator written in C: on RTEMS, rtems-tld's own trace-buffer generator is found with \
-                 -P PREFIX/share/rtems/trace-linker",
-            )
-        })
+        match self.cpu.runs_linux() == self.system.is_process() {
+            true => for_rust(&self.cpu, cflags),
+            false => Err(refusal(&self.cpu, Unsupported::Cpu)),
+        }
     }
+}
+
+/// The same for a CPU's usual system.
+pub fn for_rust(cpu: &Cpu, cflags: &[OsString]) -> Result<RustTarget> {
+    (cpu.rust_target(cflags)).map_err(|unsupported| refusal(cpu, unsupported))
+}
+
+fn refusal(cpu: &Cpu, unsupported: Unsupported) -> Error {
+    let what = match unsupported {
+        Unsupported::Cpu => &format!("this CPU ({:?})", cpu.architecture),
+        Unsupported::Because(what) => what,
+    };
+    Error::new(format!("the recorder is written in Rust, and cannot be built for {what}")).help(
+        "use a generator written in C: on RTEMS, rtems-tld's own trace-buffer generator is found with \
+         -P PREFIX/share/rtems/trace-linker",
+    )
 }
