@@ -2,6 +2,7 @@
 
 mod forms;
 mod names;
+mod passes;
 mod runtime;
 mod toolchains;
 

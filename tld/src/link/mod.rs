@@ -23,6 +23,7 @@ mod rust_shims;
 mod rustc;
 mod scratch;
 mod scripts;
+mod stale_addresses;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -92,6 +93,8 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         return Ok(status);
     }
     added.warnings(options.warn).iter().for_each(Warning::warn);
+    let stale = stale_addresses::warning(&program, &link.arguments.output());
+    stale.iter().for_each(Warning::warn);
     if let Some(listed) = listed {
         listed.restore(&link.arguments.output())?;
     }
