@@ -10,10 +10,13 @@ use crate::{heading, row};
 const CALLS: u64 = 1_000_000;
 const QUERY: &str = ":f:entry if arg0 & 1 { @sum[arg1] = sum(arg0) }";
 
-fn program(calls: u64, flags: &[&str]) -> Program {
+fn caller(calls: u64) -> Program {
     let program = Program::new(Target::Linux).cflags(&[&format!("-DCALLS={calls}"), "-DWARM_UP=0"]);
-    program
-        .source("cost/loop.c")
+    program.source("cost/loop.c")
+}
+
+fn program(calls: u64, flags: &[&str]) -> Program {
+    caller(calls)
         .cflags(flags)
         .source("cost/callee.c")
         .ldflags(flags)
@@ -49,13 +52,24 @@ pub fn run() {
 
     heading("linux: CPU time to record, whole process");
     let plain = measure(&mut Command::new(ours.plain().path)).cpu_seconds;
+    let added_ns =
+        |command: &mut Command| (measure(command).cpu_seconds - plain) * 1e9 / CALLS as f64;
+    let timed = caller(CALLS).source("cost/timed-callee.c");
+    let floor = added_ns(&mut Command::new(timed.plain().path));
+    row("two bare rdtsc", floor, "ns a call");
     let recording = |what, command: &mut Command| {
+        let ns = added_ns(command);
         row(
             what,
-            (measure(command).cpu_seconds - plain) * 1e9 / CALLS as f64,
-            "ns a call",
+            ns,
+            &format!("ns a call, {:.2} times that", ns / floor),
         )
     };
+    let overwriting = ours.trace(&["--trace", "f", "--mode", "overwrite"]);
+    recording(
+        "tld --mode overwrite",
+        Command::new(&overwriting.path).env("TLD_OUTPUT", folder.join("last.tld")),
+    );
     recording(
         "tld, with TLD_OUTPUT",
         Command::new(&image.path).env("TLD_OUTPUT", folder.join("own.tld")),

@@ -6,6 +6,7 @@ mod linker;
 mod streaming;
 
 use std::env;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -67,20 +68,9 @@ impl Package {
 
     /// `cargo ARGUMENTS`, with the `tld` under test on its PATH.
     fn cargo(&self, arguments: &str) -> Command {
-        let ours = Path::new(env!("CARGO_BIN_EXE_tld")).parent().unwrap();
-        let path = env::var_os("PATH").unwrap();
-        let path = [ours.to_owned()].into_iter().chain(env::split_paths(&path));
         let mut command = Command::new(env!("CARGO"));
-        command
-            .current_dir(&self.folder)
-            .args(arguments.split(' '))
-            .env("PATH", env::join_paths(path).unwrap())
-            .env("CARGO_TARGET_DIR", target_folder())
-            .env("CARGO_INCREMENTAL", "0")
-            // Or cargo builds the build-dependencies again for each kind of target.
-            .env("CARGO_PROFILE_DEV_BUILD_OVERRIDE_DEBUG", "false")
-            .env("CARGO_TERM_COLOR", "never")
-            .env_remove("RUSTFLAGS");
+        command.current_dir(&self.folder).args(arguments.split(' '));
+        share_builds(command.env("PATH", path_with_tld()));
         command
     }
 
@@ -102,6 +92,23 @@ impl Package {
     fn calls(&self) -> Vec<String> {
         calls(&events(&self.path("trace.tld")))
     }
+}
+
+pub fn path_with_tld() -> OsString {
+    let ours = Path::new(env!("CARGO_BIN_EXE_tld")).parent().unwrap();
+    let path = env::var_os("PATH").unwrap();
+    env::join_paths([ours.to_owned()].into_iter().chain(env::split_paths(&path))).unwrap()
+}
+
+/// Has the cargo that `command` runs reuse what other tests have built.
+pub fn share_builds(command: &mut Command) {
+    command
+        .env("CARGO_TARGET_DIR", target_folder())
+        .env("CARGO_INCREMENTAL", "0")
+        // Or cargo builds the build-dependencies again for each kind of target.
+        .env("CARGO_PROFILE_DEV_BUILD_OVERRIDE_DEBUG", "false")
+        .env("CARGO_TERM_COLOR", "never")
+        .env_remove("RUSTFLAGS");
 }
 
 fn target_folder() -> PathBuf {

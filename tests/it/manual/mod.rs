@@ -1,11 +1,15 @@
 //! The manual against the product, so that they cannot drift apart.
 
-use std::collections::BTreeSet;
-use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
+mod guides;
 
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::cargo::path_with_tld;
 use crate::support::{Running, repository, tld};
 
 /// As `tld --help` lists them.
@@ -22,9 +26,9 @@ fn verbs() -> Vec<String> {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs = fs::read_dir(repository("docs"))
-        .unwrap()
-        .map(|file| file.unwrap().path());
+    let folders = ["docs", "docs/guides"].map(|name| fs::read_dir(repository(name)).unwrap());
+    let docs = folders.into_iter().flatten();
+    let docs = docs.map(|file| file.unwrap().path());
     let paths = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let read = |path: PathBuf| (path.clone(), fs::read_to_string(path).unwrap());
     paths.chain([repository("README.md")]).map(read).collect()
@@ -39,25 +43,38 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
         .collect()
 }
 
-/// Runs a block where the repository's examples and targets can be seen, and returns its output.
-fn run(block: &str) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    for name in ["examples", "targets"] {
-        symlink(repository(name), folder.path().join(name)).unwrap();
+/// A reader's shell, in a folder with the repository's examples and targets. It lacks only its script.
+struct Shell {
+    command: Command,
+    _folder: TempDir,
+}
+
+impl Shell {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut copy = Command::new("tar");
+        copy.args(["--create", "--exclude=build", "--exclude=target", "--file"]);
+        let archive = folder.path().join("copy.tar");
+        copy.arg(&archive).args(["examples", "targets"]);
+        copy.current_dir(repository("")).succeeds();
+        let mut unpack = Command::new("tar");
+        unpack
+            .arg("-xf")
+            .arg(archive)
+            .current_dir(&folder)
+            .succeeds();
+        let mut command = Command::new("bash");
+        command.current_dir(&folder).env("PATH", path_with_tld());
+        command.arg("-euc");
+        Self {
+            command,
+            _folder: folder,
+        }
     }
-    let ours = Path::new(env!("CARGO_BIN_EXE_tld"))
-        .parent()
-        .unwrap()
-        .to_owned();
-    let path = env::join_paths(
-        [ours]
-            .into_iter()
-            .chain(env::split_paths(&env::var_os("PATH").unwrap())),
-    )
-    .unwrap();
-    let mut shell = Command::new("bash");
-    shell.current_dir(&folder).env("PATH", path);
-    shell.args(["-euc", block]).succeeds().stdout
+}
+
+fn run(block: &str) -> String {
+    Shell::new().command.arg(block).succeeds().stdout
 }
 
 #[test]
