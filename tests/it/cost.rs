@@ -37,7 +37,7 @@ fn a_call_and_its_shim_take_little_room() {
     let stack = workload.recording(&[]).stack - workload.plain.stack;
     assert_at_most("stack", stack as f64, 300.0);
     let (each, fixed) = workload.code_bytes(&[]);
-    assert_at_most("code for each function", each as f64, 160.0);
+    assert_at_most("code for each function", each as f64, 168.0);
     assert_at_most("fixed code", fixed as f64, 2048.0);
     let small = ["--optimize", "size"];
     workload.recording(&small);

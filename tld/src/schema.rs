@@ -10,6 +10,7 @@ mod titles;
 use std::ops::Index;
 
 use serde::{Deserialize, Serialize};
+use trace_buffer::format::record::Head;
 
 use self::call_sites::CallSites;
 pub use self::extras::Extras;
@@ -97,6 +98,16 @@ pub struct Clock {
     /// The longest gap between records that is measured correctly, if there is such a limit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub longest_gap_ns: Option<u64>,
+    /// If not zero, records have a short head: the raw counter lies above a code of this width.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub code_bits: u8,
+}
+
+impl Clock {
+    pub fn head(&self) -> Head {
+        let code_bits = self.code_bits.into();
+        Head { code_bits }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -139,7 +139,7 @@ pub mod chunk {
     pub const MAX_BYTES: usize = 4096 - HEADER_WORDS * 4;
 }
 
-/// The contents of a block. Each item starts with a word whose low half is a code.
+/// The contents of a block. Each item starts with a word whose low bits are a code.
 pub mod record {
     /// Nothing follows in this block.
     pub const END: u16 = 0;
@@ -155,6 +155,8 @@ pub mod record {
     pub const PAUSE: u16 = 5;
     /// Marker: the target was reset here. How long that took is not known.
     pub const RESET: u16 = 6;
+    /// Marker: the raw counter, after a gap that a short head cannot span.
+    pub const COUNTER: u16 = 7;
     /// Marker: what a task or one of a kernel's objects is called. See [`name`](super::name).
     pub const NAME: u16 = 8;
     /// A record in place of an exit, where a function leaves by a jump. Its values are the index
@@ -167,10 +169,10 @@ pub mod record {
 
     /// The most probes that one image can have.
     pub const MAX_PROBES: usize = (0x1_0000 - FIRST_PROBE as usize) / 2;
-    /// The words of a record before its values: the code and the raw counter.
+    /// The most words of a record before its values. See [`Head`].
     pub const HEADER_WORDS: usize = 2;
-    /// The length of a [`TAIL_CALL`] record.
-    pub const TAIL_CALL_WORDS: usize = HEADER_WORDS + 2;
+    /// How many values a [`TAIL_CALL`] has.
+    pub const TAIL_CALL_VALUES: usize = 2;
     /// The length of a [`TIME`] marker.
     pub const TIME_WORDS: usize = 6;
     /// The length of a [`CONTEXT`] marker.
@@ -179,6 +181,8 @@ pub mod record {
     pub const TASK_CONTEXT_WORDS: usize = 5;
     /// The length of a [`LOST`] marker.
     pub const LOST_WORDS: usize = 2;
+    /// The length of a [`COUNTER`] marker.
+    pub const COUNTER_WORDS: usize = 2;
 
     /// Set in the high half of a context marker's first word, above the CPU.
     pub const IN_INTERRUPT: u16 = 0x8000;
@@ -191,6 +195,68 @@ pub mod record {
     pub const TEXT_UNREADABLE: u32 = TEXT_NULL | 1 << 29;
     /// The bits of a captured string's length word that count its bytes.
     pub const TEXT_LENGTH: u32 = !(TEXT_CUT | TEXT_UNREADABLE);
+
+    /// How an image's records start. A short head is one word, with the raw counter above the code.
+    /// A long one has the code and the frame tag in one word, and the raw counter in a second.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[repr(transparent)]
+    pub struct Head {
+        /// The width of the code in a short head. Zero stands for a long one.
+        pub code_bits: u32,
+    }
+
+    impl Head {
+        /// The head of format 1, and of records with frame tags.
+        pub const LONG: Self = Self { code_bits: 0 };
+        /// What the width of a short head's code can be.
+        pub const CODE_BITS: core::ops::RangeInclusive<u32> = 5..=11;
+
+        /// The shortest that has a code for each of so many probes.
+        pub fn fitting(probes: usize) -> Self {
+            let fits = |bits: &u32| usize::from(FIRST_PROBE) + 2 * probes <= 1 << bits;
+            let code_bits = Self::CODE_BITS.into_iter().find(fits).unwrap_or(0);
+            Self { code_bits }
+        }
+
+        /// Its length.
+        pub const fn words(self) -> usize {
+            if self.code_bits == 0 { HEADER_WORDS } else { 1 }
+        }
+
+        /// The code of the record or marker that starts with this word.
+        pub const fn code(self, first: u32) -> u16 {
+            let short = (first & !(u32::MAX << self.code_bits)) as u16;
+            if is_record(short) {
+                short
+            } else {
+                first as u16
+            }
+        }
+
+        /// A record's frame tag.
+        pub const fn tag(self, first: u32) -> u16 {
+            if self.code_bits == 0 {
+                (first >> 16) as u16
+            } else {
+                0
+            }
+        }
+
+        /// The raw counter of a record whose head ends with `last`. A short head lacks the top
+        /// bits, and stands for the value nearest to the counter `before` it.
+        pub const fn counter(self, before: u32, last: u32) -> u32 {
+            let step = (last >> self.code_bits).wrapping_sub(before) << self.code_bits;
+            before.wrapping_add_signed(step as i32 >> self.code_bits)
+        }
+
+        /// How many bits of a gap between records it can tell.
+        pub const fn gap_bits(self) -> u32 {
+            match self.code_bits {
+                0 => 32,
+                bits => 31 - bits,
+            }
+        }
+    }
 
     /// The code of a probe's entry, or of a static probe.
     pub const fn entry(probe: usize) -> u16 {

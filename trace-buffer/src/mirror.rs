@@ -4,7 +4,8 @@
 
 use core::mem::offset_of;
 
-use crate::ring::Shared;
+use crate::format::{block, frame, record};
+use crate::ring::{MARKER_WORDS, Ring};
 
 /// The size of a struct on any target.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +43,7 @@ macro_rules! sizes {
 sizes! {
     SAMPLE = 0 pointers + 44 bytes;
     POSITION = 0 pointers + 16 bytes;
-    COMMON_CONFIG = 3 pointers + 40 bytes;
+    COMMON_CONFIG = 3 pointers + 44 bytes;
     BOARD_CONFIG = 4 pointers + 0 bytes;
     FIELD = 1 pointers + 6 bytes;
     PROBE = 5 pointers + 3 bytes;
@@ -51,9 +52,49 @@ sizes! {
     TABLE = 1 pointers + 20 bytes;
 }
 
-/// Where C finds the ring's identity, in `rest` of `struct tld_ring`.
-pub const IDENTITY_OFFSET: usize = offset_of!(Shared, identity);
-/// Where it finds the count of records that found the ring busy.
-pub const INTERRUPTED_OFFSET: usize = offset_of!(Shared, interrupted);
-/// Where it finds how many of those have a marker.
-pub const MARKED_OFFSET: usize = offset_of!(Shared, interrupted_marked);
+macro_rules! words {
+    ($($name:literal = $($field:ident).+,)*) => {
+        /// The members of `struct tld_ring` after its key, each with its offset from the first.
+        pub const RING_WORDS: &[(&str, usize)] =
+            &[$(($name, offset_of!(Ring, $($field).+) - offset_of!(Ring, shared))),*];
+    };
+}
+
+words! {
+    "identity" = shared.identity,
+    "stream" = shared.stream,
+    "opened" = shared.opened,
+    "drained" = shared.drained,
+    "drained_stream" = shared.drained_stream,
+    "version" = shared.version,
+    "first" = shared.first,
+    "dropped" = shared.dropped,
+    "interrupted" = shared.interrupted,
+    "interrupted_marked" = shared.interrupted_marked,
+    "ticks" = own.clock.ticks,
+    "origin" = own.clock.origin,
+    "told_ticks" = own.clock.told_ticks,
+    "told_rate" = own.clock.told_rate,
+    "counter" = own.clock.counter,
+    "told_counter" = own.clock.told_counter,
+    "slot" = own.slot,
+    "settled" = own.settled,
+    "context" = own.context,
+}
+
+/// The constants that `steps.h` needs of the format, without their `TLD_`.
+pub const CONSTANTS: &[(&str, u32)] = &[
+    ("FRAME_MAGIC", frame::MAGIC),
+    ("AT_SHAPE", frame::SHAPE as u32),
+    ("AT_IDENTITY", frame::IDENTITY as u32),
+    ("AT_STREAM", block::STREAM as u32),
+    ("AT_SEQUENCE", block::SEQUENCE as u32),
+    ("AT_FIRST", block::FIRST as u32),
+    ("AT_ITEMS", block::HEADER_WORDS as u32),
+    ("SHAPE_UNUSED", frame::shape(frame::UNUSED, 0)),
+    ("SHAPE_CLOSED", frame::shape(frame::BLOCK, 0)),
+    ("SHAPE_OPEN", frame::shape(frame::BLOCK, 0) | frame::OPEN),
+    ("TIME_MARKER", record::TIME as u32),
+    ("COUNTER_MARKER", record::COUNTER as u32),
+    ("MARKER_WORDS", MARKER_WORDS as u32),
+];

@@ -116,6 +116,7 @@ impl<'a> Layout<'a> {
             blocks,
             address,
             layout: ring::Layout {
+                head: self.schema.clock.head(),
                 identity: schema.identity,
                 blocks: schema.rings.blocks,
                 block_words: schema.rings.block_words,

@@ -32,18 +32,20 @@ pub(super) fn measure(trace: &Trace, bytes: &[u8]) -> Measure {
         return Measure::Needs(4);
     }
     let first = word(bytes, 0, big_endian);
-    let code = first as u16;
+    let head = trace.schema.clock.head();
+    let code = head.code(first);
     let (words, texts) = match code {
         record::END if first == 0 => return Measure::End,
         record::TIME => (record::TIME_WORDS, &[][..]),
         record::CONTEXT => (record::CONTEXT_WORDS, &[][..]),
         record::TASK_CONTEXT => (record::TASK_CONTEXT_WORDS, &[][..]),
         record::LOST => (record::LOST_WORDS, &[][..]),
+        record::COUNTER => (record::COUNTER_WORDS, &[][..]),
         record::NAME => (name::words(first), &[][..]),
         record::PAUSE | record::RESET => (1, &[][..]),
-        record::TAIL_CALL => (record::TAIL_CALL_WORDS, &[][..]),
+        record::TAIL_CALL => (head.words() + record::TAIL_CALL_VALUES, &[][..]),
         _ => match trace.layouts.of(code) {
-            Some(layout) => (record::HEADER_WORDS + layout.words, &layout.texts[..]),
+            Some(layout) => (head.words() + layout.words, &layout.texts[..]),
             None => return Measure::Malformed,
         },
     };
@@ -133,7 +135,7 @@ impl Blocks {
     ) -> Result<Option<ItemKind>, Malformed> {
         let schema = &trace.schema;
         let word = |index| word(bytes, index, schema.big_endian);
-        let high_half = (word(0) >> 16) as u16;
+        let head = schema.clock.head();
         let returns = |probe: u32| {
             let probe = schema.probes.get(probe as usize);
             probe.is_some_and(|probe| probe.kind == ProbeKind::Function)
@@ -158,7 +160,7 @@ impl Blocks {
             }
             (record::CONTEXT | record::TASK_CONTEXT, _) => {
                 self.has_context = true;
-                let mut high_half = high_half;
+                let mut high_half = (word(0) >> 16) as u16;
                 if let Some(watch) = &mut self.watch {
                     watch.context(high_half);
                     high_half &= !doubt::ALL;
@@ -189,19 +191,15 @@ impl Blocks {
             }
             (record::PAUSE, _) => Some(ItemKind::Pause),
             (record::RESET, _) => Some(ItemKind::Reset),
-            (record::TAIL_CALL, _) if !returns(word(record::HEADER_WORDS)) => {
+            (record::COUNTER, Some(clock)) => {
+                clock.count_on(schema, word(1));
+                None
+            }
+            (record::TAIL_CALL, _) if !returns(word(head.words())) => {
                 return Err(Malformed);
             }
             (_, Some(clock)) if self.has_context => {
-                let raw = word(1);
-                let step = if schema.clock.counts_down {
-                    clock.raw.wrapping_sub(raw)
-                } else {
-                    raw.wrapping_sub(clock.raw)
-                };
-                let step = step & u32::MAX >> (32 - schema.clock.bits);
-                clock.raw = raw;
-                clock.ticks = clock.ticks.saturating_add(step.into());
+                clock.count_on(schema, head.counter(clock.raw, word(head.words() - 1)));
                 self.item.time_ns = clock.nanoseconds();
                 if let Some(watch) = &mut self.watch {
                     watch.record(code, clock.ticks, clock.rate, schema.clock.bits);
@@ -213,8 +211,8 @@ impl Blocks {
                 }
                 Some(ItemKind::Record {
                     code,
-                    tag: high_half,
-                    length: bytes.len() - record::HEADER_WORDS * 4,
+                    tag: head.tag(word(0)),
+                    length: bytes.len() - head.words() * 4,
                     jump: Jump::None,
                 })
             }
@@ -254,6 +252,18 @@ struct Clock {
 }
 
 impl Clock {
+    /// Moves on to a raw counter.
+    #[inline]
+    fn count_on(&mut self, schema: &Schema, raw: u32) {
+        let step = match schema.clock.counts_down {
+            true => self.raw.wrapping_sub(raw),
+            false => raw.wrapping_sub(self.raw),
+        };
+        let step = step & u32::MAX >> (32 - schema.clock.bits);
+        self.raw = raw;
+        self.ticks = self.ticks.saturating_add(step.into());
+    }
+
     #[inline]
     fn nanoseconds(&self) -> u64 {
         if self.rate == NS_PER_SECOND {

@@ -70,6 +70,7 @@ impl Builder {
                 bits: 32,
                 counts_down: false,
                 longest_gap_ns: None,
+                code_bits: 0,
             },
             rings: Rings {
                 mode: Mode::Stream,

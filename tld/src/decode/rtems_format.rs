@@ -89,6 +89,7 @@ impl Tables<'_> {
                 bits: 32,
                 counts_down: false,
                 longest_gap_ns: None,
+                code_bits: 0,
             },
             rings: Rings {
                 mode: Mode::Stop,

@@ -61,6 +61,10 @@ fn check(schema: &mut Schema) -> Result<(), String> {
     if !(1..=32).contains(&schema.clock.bits) {
         return Err(format!("its clock has {} bits", schema.clock.bits));
     }
+    let head = schema.clock.head();
+    if head != record::Head::LONG && !record::Head::CODE_BITS.contains(&head.code_bits) {
+        return Err(format!("its codes have {} bits", head.code_bits));
+    }
     if schema.probes.len() > record::MAX_PROBES {
         return Err(format!("it has more than {} probes", record::MAX_PROBES));
     }

@@ -83,6 +83,7 @@ pub fn wrapper(
         rings => Serde(&schema.rings),
         overwrites => system.overwrites(schema.rings.mode),
         protocol => trace_buffer::source::PROTOCOL,
+        steps => trace_buffer::source::STEPS,
         mirror => mirrored_sizes(schema.pointer_size.into()),
         cpu => target.cpu.folder(),
         memory => Serde(memory::readable(target, image)),
@@ -93,6 +94,7 @@ pub fn wrapper(
         noinit => Serde(&plan.noinit),
         board => Serde(&target.board),
         port => Serde(&plan.port),
+        head_bytes => 4 * schema.clock.head().words(),
         counter => Serde(&plan.port.counter),
         settings => Serde(&plan.settings),
         starts_armed,
@@ -148,10 +150,10 @@ fn format(pointer_size: usize) -> Value {
         ("key", offset_of!(Fast, key)),
     ]
     .map(|(name, offset)| (name, offset / size_of::<usize>() * pointer_size));
+    let fast_bytes = size_of::<Fast>() / size_of::<usize>() * pointer_size;
+    let words = mirror::RING_WORDS.iter();
+    let words = words.map(|&(name, offset)| (name, fast_bytes + offset));
     context! {
-        identity_offset => mirror::IDENTITY_OFFSET,
-        interrupted_offset => mirror::INTERRUPTED_OFFSET,
-        marked_offset => mirror::MARKED_OFFSET,
         doubts => Serde([
             ("INTERRUPT_UNKNOWN", doubt::INTERRUPT_UNKNOWN),
             ("CLOCK_RESTARTED", doubt::CLOCK_RESTARTED),
@@ -160,7 +162,8 @@ fn format(pointer_size: usize) -> Value {
             ("UNPRIVILEGED_UNSEEN", doubt::UNPRIVILEGED_UNSEEN),
             ("UNMASKED", doubt::UNMASKED),
         ]),
-        ring_offsets => Serde(ring_offsets),
+        ring_offsets => Value::from_pairs(ring_offsets.into_iter().chain(words)),
+        constants => Value::from_pairs(mirror::CONSTANTS.iter().copied()),
         inline_words => ring::inline_words(pointer_size),
         ring_bytes => ring::ring_bytes(pointer_size),
         register_words => REGISTER_WORDS,

@@ -1,7 +1,9 @@
 //! Bare metal, and any kernel that a board's file can describe.
 
 use serde::Serialize;
+use trace_buffer::format::record::Head;
 
+use super::context;
 use super::counter::Counter;
 use super::port::{self, Exclusion, FastPath, Writing};
 use super::{Loading, Os, Port, Request, RingSizes, Scheduler, privilege};
@@ -35,6 +37,10 @@ pub struct Details {
     is_ticked: bool,
     /// Whether the CPU's state can mislead about being in a trap.
     nests_traps: bool,
+    /// The variable that is all there is to `context.task`, if it is that simple.
+    task_word: Option<String>,
+    /// Whether the port runs none of the board's own C, which might depend on the stack that it is on.
+    is_known: bool,
 }
 
 /// What the counter is read from. Each has a template of its name.
@@ -84,8 +90,17 @@ impl Os for Bare {
             board::Counter::Csr(_) => Source::Csr,
             board::Counter::Function(_) => Source::Function,
         };
-        let own_context = || [&context.task, &context.interrupt].into_iter().flatten();
-        let calls_out = source == Source::Function || own_context().any(|text| text.contains('('));
+        let mut own_context = [&context.task, &context.interrupt].into_iter().flatten();
+        let calls_out =
+            source == Source::Function || own_context.any(|text| context::may_call(text));
+        let task_word = match &context.task {
+            Some(task) => context::word_variable(task, request.program)?,
+            None => None,
+        };
+        let is_known = !calls_out
+            && own_mask.is_none()
+            && context.interrupt.is_none()
+            && context.task.is_some() == task_word.is_some();
         let known = cpu.port();
         let habits = privilege::habits(request.program)?;
         let unprivileged =
@@ -110,8 +125,7 @@ impl Os for Bare {
             Some(TunedClock::PairOfCsrs) => source == Source::Csr && clock.width > 32,
             None => false,
         };
-        let is_plain =
-            exclusion == Exclusion::Mask && unprivileged.is_none() && own_context().count() == 0;
+        let is_plain = exclusion == Exclusion::Mask && unprivileged.is_none() && is_known;
         let writing = Writing {
             exclusion,
             unprivileged,
@@ -123,7 +137,14 @@ impl Os for Bare {
             switches: can_switch(request),
         };
         let counts_down = clock.direction == Direction::Down;
-        let counter = Counter::new(clock.width.into(), counts_down, Some(rate));
+        // Beside a wide counter a short head takes one more check, which only the fastest shims feel.
+        let is_fastest =
+            writing.fast_path == FastPath::ByHand && request.wants_speed(!request.has_patches);
+        let head = match request.tags_frames || clock.width > 32 && is_fastest {
+            true => Head::LONG,
+            false => Head::fitting(request.probes),
+        };
+        let counter = Counter::in_head(head, clock.width.into(), counts_down, Some(rate));
         let is_wide = clock.width > 32 || clock.counter.is_of_own_port();
         Ok(
             request.port_on_board(writing, many_cpus, counter, |writing| {
@@ -136,6 +157,8 @@ impl Os for Bare {
                     core_counter,
                     is_ticked: request.program.references("__tld_tick"),
                     nests_traps: habits.nests_traps,
+                    task_word,
+                    is_known,
                     function_bits: if is_wide { 64 } else { 32 },
                 })
             }),

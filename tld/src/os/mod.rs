@@ -3,6 +3,7 @@
 //! [`Os`] has no default methods, so the compiler lists what a new system lacks.
 
 mod bare;
+mod context;
 mod counter;
 mod detect;
 mod linux;

@@ -17,6 +17,7 @@ pub struct Request<'a> {
     pub rings: u32,
     pub probes: usize,
     pub has_patches: bool,
+    pub tags_frames: bool,
 }
 
 /// What the templates know as `port`.

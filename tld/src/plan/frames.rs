@@ -27,9 +27,11 @@ pub fn need_tags(
     let switcher = match (target.system.scheduler(), &target.board) {
         // A shared library may do the jump.
         (Scheduler::Outside, _) => return Ok(true),
-        (Scheduler::Firmwares, Some(board)) if tracer.custom_generator().is_none() => {
+        (Scheduler::Firmwares, Some(board))
+            if tracer.custom_generator().is_none() && board.context.task.is_none() =>
+        {
             let switcher = stack_switcher(program, startup)?;
-            if let (Some(name), None) = (&switcher, &board.context.task) {
+            if let Some(name) = &switcher {
                 Warning::new(format!(
                     "`{name}` switches stacks, but the board `{}` cannot tell tasks apart",
                     board.name

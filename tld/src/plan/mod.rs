@@ -157,12 +157,13 @@ impl Plan {
         if let Some(script) = &mut script {
             script.add_prints(&mut probes, &mut settings, &mut types, &rings)?;
         }
+        let tags_frames = frames::need_tags(tracer, program, target, &chosen.startup)?;
         let port = Port::new(
             target,
             program,
             &rings,
             options,
-            (probes.len(), !chosen.patches.is_empty()),
+            (probes.len(), !chosen.patches.is_empty(), tags_frames),
         )?;
         let script_warnings = script
             .iter_mut()
@@ -195,7 +196,7 @@ impl Plan {
             settings,
             stop_after: options.stop_after.unwrap_or(0),
             noinit: rings::noinit_section(options, target)?,
-            tags_frames: frames::need_tags(tracer, program, target, &chosen.startup)?,
+            tags_frames,
             port,
             routes: chosen.routes,
             thunks: chosen.thunks,

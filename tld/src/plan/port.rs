@@ -14,7 +14,7 @@ impl Port {
         program: &Program,
         rings: &Rings,
         options: &Options,
-        (probes, has_patches): (usize, bool),
+        (probes, has_patches, tags_frames): (usize, bool, bool),
     ) -> Result<Self> {
         if options.clock_rate.is_some() && target.system.scheduler() != Scheduler::Firmwares {
             let error = Error::new("this program takes its time from its operating system");
@@ -27,6 +27,7 @@ impl Port {
             rings: rings.cpus,
             probes,
             has_patches,
+            tags_frames,
         })?;
         let against_rust = match program.landing_pads() {
             _ if port.may_be_shut_out() => {

@@ -8,16 +8,16 @@ use crate::sync::{join, split};
 
 #[derive(Default)]
 #[repr(C)]
-pub(super) struct Clock {
-    ticks: Cell<u64>,
+pub(crate) struct Clock {
+    pub ticks: Cell<u64>,
     /// Added to a port's own ticks, so that time goes on rising over a reset.
-    origin: Cell<u64>,
+    pub origin: Cell<u64>,
     /// The time and rate at the last record that came through the runtime.
-    told_ticks: Cell<u64>,
-    told_rate: Cell<u64>,
+    pub told_ticks: Cell<u64>,
+    pub told_rate: Cell<u64>,
     /// The counter, turned to count up, at `ticks` and at `told_ticks`.
-    counter: Cell<u32>,
-    told_counter: Cell<u32>,
+    pub counter: Cell<u32>,
+    pub told_counter: Cell<u32>,
 }
 
 impl Clock {
@@ -34,30 +34,12 @@ impl Clock {
 
     #[inline(always)]
     pub fn advance(&self, layout: &Layout, sample: &Sample) {
-        if sample.flags & Sample::HAS_TICKS == 0 {
-            return self.count_on(layout, sample.counter);
-        }
-        let ticks = join(sample.ticks[0], sample.ticks[1]);
-        self.counter.set(sample.counter ^ layout.counter_flip);
-        self.ticks.set(self.origin.get().wrapping_add(ticks));
-    }
-
-    /// Advances to a raw counter that is less than a wrap after the last.
-    #[inline(always)]
-    pub fn count_on(&self, layout: &Layout, counter: u32) {
-        let counter = counter ^ layout.counter_flip;
+        let counter = sample.counter ^ layout.counter_flip;
         let elapsed = counter.wrapping_sub(self.counter.replace(counter)) & layout.counter_mask;
-        self.ticks
-            .set(self.ticks.get().wrapping_add(elapsed.into()));
-    }
-
-    pub fn ticks(&self) -> u64 {
-        self.ticks.get()
-    }
-
-    /// Ticks since the last record that came through the runtime.
-    pub fn untold(&self) -> u64 {
-        self.ticks.get().wrapping_sub(self.told_ticks.get())
+        self.ticks.set(match sample.flags & Sample::HAS_TICKS {
+            0 => self.ticks.get().wrapping_add(elapsed.into()),
+            _ => (self.origin.get()).wrapping_add(join(sample.ticks[0], sample.ticks[1])),
+        });
     }
 
     /// Notes that a record is made now. Returns whether a reader needs a marker to get its time right.
@@ -65,16 +47,11 @@ impl Clock {
     pub fn tell(&self, layout: &Layout, [low, high]: [u32; 2]) -> bool {
         let rate = join(low, high);
         let inferred = self.counter.get().wrapping_sub(self.told_counter.get());
-        let wrong = self.untold() != u64::from(inferred & layout.counter_mask);
-        self.tell_again();
-        (self.told_rate.replace(rate) != rate) | wrong
-    }
-
-    /// Notes that a record is made now, at the same rate as the last.
-    #[inline(always)]
-    pub fn tell_again(&self) {
+        let untold = self.ticks.get().wrapping_sub(self.told_ticks.get());
+        let wrong = untold != u64::from(inferred & layout.counter_mask);
         self.told_counter.set(self.counter.get());
         self.told_ticks.set(self.ticks.get());
+        (self.told_rate.replace(rate) != rate) | wrong
     }
 
     /// The words of a time marker for the record that was told last.

@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::sync::atomic::compiler_fence;
 
-use super::{Ring, Word};
+use super::{Ring, WAS_RESET, Word};
 use crate::format::record;
 use crate::sync::{Relaxed, Release};
 
@@ -33,7 +33,7 @@ impl Pen {
 /// The context marker of the last record that came through the runtime.
 #[derive(Default)]
 #[repr(transparent)]
-pub(super) struct Context([Cell<u32>; record::TASK_CONTEXT_WORDS]);
+pub(crate) struct Context([Cell<u32>; record::TASK_CONTEXT_WORDS]);
 
 impl Context {
     /// Notes the context of a record that is made now. Returns whether it has changed.
@@ -48,7 +48,7 @@ impl Context {
     }
 
     #[inline(always)]
-    pub fn mark(&self, pen: &mut Pen) {
+    pub(super) fn mark(&self, pen: &mut Pen) {
         let [first, task, priority, real_priority, state] = &self.0;
         match first.get() as u16 {
             record::TASK_CONTEXT => pen.mark(
@@ -67,12 +67,19 @@ impl Ring {
         self.shared.interrupted.get() != self.shared.interrupted_marked.get()
     }
 
+    /// Whether [`Ring::mark_gaps`] has anything to mark.
+    #[inline(always)]
+    pub(super) fn has_gaps(&self, pauses: u32) -> bool {
+        (self.own.pauses.get() != pauses) | self.has_unmarked_loss()
+    }
+
     /// Marks a reset, a pause and lost records, if there has been any since the last record.
     #[cold]
     #[inline(never)]
     pub(super) fn mark_gaps(&self, mut pen: Pen, pauses: u32) -> Pen {
         let Self { fast, shared, own } = self;
-        if own.was_reset.replace(0) != 0 {
+        if own.pauses.get() == WAS_RESET {
+            own.pauses.set(0);
             pen.mark(record::RESET.into(), []);
         }
         if own.pauses.replace(pauses) != pauses {

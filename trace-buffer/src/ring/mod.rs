@@ -2,7 +2,9 @@
 //!
 //! A shim writes a record by itself while the cursor is below the limit and the port's key is the
 //! ring's. The key covers all that a record does not repeat: the context and the clock's high
-//! bits. Anything else, such as a full block or a change of task, comes to [`Buffer::reserve`].
+//! bits. Anything else, such as a full block or a change of task, takes the slow path. On Linux that
+//! is [`Buffer::reserve`]. On a board it runs with interrupts masked, so it is `steps.h`, which is
+//! compiled with the link's constants, and comes here only for what is rare.
 
 mod clock;
 mod markers;
@@ -34,7 +36,7 @@ pub const fn ring_bytes(pointer_size: usize) -> usize {
 }
 
 /// The most words of markers that can come before a record.
-const MARKER_WORDS: usize =
+pub const MARKER_WORDS: usize =
     record::TIME_WORDS + record::TASK_CONTEXT_WORDS + record::LOST_WORDS + 2;
 
 /// The longest record that blocks of this size can hold.
@@ -60,6 +62,8 @@ pub struct Layout {
     pub counter_flip: u32,
     /// The low bits of the counter, which can change while the key stays the same.
     pub unkeyed_mask: u32,
+    /// How records start.
+    pub head: record::Head,
 }
 
 /// What a port reads before a record. Its 64-bit numbers are pairs of words, the low one first.
@@ -92,7 +96,7 @@ pub struct Ring {
     /// The part that shims know as `struct tld_ring`.
     pub fast: Fast,
     pub(crate) shared: Shared,
-    own: Own,
+    pub(crate) own: Own,
 }
 
 #[cfg(not(loom))]
@@ -108,7 +112,7 @@ pub struct Fast {
     pub count: AtomicUsize,
     /// A record of [`inline_words`] fits at any cursor below this. Null sends shims to the runtime.
     pub limit: AtomicPtr<Word>,
-    /// The port's key, as it was at the last [`Buffer::reserve`]. The port keeps it.
+    /// The port's key, as it was on the slow path. The port keeps it.
     pub key: [Cell<usize>; KEY_WORDS],
 }
 
@@ -141,15 +145,19 @@ pub(crate) struct Shared {
 /// What only the writer uses.
 #[derive(Default)]
 #[repr(C)]
-struct Own {
-    clock: clock::Clock,
+pub(crate) struct Own {
+    pub clock: clock::Clock,
     /// The index of the block that was opened last.
-    slot: Cell<u32>,
-    /// The value of `Control::pauses` at the last record.
-    pauses: Cell<u32>,
-    was_reset: Cell<u32>,
-    context: markers::Context,
+    pub slot: Cell<u32>,
+    /// The value of `Control::pauses` at the last record, or [`WAS_RESET`].
+    pub pauses: Cell<u32>,
+    /// The image's identity, until anyone gives the runtime something to look at.
+    pub settled: Word,
+    pub context: markers::Context,
 }
+
+/// Stands for no pauses since a reset, which is still to be marked.
+const WAS_RESET: u32 = u32::MAX;
 
 /// A stream's number is its ring's, with the restarts above this bit.
 pub(crate) const RESTART_SHIFT: u32 = 20;
@@ -157,6 +165,13 @@ pub(crate) const RESTART_SHIFT: u32 = 20;
 impl Ring {
     /// Sends the next record through the runtime. Any CPU may call this.
     pub fn interrupt_fast_path(&self) {
+        // A writer sets the limit and then looks at this, so one of the two stores holds.
+        self.own.settled.set(0);
+        fence(Release);
+        self.shut_fast_path();
+    }
+
+    fn shut_fast_path(&self) {
         self.fast.limit.store(ptr::null_mut(), Relaxed);
     }
 

@@ -21,7 +21,7 @@ mod protocol {
         at < ring.fast.limit.load(Relaxed)
     }
 
-    pub fn publish(ring: &Ring, record: &[Word], header: u32, counter: u32) {
+    pub fn publish(_: &Layout, ring: &Ring, record: &[Word], header: u32, counter: u32) {
         record[0].set(header);
         record[1].set(counter);
         let end = record.as_ptr_range().end;
@@ -36,6 +36,8 @@ struct Rig {
     ring: Box<Ring>,
     layout: Layout,
     words: Vec<Word>,
+    /// Whether its slow path is a board's, and not that of Linux.
+    is_board: bool,
 }
 
 // SAFETY: the tests have one writer, and readers use only what `read.rs` offers.
@@ -60,15 +62,40 @@ impl Rig {
             counter_mask: u32::MAX >> (32 - bits),
             counter_flip: if counts_down { u32::MAX } else { 0 },
             unkeyed_mask: u32::MAX >> (32 - bits + 4),
+            head: record::Head::LONG,
         };
         let words = (0..blocks * block_words).map(|_| Word::default()).collect();
         let rig = Self {
             ring: Box::default(),
             layout,
             words,
+            is_board: false,
         };
         rig.buffer().attach(0);
         rig
+    }
+
+    #[cfg(not(loom))]
+    fn on_board(mut self, code_bits: u32) -> Self {
+        (self.is_board, self.layout.head.code_bits) = (true, code_bits);
+        self.layout.unkeyed_mask &= u32::MAX >> (32 - self.layout.head.gap_bits());
+        self
+    }
+
+    /// Returns whether there is now room at the cursor.
+    fn make_room(&self, sample: &Sample, words: usize, _key_holds: bool) -> bool {
+        #[cfg(not(loom))]
+        if self.is_board {
+            let (ring, identity) = (&*self.ring, self.layout.identity);
+            let is_settled = ring.own.settled.get() == identity || self.buffer().settle(0, || true);
+            let parts = (&self.layout, ring, &self.words[..]);
+            let has_room = protocol::step(parts, sample, words, _key_holds);
+            if has_room && !is_settled {
+                self.buffer().mark_gaps(0);
+            }
+            return has_room;
+        }
+        self.buffer().reserve(&Ram, sample, 0, words).is_some()
     }
 
     fn buffer(&self) -> Buffer<'_> {
@@ -99,7 +126,8 @@ impl Rig {
             (sample.counter & !self.layout.unkeyed_mask) as usize,
             *task as usize,
         ];
-        let words = record::HEADER_WORDS + values.len();
+        let head = self.layout.head.words();
+        let words = head + values.len();
         let mut cursor = fast.cursor.load(Relaxed);
         let limit = fast.limit.load(Relaxed);
         let key_holds = words <= inline_words(size_of::<usize>())
@@ -110,12 +138,10 @@ impl Rig {
                 .iter()
                 .zip(key)
                 .for_each(|(place, word)| place.set(word));
-            let place = match key_holds {
-                true => self.buffer().turn(sample.counter),
-                false => self.buffer().reserve(&Ram, &sample, 0, words),
-            };
-            let Some(place) = place else { return };
-            cursor = place.as_ptr();
+            if !self.make_room(&sample, words, key_holds) {
+                return;
+            }
+            cursor = fast.cursor.load(Relaxed);
         }
         let start = (cursor.addr() - self.words.as_ptr().addr()) / size_of::<Word>();
         let block_words = self.layout.block_words as usize;
@@ -124,12 +150,12 @@ impl Rig {
             "a record runs over its block"
         );
         let record = &self.words[start..][..words];
-        let places = record[record::HEADER_WORDS..].iter();
+        let places = record[head..].iter();
         places
             .zip(values)
             .for_each(|(place, &word)| place.set(word));
         let header = record::entry(values.len()).into();
-        protocol::publish(&self.ring, record, header, sample.counter);
+        protocol::publish(&self.layout, &self.ring, record, header, sample.counter);
     }
 }
 
@@ -169,33 +195,42 @@ impl Reader {
             let (mut number, mut rest) = (join(words[0], words[1]) as usize, &words[2..]);
             let (mut counter, mut ticks, mut task) = (0, None, None);
             while let [first, ..] = *rest {
-                let length = match first as u16 {
+                let (bits, head) = (layout.head.code_bits, layout.head.words());
+                let code = Some(first % (1 << bits)).filter(|&code| code >= 15);
+                let code = code.unwrap_or(first) as u16;
+                let length = match code {
                     record::TIME => record::TIME_WORDS,
-                    record::CONTEXT | record::LOST => 2,
+                    record::CONTEXT | record::LOST | record::COUNTER => 2,
                     record::RESET => 1,
-                    code => record::HEADER_WORDS + record::probe(code),
+                    code => head + record::probe(code),
                 };
                 let Some((item, after)) = rest.split_at_checked(length) else {
                     break;
                 };
-                match first as u16 {
-                    record::TIME => (counter, ticks) = (item[1], Some(join(item[2], item[3]))),
+                let before = counter ^ layout.counter_flip;
+                let mut count_on = |raw: u32| {
+                    let step = (raw ^ layout.counter_flip).wrapping_sub(counter);
+                    let step = step & layout.counter_mask;
+                    counter = step.wrapping_add(counter);
+                    ticks = ticks.map(|ticks: u64| ticks + u64::from(step));
+                };
+                match code {
+                    record::TIME => {
+                        counter = item[1] ^ layout.counter_flip;
+                        ticks = Some(join(item[2], item[3]));
+                    }
+                    record::COUNTER => count_on(item[1]),
                     record::CONTEXT => task = Some(item[1]),
                     record::LOST => number += item[1] as usize,
                     record::RESET => {}
                     _ => {
-                        let elapsed = (item[1] ^ layout.counter_flip)
-                            .wrapping_sub(counter ^ layout.counter_flip);
-                        (counter, ticks) = (
-                            item[1],
-                            Some(ticks.unwrap() + u64::from(elapsed & layout.counter_mask)),
-                        );
+                        count_on(layout.head.counter(before, item[head - 1]));
                         records.push((
                             number,
                             Record {
                                 ticks: ticks.unwrap(),
                                 task: task.unwrap(),
-                                values: item[2..].to_vec(),
+                                values: item[head..].to_vec(),
                             },
                         ));
                         number += 1;
@@ -250,7 +285,7 @@ mod model {
         Config {
             rng_seed: RngSeed::Fixed(1),
             failure_persistence: None,
-            ..Config::with_cases(300)
+            ..Config::with_cases(500)
         }
     }
 
@@ -263,9 +298,11 @@ mod model {
             overwrite: bool,
             bits in prop::sample::select(&[8, 16, 24, 32]),
             counts_down: bool,
+            code_bits in prop::option::weighted(0.8, prop::sample::select(&[0, 7, 11])),
             steps in prop::collection::vec(step(), 0..300),
         ) {
             let rig = Rig::new(blocks, 64, overwrite, bits, counts_down);
+            let rig = code_bits.into_iter().fold(rig, Rig::on_board);
             let longest_gap = u64::from(rig.layout.counter_mask - rig.layout.unkeyed_mask);
             let (mut reader, mut made, mut ticks) = (Reader::default(), Vec::new(), 0);
             for step in steps {
@@ -276,9 +313,11 @@ mod model {
                         rig.write(&record);
                         made.push(Some(record));
                     }
+                    // Only a board has a clock that needs this.
+                    Step::Idle { .. } if !rig.is_board => {}
                     Step::Idle { half_wraps } => for _ in 0..half_wraps {
                         ticks += 1 << (bits - 1);
-                        rig.buffer().tick(&rig.sample(ticks, 0));
+                        protocol::pass_time(&rig.layout, &rig.ring, &rig.sample(ticks, 0));
                     },
                     Step::Drain { pieces } => reader.drain(&rig, pieces),
                     Step::Interrupted if !made.is_empty() => {
@@ -303,13 +342,14 @@ mod model {
 
         #[test]
         fn garbage_after_a_reset_is_never_an_index(damage in prop::collection::vec((0..40usize, any::<u32>()), 0..4)) {
-            let rig = Rig::new(4, 64, true, 32, false);
+            let rig = Rig::new(4, 64, true, 32, false).on_board(0);
             let record = |number| Record { ticks: number, task: 0, values: std::vec![number as u32] };
             (0..100).for_each(|number| rig.write(&record(number)));
             let words = ptr::from_ref::<Ring>(&rig.ring).cast::<u32>().cast_mut();
             // SAFETY: a ring is at least 40 words of cells and atomics, for which any bits are valid.
             damage.iter().for_each(|&(index, word)| unsafe { words.add(index).write(word) });
             rig.buffer().recover(0);
+            rig.ring.own.context.tell(&rig.sample(0, 0).context);
             (100..200).for_each(|number| rig.write(&record(number)));
 
             let mut reader = Reader::default();

@@ -4,7 +4,9 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::compiler_fence;
 
 use super::markers::Pen;
-use super::{Block, Buffer, Layout, MARKER_WORDS, RESTART_SHIFT, Ring, Sample, Word, inline_words};
+use super::{
+    Block, Buffer, Layout, MARKER_WORDS, RESTART_SHIFT, Ring, Sample, WAS_RESET, Word, inline_words,
+};
 use crate::format::{block, frame, record};
 use crate::sync::{Acquire, Relaxed, Release, SeqCst, fence, split};
 
@@ -37,19 +39,15 @@ impl Store for Ram {}
 
 impl Buffer<'_> {
     /// Makes the ring ready to be stream `number`, whatever its memory holds.
-    #[inline(never)]
+    #[inline(always)]
     pub fn attach(&self, number: u32) {
         let (ring, shared) = (self.ring, &self.ring.shared);
         ring.interrupt_fast_path();
-        for word in [
-            &shared.identity,
-            &shared.restarts,
-            &shared.drained,
-            &shared.version,
-            &shared.wants_block,
-        ] {
-            word.set(0);
-        }
+        shared.identity.set(0);
+        shared.restarts.set(0);
+        shared.drained.set(0);
+        shared.version.set(0);
+        shared.wants_block.set(0);
         ring.fast.cursor.store(ptr::null_mut(), Relaxed);
         ring.own.clock.start_at(0);
         ring.own.pauses.set(0);
@@ -65,8 +63,8 @@ impl Buffer<'_> {
         }
         self.close(&Ram);
         self.ring.own.clock.restart(self.layout);
-        self.ring.own.was_reset.set(1);
-        self.ring.own.pauses.set(0);
+        self.ring.own.pauses.set(WAS_RESET);
+        self.ring.interrupt_fast_path();
     }
 
     fn survived(&self, number: u32) -> bool {
@@ -84,7 +82,7 @@ impl Buffer<'_> {
             && (cursor.is_null() || block.words_before(cursor).is_some())
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn start_stream(&self, stream: u32) {
         let ring = self.ring;
         ring.shared.opened.set(0);
@@ -95,19 +93,8 @@ impl Buffer<'_> {
             .set(ring.shared.interrupted.get());
         ring.fast.count.store(0, Relaxed);
         ring.own.slot.set(self.layout.blocks - 1);
-        ring.own.was_reset.set(0);
         fence(Release);
         ring.shared.stream.set(stream);
-    }
-
-    /// Keeps the time right while nothing is recorded, and returns it.
-    pub fn tick(&self, sample: &Sample) -> u64 {
-        let clock = &self.ring.own.clock;
-        clock.advance(self.layout, sample);
-        if clock.untold() > u64::from(self.layout.counter_mask / 4) {
-            self.ring.interrupt_fast_path();
-        }
-        clock.ticks()
     }
 
     /// Makes room for a record of `words` at the cursor, and writes the markers that it needs. The
@@ -146,22 +133,40 @@ impl Buffer<'_> {
         if sample.flags & Sample::ASK_AGAIN != 0 {
             self.ring.interrupt_fast_path();
         }
-        if (own.was_reset.get() != 0) | (own.pauses.get() != pauses) | self.ring.has_unmarked_loss()
-        {
+        if self.ring.has_gaps(pauses) {
             pen = self.ring.mark_gaps(pen, pauses);
         }
         fast.cursor.store(pen.0.cast_mut(), Release);
         NonNull::new(pen.0.cast_mut())
     }
 
-    /// [`Buffer::reserve`] for a short record that has only the limit against it. The key holds,
-    /// so the counter is all that has changed. No other CPU may be able to null the limit.
+    /// Does what others have asked of a board's writer, and says whether the ring is now settled. If
+    /// not, the next record needs [`Buffer::mark_gaps`] just before it. `is_steady` says whether
+    /// records need no admitting.
     #[inline(always)]
-    pub fn turn(&self, counter: u32) -> Option<NonNull<Word>> {
-        let clock = &self.ring.own.clock;
-        clock.count_on(self.layout, counter);
-        clock.tell_again();
-        self.next_block(&Ram)
+    pub fn settle(&self, pauses: u32, is_steady: impl FnOnce() -> bool) -> bool {
+        let Ring { fast, shared, own } = self.ring;
+        let wants_block = || {
+            shared.wants_block.get() == shared.opened.get() && !fast.cursor.load(Relaxed).is_null()
+        };
+        if wants_block() {
+            self.close(&Ram);
+        }
+        own.settled.set(self.layout.identity);
+        // Either this sees what another CPU or an NMI has done, or that unsettles the ring again.
+        fence(SeqCst);
+        let is_settled = is_steady() && !self.ring.has_gaps(pauses) && !wants_block();
+        if !is_settled {
+            self.ring.interrupt_fast_path();
+        }
+        is_settled
+    }
+
+    /// Marks a reset, a pause and lost records at the cursor, where the writer has made room.
+    pub fn mark_gaps(&self, pauses: u32) {
+        let cursor = &self.ring.fast.cursor;
+        let pen = self.ring.mark_gaps(Pen(cursor.load(Relaxed)), pauses);
+        cursor.store(pen.0.cast_mut(), Release);
     }
 
     /// Opens a block with the time and context last told. A full ring counts a lost record instead.
@@ -247,7 +252,7 @@ impl Buffer<'_> {
     #[inline(always)]
     fn close_block(&self, store: &impl Store) {
         let (fast, block) = (&self.ring.fast, self.current());
-        self.ring.interrupt_fast_path();
+        self.ring.shut_fast_path();
         if let Some(used) = block.words_before(fast.cursor.load(Relaxed)) {
             fence(Release);
             store.close(block, used);

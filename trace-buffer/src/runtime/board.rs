@@ -1,13 +1,12 @@
 //! The runtime on bare metal and RTEMS: a ring for each CPU, in memory that the generated file defines.
 
-use core::ptr::NonNull;
 use core::sync::atomic::AtomicU8;
 
 use super::CONFIG;
 use crate::drain::Position;
 use crate::format::record;
 use crate::mirror::{BOARD_CONFIG, POSITION};
-use crate::ring::{Buffer, Ram, Ring, Sample, Word};
+use crate::ring::{Buffer, Ram, Ring, Word};
 use crate::sync::Relaxed;
 
 /// The board's part of `struct tld_config`.
@@ -90,58 +89,58 @@ unsafe extern "C" fn __tld_recover(cpu: usize) {
     unsafe { buffer(cpu) }.recover(cpu as u32);
 }
 
-/// Makes room for a record of `words` that starts with `code`. Null means that it is not to be written.
+/// What becomes of a record that has found its ring unsettled.
+#[repr(u32)]
+enum Verdict {
+    /// It is not to be made.
+    Refused,
+    /// The ring is settled, so it can start again.
+    Settled,
+    /// It has been admitted, and is to be written before interrupts are unmasked.
+    Admitted,
+}
+
+/// Looks at what has unsettled ring `cpu`, for a record that starts with `code`.
 ///
 /// # Safety
-/// The caller must be the writer of ring `cpu`, with interrupts masked, and the record must fit a block.
+/// The caller must be that ring's writer, with interrupts masked.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tld_reserve(
-    cpu: usize,
-    sample: &Sample,
-    code: u32,
-    words: usize,
-) -> *mut Word {
+unsafe extern "C" fn __tld_settle(cpu: usize, code: u32) -> Verdict {
     // SAFETY: the caller's promise.
     let buffer = unsafe { buffer(cpu) };
     if !super::admit(record::is_exit(code as u16)) {
-        return core::ptr::null_mut();
+        return Verdict::Refused;
     }
-    super::reserve(&buffer, &Ram, sample, words)
+    let pauses = super::pauses();
+    buffer.follow_clearing(&Ram, pauses);
+    let is_steady = || super::is_steady(&buffer) && super::pauses() == pauses;
+    match buffer.settle(pauses, is_steady) {
+        true => Verdict::Settled,
+        false => Verdict::Admitted,
+    }
 }
 
 /// # Safety
-/// As [`__tld_reserve`], whose place this takes in a program that never switches recording off.
+/// As [`__tld_settle`], whose place this takes in a program that never switches recording off.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tld_reserve_always(
-    cpu: usize,
-    sample: &Sample,
-    _: u32,
-    words: usize,
-) -> Option<NonNull<Word>> {
+unsafe extern "C" fn __tld_settle_always(cpu: usize, _: u32) -> Verdict {
     // SAFETY: the caller's promise.
-    unsafe { buffer(cpu) }.reserve(&Ram, sample, 0, words)
-}
-
-/// Opens the next block of the only ring, for a short record at `counter`. Null means that it is lost.
-///
-/// # Safety
-/// The caller must be the writer, with interrupts masked, and have found a limit and its own key.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __tld_turn(counter: u32) -> Option<NonNull<Word>> {
-    // SAFETY: there is always a first ring.
-    unsafe { buffer(0) }.turn(counter)
+    match unsafe { buffer(cpu) }.settle(0, || true) {
+        true => Verdict::Settled,
+        false => Verdict::Admitted,
+    }
 }
 
 /// # Safety
-/// The caller must be the writer of ring `cpu`, with interrupts masked.
+/// As [`__tld_settle`]. A block must be open, with room for the markers.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tld_advance(cpu: usize, sample: &Sample) -> u64 {
+unsafe extern "C" fn __tld_mark_gaps(cpu: usize) {
     // SAFETY: the caller's promise.
-    unsafe { buffer(cpu) }.tick(sample)
+    unsafe { buffer(cpu) }.mark_gaps(super::pauses());
 }
 
 /// # Safety
-/// As [`__tld_advance`].
+/// As [`__tld_settle`].
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __tld_change_rate(cpu: usize, rate: u64) {
     // SAFETY: the caller's promise.

@@ -22,7 +22,7 @@ use self::board as platform;
 #[cfg(target_os = "linux")]
 use self::linux as platform;
 use crate::control::{Control, Phase, State};
-use crate::ring::{Buffer, Layout, Sample, Store, Word};
+use crate::ring::{Buffer, Layout, Sample};
 use crate::sync::SeqCst;
 
 /// What the link decided: `struct tld_config`.
@@ -93,19 +93,37 @@ fn admit(is_exit: bool) -> bool {
     admitted
 }
 
-/// Makes room for an admitted record. Null means that it is counted as lost.
+/// How many pauses lie before a record that has been admitted.
 #[inline(always)]
-fn reserve(buffer: &Buffer<'_>, store: &impl Store, sample: &Sample, words: usize) -> *mut Word {
+fn pauses() -> u32 {
     let control = control();
     // The record that a stop trigger counts last still belongs before the pause.
-    let pauses = control
-        .pauses()
-        .wrapping_sub((control.phase() == Phase::Stopped).into());
+    let is_last = control.phase() == Phase::Stopped;
+    control.pauses().saturating_sub(is_last.into())
+}
+
+/// Whether records can go to this ring without being admitted.
+#[inline(always)]
+fn is_steady(buffer: &Buffer<'_>) -> bool {
+    let control = control();
+    control.phase() == Phase::Running && !control.is_counting_down() && !buffer.ring.is_cleared()
+}
+
+/// Makes room for an admitted record. Null means that it is counted as lost.
+#[cfg(target_os = "linux")]
+#[inline(always)]
+fn reserve(
+    buffer: &Buffer<'_>,
+    store: &impl crate::ring::Store,
+    sample: &Sample,
+    words: usize,
+) -> *mut crate::ring::Word {
+    let pauses = pauses();
     buffer.follow_clearing(store, pauses);
     let place = buffer.reserve(store, sample, pauses, words);
     // Either we see another CPU's stop here, or it sees the limit that was just set.
     fence(SeqCst);
-    if control.phase() != Phase::Running || control.is_counting_down() || buffer.ring.is_cleared() {
+    if !is_steady(buffer) {
         buffer.ring.interrupt_fast_path();
     }
     place.map_or(core::ptr::null_mut(), |place| place.as_ptr())

@@ -165,7 +165,11 @@ impl Cursor {
     #[inline(never)]
     fn read(&mut self) {
         let rest = self.rest;
-        let length = match word(rest, 0) as u16 {
+        let length = match self.blocks.buffer.layout.head.code(word(rest, 0)) {
+            record::COUNTER => {
+                self.count_on(word(rest, 1));
+                record::COUNTER_WORDS
+            }
             record::TIME => {
                 self.raw = word(rest, 1);
                 self.ticks = join(word(rest, 2), word(rest, 3));
@@ -199,15 +203,15 @@ impl Cursor {
     }
 
     fn read_record(&mut self, code: u16) -> Option<usize> {
-        let is_jump = code == record::TAIL_CALL;
+        let (is_jump, head) = (code == record::TAIL_CALL, self.blocks.buffer.layout.head);
         let (index, header) = match is_jump {
             true => (
-                word(self.rest, record::HEADER_WORDS) as usize,
-                record::TAIL_CALL_WORDS,
+                word(self.rest, head.words()) as usize,
+                head.words() + record::TAIL_CALL_VALUES,
             ),
             false => (
                 record::is_record(code).then(|| record::probe(code))?,
-                record::HEADER_WORDS,
+                head.words(),
             ),
         };
         let mut record = Record {
@@ -222,13 +226,18 @@ impl Cursor {
         }
         record.words = record.words.get(..length)?;
 
-        let (layout, raw) = (self.blocks.buffer.layout, word(self.rest, 1));
-        let step = (raw ^ layout.counter_flip).wrapping_sub(self.raw ^ layout.counter_flip);
-        self.ticks = self.ticks.wrapping_add((step & layout.counter_mask).into());
-        self.raw = raw;
+        self.count_on(head.counter(self.raw, word(self.rest, head.words() - 1)));
         self.accounted = self.accounted.wrapping_add(1);
         self.item = Some(Item::Record(record));
         Some(header + length)
+    }
+
+    /// Moves the time on to a raw counter.
+    fn count_on(&mut self, raw: u32) {
+        let layout = self.blocks.buffer.layout;
+        let step = (raw ^ layout.counter_flip).wrapping_sub(self.raw ^ layout.counter_flip);
+        self.ticks = self.ticks.wrapping_add((step & layout.counter_mask).into());
+        self.raw = raw;
     }
 }
 

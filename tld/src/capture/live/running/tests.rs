@@ -106,6 +106,7 @@ proptest! {
             config: None,
         };
         let shape = ring::Layout {
+head: record::Head::LONG,
             overwrite: overwrites.into(),
             counter_mask: u32::MAX,
             ..layout.ring(&[], &[], 0).layout
