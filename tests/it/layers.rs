@@ -15,7 +15,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("program", &["abi", "arch"]),
     ("users_c", &["abi", "config", "program"]),
     ("os", &["arch", "config", "program", "target"]),
-    ("target", &["arch", "config", "program"]),
+    ("target", &["arch", "config", "program", "os"]),
     (
         "plan",
         &[

@@ -15,6 +15,7 @@ mod cost;
 mod data;
 mod faults;
 mod generators;
+mod kernels;
 mod layers;
 mod libraries;
 mod limits;

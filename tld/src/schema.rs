@@ -50,12 +50,18 @@ pub struct Schema {
     pub kernel: Option<Kernel>,
 }
 
+/// The name of the type of the `sched` probes' arguments.
+pub const TASK_ID: &str = "task_id";
+
 /// The kernel that the link found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Kernel {
     pub name: String,
     /// Whether a task with a higher number for its priority runs first.
     pub higher_is_urgent: bool,
+    /// The names of the types whose values stand for its tasks and objects.
+    #[serde(default)]
+    pub handles: Vec<String>,
 }
 
 /// A program of the tracing language that runs in the shims.

@@ -227,7 +227,9 @@ fn static_probes(tracer: &Tracer, program: &Program) -> Result<Vec<Row>> {
     };
     let (own, usdt) = (program.static_probes()?, program.usdt_probes()?);
     let mut rows = Vec::new();
-    for probe in own.iter().chain(&plan::sched_probes(program)) {
+    let kernel = tracer.kernel_of(program);
+    let sched = kernel.map(|kernel| plan::sched_probes(kernel, program));
+    for probe in own.iter().chain(sched.iter().flatten()) {
         let (site, fault) = (&probe.sites[0], plan::check_probe(probe).err());
         let is_usdt = usdt
             .iter()

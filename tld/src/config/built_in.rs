@@ -12,7 +12,8 @@ macro_rules! built_in {
 
 /// The name and the text of each.
 pub const BUILT_IN: &[(&str, &str)] = built_in! {
-    "configs": "libc.ini", "libc-heap.ini", "providers.ini", "rtems.ini", "rtems-api.ini",
+    "configs": "freertos.ini", "kernels.ini", "nuttx.ini", "rtems-kernel.ini",
+        "libc.ini", "libc-heap.ini", "providers.ini", "rtems.ini", "rtems-api.ini",
         "rtems-posix.ini", "rtems-score.ini", "rtems-score-heap.ini", "rtems-score-object.ini",
         "rtems-score-thread.ini", "rtems-score-threadq.ini";
     "generators": "rtld-base.ini", "rtld-print.ini", "rtld-trace-buffer.ini";

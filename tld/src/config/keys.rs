@@ -99,7 +99,7 @@ const MODES: &[(&str, Mode)] = &[
 ];
 
 pub fn all_names() -> impl Iterator<Item = &'static str> {
-    option_names().chain(OTHER_KEYS.iter().copied())
+    (option_names().chain(OTHER_KEYS.iter().copied())).chain(super::kernel::kernel_keys())
 }
 
 pub fn option_names() -> impl Iterator<Item = &'static str> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::generator::Generator;
+use super::kernel::KernelDescription;
 use super::library::Library;
 use super::provider::{Provider, unconventional};
 use super::section::{Section, conflict};
@@ -13,6 +14,7 @@ use super::tracer::{FunctionSet, Generate, Options, Selector, Tracer};
 use super::value::{Text, Value};
 use super::{pitfalls, unused};
 use crate::error::{Error, Placed, Result};
+use crate::schema::DEFAULT_PROVIDER;
 use crate::select::Pattern;
 
 /// Each key that lists sections, and the option that is then taken from those.
@@ -43,6 +45,7 @@ pub fn load(options: Options) -> Result<Tracer> {
     let Loader {
         library,
         mut tracer,
+        kernels_providers,
         ..
     } = loader;
     tracer.warnings = unused::check(&library)?;
@@ -56,6 +59,7 @@ pub fn load(options: Options) -> Result<Tracer> {
     tracer.warnings.extend(pitfalls::check(&tracer.options)?);
     super::extras::add(&mut tracer);
     super::script::add(&mut tracer)?;
+    tracer.add_kernels_providers(kernels_providers);
     tracer.add_warnings();
     Ok(tracer)
 }
@@ -66,6 +70,9 @@ struct Loader {
     tracer: Tracer,
     /// The generator's section, and where it was named.
     generator: Option<(Text, Rc<Section>)>,
+    has_chosen_kernels: bool,
+    /// Those of the built-in kernels.
+    kernels_providers: Vec<Provider>,
 }
 
 impl Loader {
@@ -148,6 +155,24 @@ impl Loader {
         for section in self.library.follow(top, "traces")? {
             self.choose_generator(&section)?;
         }
+        self.has_chosen_kernels |= top.take("kernels").count() > 0;
+        self.read_kernels(top)
+    }
+
+    fn read_kernels(&mut self, section: &Rc<Section>) -> Result<()> {
+        for each in &self.library.follow(section, "kernels")?[1..] {
+            // A list of others, such as `none`, is no kernel itself.
+            if each.take("kernels").count() == 0 {
+                let description = KernelDescription::read(each)?;
+                self.tracer.kernels.push(description.into());
+                for provider in &self.library.follow(each, "providers")?[1..] {
+                    match self.library.is_library(provider) {
+                        true => self.kernels_providers.push(Provider::read(provider, true)?),
+                        false => self.read_provider(provider)?,
+                    }
+                }
+            }
+        }
         Ok(())
     }
 
@@ -180,6 +205,11 @@ impl Loader {
         let all = self.library.section(&name, "providers")?;
         for section in &self.library.follow(&all, "providers")?[1..] {
             self.read_provider(section)?;
+        }
+        if !self.has_chosen_kernels {
+            let name = String::from("standard-kernels").into();
+            let all = self.library.section(&name, "kernels")?;
+            self.read_kernels(&all)?;
         }
         self.library = users;
         Ok(())
@@ -252,6 +282,15 @@ impl Options {
 }
 
 impl Tracer {
+    /// A function stays in `fbt` if a pattern may expect it there, and a handler unless `sched` is named.
+    fn add_kernels_providers(&mut self, mut providers: Vec<Provider>) {
+        providers.retain(|provider| {
+            let name = provider.name.value.as_str();
+            self.names_provider(name) || !(name == "sched" || self.names_provider(DEFAULT_PROVIDER))
+        });
+        self.providers.append(&mut providers);
+    }
+
     fn add_warnings(&mut self) {
         let mut lists = vec![&mut self.options.headers];
         lists.extend(self.function_sets.iter_mut().map(|set| &mut set.headers));

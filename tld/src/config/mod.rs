@@ -9,6 +9,7 @@ mod dump;
 mod extras;
 mod generator;
 mod ini;
+mod kernel;
 mod keys;
 mod library;
 mod load;
@@ -30,6 +31,7 @@ use std::path::Path;
 
 pub use self::toml::document as toml_document;
 pub use generator::*;
+pub use kernel::*;
 pub use keys::are_rivals;
 pub use load::load;
 pub use provider::*;

@@ -1,6 +1,6 @@
 //! Providers, which group functions under a name and a level, and give them stable probe names.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::keys;
 use super::section::Section;
@@ -54,6 +54,8 @@ pub struct Claims<'a> {
     providers: Vec<&'a Provider>,
     /// For each stable name, the provider section that has it.
     owners: HashMap<(&'a str, &'a str), usize>,
+    /// The functions that are `sched:interrupt`, unless a provider has them.
+    pub handlers: BTreeSet<String>,
 }
 
 impl Tracer {
@@ -73,7 +75,11 @@ impl Tracer {
                 owners.entry(name).or_insert(index);
             }
         }
-        Claims { providers, owners }
+        Claims {
+            providers,
+            owners,
+            handlers: BTreeSet::new(),
+        }
     }
 }
 
@@ -124,7 +130,15 @@ impl<'a> Claims<'a> {
                 return Ok(Some(claim(None)));
             }
         }
-        Ok(None)
+        Ok(self.handlers.contains(function).then(|| Claim {
+            provider: "sched".into(),
+            level: Level::FUNCTION,
+            alias: Some(Alias {
+                name: "interrupt".into(),
+                args: Vec::new(),
+                locking: Locking::default(),
+            }),
+        }))
     }
 }
 

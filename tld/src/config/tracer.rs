@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::rc::Rc;
 
-use super::{Generator, Provider};
+use super::{Generator, KernelDescription, Provider};
 use crate::error::{Placed, Warning};
 use crate::schema::Mode;
 use crate::select::{Levels, Pattern};
@@ -19,10 +20,20 @@ pub struct Tracer {
     pub generator: Generator,
     /// The user's, then the standard ones.
     pub providers: Vec<Provider>,
+    /// The kernels to look for: the user's if there are any, or else the standard ones.
+    pub kernels: Vec<Rc<KernelDescription>>,
     pub script: Option<crate::query::syntax::Syntax>,
     /// Every file that was read, for a build system to watch.
     pub files: Vec<PathBuf>,
     pub warnings: Vec<Warning>,
+}
+
+impl Tracer {
+    /// Whether a pattern of what is traced spells out this provider.
+    pub fn names_provider(&self, provider: &str) -> bool {
+        let mut patterns = self.options.traces.iter().map(|it| &it.pattern.value);
+        patterns.any(|pattern| pattern.parts().provider() == provider.as_bytes())
+    }
 }
 
 /// What both a flag and a configuration key can say.

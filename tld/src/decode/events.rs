@@ -48,6 +48,7 @@ impl<'a> Event<'a> {
                 code, tag, jump, ..
             } => {
                 context = item.context;
+                trace.roster.now_ns.set(item.time_ns);
                 context.life = trace.task_at(context.task, item.time_ns).life;
                 EventKind::Record(Record::new(trace, code, tag, jump, values))
             }

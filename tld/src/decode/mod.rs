@@ -205,9 +205,10 @@ impl Trace {
 
     /// Reads the events without adding to the findings of a reading that is under way.
     pub fn read_aside<T>(&self, read: impl FnOnce(&mut Events<'_>) -> T) -> T {
-        let malformed = self.malformed.get();
+        let (malformed, now_ns) = (self.malformed.get(), self.roster.now_ns.get());
         let result = read(&mut Events::new(self));
         self.malformed.set(malformed);
+        self.roster.now_ns.set(now_ns);
         result
     }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use trace_buffer::format::name;
 
 use super::item::TaskState;
-use super::{Trace, word};
+use super::{Trace, Value, word};
 
 /// A task, told from the others that had its control block before or after it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,6 +57,8 @@ struct Tenure {
 pub(super) struct Roster {
     tenures: RefCell<BTreeMap<u32, Vec<Tenure>>>,
     has_reuse: Cell<bool>,
+    /// The time of the latest event, at which values are named.
+    pub now_ns: Cell<u64>,
 }
 
 impl Introduction {
@@ -129,6 +131,18 @@ impl Roster {
         let tenures = all.get(&task.id)?;
         let place = tenures.partition_point(|tenure| tenure.life <= task.life);
         Some(tenures[..place].last()?.object.clone())
+    }
+}
+
+impl Value<'_> {
+    /// The task or object that a value of one of the kernel's handle types stands for.
+    #[inline]
+    pub fn kernel_name(&self) -> Option<Rc<str>> {
+        let (trace, kernel) = (self.trace, self.trace.schema.kernel.as_ref()?);
+        if !kernel.handles.contains(&self.ty.name) || self.is_unknown() || self.is_cut() {
+            return None;
+        }
+        (trace.object(self.bits() as u64, trace.roster.now_ns.get()))?.name
     }
 }
 

@@ -7,7 +7,7 @@ use crate::schema::{Field, Member, Type, TypeId, TypeKind, Variant};
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     pub ty: &'a Type,
-    trace: &'a Trace,
+    pub(super) trace: &'a Trace,
     /// As it lay in memory. There are too few if it was cut.
     bytes: &'a [u8],
     bit_field: Option<BitField>,

@@ -35,7 +35,7 @@ impl<'a> JsonLines<'a> {
                 .zip(trace.schema.distinguishing_files())
                 .map(both)
                 .collect(),
-            has_names: !trace.names.is_empty(),
+            has_names: !trace.names.is_empty() || trace.schema.kernel.is_some(),
             line: Line::default(),
         }
     }
@@ -154,18 +154,23 @@ impl View for JsonLines<'_> {
 }
 
 impl Line {
-    /// The key `names`, if any of the record's pointers has one.
+    /// The key `names`, if any of the record's pointers or handles has one.
     fn json_names(&mut self, record: &Record<'_>) {
         let mut names = BTreeMap::new();
         for argument in record.arguments() {
             argument.value.each_pointer(&mut |address, pointer| {
-                names.extend(pointer.target_name().map(|name| (address, name)));
+                names.extend(pointer.target_name().map(|name| (address, name.into())));
             });
+            let handle = argument.value.kernel_name();
+            names.extend(handle.map(|name| (argument.value.bits() as u64, name)));
         }
         if !names.is_empty() {
             self.put(",\"names\":{")
                 .list(names.into_iter(), |line, (address, name)| {
-                    line.put("\"").pointer(address).put("\":").json_string(name);
+                    line.put("\"")
+                        .pointer(address)
+                        .put("\":")
+                        .json_string(&name);
                 });
             self.put("}");
         }

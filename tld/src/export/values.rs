@@ -107,6 +107,18 @@ impl Line {
 
     #[inline]
     pub fn value(&mut self, value: &Value<'_>, style: Style) -> &mut Self {
+        let Some(name) = value.kernel_name() else {
+            return self.unnamed(value, style);
+        };
+        match style {
+            Style::Readable => self.pointer(value.bits() as u64),
+            _ => self.unnamed(value, style),
+        };
+        self.put(" <").name(&name).put(">")
+    }
+
+    #[inline]
+    fn unnamed(&mut self, value: &Value<'_>, style: Style) -> &mut Self {
         let size = value.ty.size as usize;
         let is_hex = match value.ty.kind {
             TypeKind::Bool | TypeKind::Integer { .. } | TypeKind::Enum { .. } => {

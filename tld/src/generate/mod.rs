@@ -2,6 +2,7 @@
 
 pub mod c_types;
 mod custom;
+mod kernel;
 mod patches;
 mod probes;
 mod record;

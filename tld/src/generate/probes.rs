@@ -1,4 +1,4 @@
-//! The functions that record static probes: what `probe.c.j2` and `sched.c.j2` are told.
+//! The functions that record static probes: what `probe.c.j2` is told.
 
 use serde::Serialize;
 use trace_buffer::control::setting;
@@ -11,12 +11,12 @@ use crate::plan::Plan;
 use crate::select::Point;
 
 #[derive(Serialize)]
-pub struct Function<'a> {
+pub struct Function {
     /// The function's name in C.
     shim: String,
     full_name: String,
-    /// The `sched` probe whose hook calls it.
-    pub hook: Option<&'a str>,
+    /// Whether a kernel's hook calls it, and not the program.
+    hook: bool,
     probe: usize,
     parameters: Vec<String>,
     gate_starts_open: bool,
@@ -30,7 +30,7 @@ pub fn recorder_name(index: usize) -> String {
     format!("__tld_recorder{index}")
 }
 
-pub fn functions(plan: &Plan) -> Vec<Function<'_>> {
+pub fn functions(plan: &Plan) -> Vec<Function> {
     let starts_armed = plan.starts_armed();
     let scripted = script::hooks(plan);
     let recorders = plan.recorders.iter().enumerate();
@@ -43,7 +43,7 @@ pub fn functions(plan: &Plan) -> Vec<Function<'_>> {
         Function {
             shim: recorder_name(number),
             full_name: probe.full_name(Point::Static),
-            hook: recorder.symbol.is_none().then_some(&probe.name),
+            hook: recorder.symbol.is_none(),
             probe: index,
             parameters: parameters
                 .map(|(field, name)| {

@@ -19,6 +19,8 @@ pub struct Record {
     most_words: usize,
     values: Vec<Value>,
     texts: Vec<Text>,
+    /// The variables that stand for objects of the kernel.
+    handles: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -105,7 +107,12 @@ impl Record {
             true if is_short && plan.port.inlines => Route::Inline,
             _ => Route::Stack,
         };
+        let is_handle = |field: &Field| {
+            (plan.kernel.as_ref()).is_some_and(|it| it.is_handle(&plan.schema.types[field.ty]))
+        };
+        let handles = fields.iter().zip(variables).filter(|it| is_handle(it.0));
         Self {
+            handles: handles.map(|(_, variable)| variable.clone()).collect(),
             code,
             route,
             words,

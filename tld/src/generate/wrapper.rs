@@ -64,7 +64,6 @@ pub fn wrapper(
         .map(|function| shim(plan, function, starts_armed, hooks.remove(&function.probe)))
         .partition(|shim| integer_only && shim.has_floats);
     let recorders = super::probes::functions(plan);
-    let sched_hooks: Vec<_> = recorders.iter().filter(|own| own.hook.is_some()).collect();
     // A process writes its own trace file.
     let schema_text = system.is_process().then(|| plan.schema_text());
     let schema_text = schema_text.unwrap_or_default().into_bytes();
@@ -116,9 +115,9 @@ pub fn wrapper(
         wanted => plan::WANTED,
         shares_semaphores => system.is_process(),
         recorders => Serde(&recorders),
-        hooks => Serde(&sched_hooks),
+        kernel => super::kernel::describe(plan, &target.cpu),
     };
-    render("wrapper.c.j2", context)
+    render("wrapper.c.j2", context).map(super::kernel::restore_lines)
 }
 
 /// The lengths of the records that Rust shims hand to the C file in registers, which is faster.

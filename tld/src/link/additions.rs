@@ -79,7 +79,7 @@ impl<'a> Additions<'a> {
 
     /// Whether the linked image has to go through [`Self::complete`].
     pub fn awaits_addresses(&self) -> bool {
-        self.patches.is_some() || call_sites::are_recorded(&self.plan)
+        self.patches.is_some() || self.plan.kernel.is_some() || call_sites::are_recorded(&self.plan)
     }
 
     /// Writes into `output` what depends on its addresses. `with_symbols` is the same link, or one
@@ -102,6 +102,9 @@ impl<'a> Additions<'a> {
             call_sites::fill_in(plan, &linked, &self.target.cpu)?;
         }
         let mut bytes = scratch::read(output)?;
+        if let Some(kernel) = &plan.kernel {
+            kernel.fill_addresses(&linked, &mut bytes, &self.target.cpu)?;
+        }
         for (old, new) in unfinished.iter().zip(loaded_schemas(plan, &linked)?) {
             for at in Vec::from_iter(memchr::memmem::find_iter(&bytes, old)) {
                 bytes[at..at + old.len()].copy_from_slice(&new);
@@ -137,9 +140,10 @@ impl<'a> Additions<'a> {
     /// What the user is told about the plan. `is_detailed` is `-w`.
     pub fn warnings(self, is_detailed: bool) -> Vec<Warning> {
         let plan = self.plan;
+        let patched = plan.schema.probes.iter().filter(|it| it.definition.patched);
         let gaps = plan
             .account
-            .warnings(plan.functions.len() + plan.patches.len(), is_detailed);
+            .warnings(plan.functions.len() + patched.count(), is_detailed);
         plan.warnings.into_iter().chain(gaps).collect()
     }
 }

@@ -31,7 +31,9 @@ pub fn reserve(plan: &mut Plan, program: &Program) -> Result<()> {
     };
     let shimmed = (plan.functions.iter())
         .filter_map(|function| Some((function.probe, program.function(&function.symbol)?.value?)));
-    let patched = (plan.patches.iter()).map(|request| (request.probe, request.symbol_value));
+    let patched = (plan.patches.iter())
+        .filter(|request| request.probe < plan.schema.probes.len())
+        .map(|request| (request.probe, request.symbol_value));
     let callees = shimmed
         .chain(patched)
         .map(|(probe, value)| callee(probe, value, false));
@@ -67,7 +69,7 @@ pub fn fill_in(plan: &mut Plan, linked: &[u8], cpu: &Cpu) -> Result<()> {
         Some(callee)
     });
     let patched = plan.patches.iter().filter_map(|request| {
-        let address = plan.schema.probes[request.probe].definition.address?;
+        let address = plan.schema.probes.get(request.probe)?.definition.address?;
         Some(callee(request.probe, address.0.into(), true))
     });
     plan.schema.call_sites = table(plan, linked, cpu, shimmed.chain(patched).collect())?;

@@ -92,6 +92,9 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         explain_failure(&added.plan.schema.rings);
         return Ok(status);
     }
+    if let Some(kernel) = &added.plan.schema.kernel {
+        say(&format!("the kernel is {}", kernel.name));
+    }
     added.warnings(options.warn).iter().for_each(Warning::warn);
     let stale = stale_addresses::warning(&program, &link.arguments.output());
     stale.iter().for_each(Warning::warn);

@@ -14,7 +14,7 @@ use crate::generate;
 use crate::patch::{Outcome, POOL, Patched, Patcher};
 use crate::plan::Plan;
 use crate::program::Program;
-use crate::schema::{Address, MOVED_SECTION};
+use crate::schema::{Address, MOVED_SECTION, Schema};
 use crate::target::Target;
 
 pub struct Patches<'a> {
@@ -30,7 +30,14 @@ pub fn expect_addresses(plan: &mut Plan) {
     let shimmed = plan.functions.iter().map(|function| function.probe);
     let patched = plan.patches.iter().map(|request| request.probe);
     for probe in patched.chain(shimmed.filter(|_| !plan.patches.is_empty())) {
-        plan.schema.probes[probe].definition.address = Some(Address(0));
+        set_address(&mut plan.schema, probe, 0);
+    }
+}
+
+/// A patch that is only for hooks has no probe.
+fn set_address(schema: &mut Schema, probe: usize, address: u64) {
+    if let Some(probe) = schema.probes.get_mut(probe) {
+        probe.definition.address = Some(Address(address as u32));
     }
 }
 
@@ -84,6 +91,7 @@ impl<'a> Patches<'a> {
         patched.install(linked, &mut bytes)?;
         scratch::write(output, name_trampolines(bytes, &patched)?)?;
         for (probe, doubt) in &patched.refused {
+            plan.refuse_lost_hook(*probe, doubt)?;
             let name = &plan.schema.probes[*probe].name;
             let warning = Warning::new(format!("`{name}` is not traced: {doubt}"));
             plan.warnings
@@ -121,6 +129,6 @@ fn fill_in_addresses(plan: &mut Plan, patched: &Patched, linked: &[u8]) {
         }
     }
     for (probe, address) in addresses {
-        plan.schema.probes[probe].definition.address = Some(Address(address as u32));
+        set_address(&mut plan.schema, probe, address);
     }
 }

@@ -156,9 +156,11 @@ impl Os for Bare {
                     rate,
                     core_counter,
                     is_ticked: request.program.references("__tld_tick"),
-                    nests_traps: habits.nests_traps,
                     task_word,
                     is_known,
+                    nests_traps: habits.nests_traps
+                        && (request.target.kernel.as_ref())
+                            .is_none_or(|kernel| kernel.description.nests_traps),
                     function_bits: if is_wide { 64 } else { 32 },
                 })
             }),

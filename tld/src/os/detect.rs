@@ -1,5 +1,8 @@
 //! Which system a program is for.
 
+use std::rc::Rc;
+
+use super::Kernel;
 use crate::config::Tracer;
 use crate::error::{Error, Result};
 use crate::program::Program;
@@ -12,7 +15,7 @@ impl Target {
         let options = &tracer.options;
         let cpu = program.cpu.clone();
         let place = options.board.as_ref().and_then(|name| name.place.as_ref());
-        let (system, board) = match board {
+        let (system, mut board) = match board {
             board if options.rtems_bsp.is_some() || program.defines("_Per_CPU_Information") => (
                 System::Rtems,
                 board.or_else(|| Board::of_rtems(|symbol| program.defines(symbol))),
@@ -46,6 +49,16 @@ impl Target {
             .at(place)
             .help("name the right board or a TOML file for yours, or compile for this one"));
         }
-        Ok(Self { system, cpu, board })
+        let kernel = match system {
+            System::Linux => None,
+            System::Bare => Kernel::find(tracer, program, board.as_mut()),
+            System::Rtems => Kernel::find(tracer, program, None),
+        };
+        Ok(Self {
+            system,
+            cpu,
+            board,
+            kernel: kernel.map(Rc::new),
+        })
     }
 }

@@ -6,6 +6,7 @@ mod bare;
 mod context;
 mod counter;
 mod detect;
+mod kernel;
 mod linux;
 pub mod memory;
 mod port;
@@ -14,6 +15,7 @@ mod rtems;
 
 use std::ops::Deref;
 
+pub use self::kernel::Kernel;
 pub use self::port::{Port, Request};
 use crate::error::Result;
 use crate::program::Program;

@@ -273,7 +273,8 @@ impl Patcher {
                 };
                 (returning, jumping)
             });
-            let entry = event(record::entry(probe));
+            let has_entry = self.recording.routes.contains_key(&record::entry(probe));
+            let entry = has_entry.then(|| event(record::entry(probe)));
             let constants = [record::entry(probe).into(), (gates + probe as u64) as u32];
             (
                 index,

@@ -85,7 +85,15 @@ impl Recording {
         let most_words = inline_words(schema.pointer_size.into()) - record::HEADER_WORDS;
         let mut numbers = BTreeMap::new();
         for request in requests {
-            let (probe, probed) = (&schema.probes[request.probe], probed(request.probe));
+            let Some(probe) = schema.probes.get(request.probe) else {
+                let codes = (record::entry(request.probe)..).zip(request.hooked);
+                for (code, _) in codes.filter(|&(_, is_hooked)| is_hooked) {
+                    let (number, tuned) = (code.into(), None);
+                    recording.routes.insert(code, Route { number, tuned });
+                }
+                continue;
+            };
+            let probed = probed(request.probe);
             let result = std::slice::from_ref(&request.result);
             let exit = (record::exit(request.probe), probe.ret.as_slice(), result);
             let entry = (
@@ -110,7 +118,9 @@ impl Recording {
                             "this is a fault in tld: please report it, and --exclude the function",
                         )
                     })?;
-                let is_plain = !(probed.is_trigger || probed.is_scripted || probed.has_captures);
+                let is_hooked = request.hooked[usize::from(record::is_exit(code))];
+                let is_plain =
+                    !(is_hooked || probed.is_trigger || probed.is_scripted || probed.has_captures);
                 let words = cook.words.take().filter(|words| {
                     is_plain && words.len() <= most_words && patching.tunes(words, may_tune)
                 });

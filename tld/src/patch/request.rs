@@ -5,10 +5,11 @@ use std::fmt::{self, Display};
 use crate::abi::Value;
 
 /// One function to patch.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Request {
     /// The value of its symbol in the plain link's image.
     pub symbol_value: u64,
+    /// One that the schema lacks makes no records: the patch is only for hooks.
     pub probe: usize,
     /// One for each of the probe's arguments, as they lie before the function's first instruction.
     pub arguments: Vec<Value>,
@@ -16,6 +17,8 @@ pub struct Request {
     pub result: Value,
     /// Whether its exits are patched too, which takes [`Reach::Whole`].
     pub has_exit: bool,
+    /// Whether a kernel's hooks run at its entry, and at its exits.
+    pub hooked: [bool; 2],
 }
 
 /// How much of a function patches can record.

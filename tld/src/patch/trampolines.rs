@@ -13,7 +13,7 @@ use crate::arch::patches::{Assembler, Event, Flow, InstructionSet, Tuned};
 /// What a traced function's trampolines record.
 #[derive(Clone, Copy)]
 pub struct Events {
-    pub entry: Event,
+    pub entry: Option<Event>,
     /// For a return, and for a tail call.
     pub exits: Option<(Event, Event)>,
     /// What [`Tuned::constants`] is to point to.
@@ -24,7 +24,7 @@ impl Events {
     /// Puts the constants into the pool, if a routine needs them.
     fn with_constants(mut self, pool: &mut Assembler, big_endian: bool) -> Self {
         let returning = self.exits.as_mut().map(|(returning, _)| returning);
-        let all = [Some(&mut self.entry), returning].into_iter().flatten();
+        let all = [self.entry.as_mut(), returning].into_iter().flatten();
         let tuned: Vec<&mut Tuned> = all.filter_map(|event| event.tuned.as_mut()).collect();
         if !tuned.is_empty() {
             pool.align(4);
@@ -121,8 +121,9 @@ impl Maker<'_> {
             }
             for index in window.instructions.clone() {
                 let mut instruction = body.instructions[index];
-                if let Some(events) = self.events.filter(|_| index == body.entry) {
-                    set.record(out, events.entry);
+                let events = self.events.filter(|_| index == body.entry);
+                if let Some(entry) = events.and_then(|events| events.entry) {
+                    set.record(out, entry);
                 }
                 if self.layout.redirected.contains(&index) {
                     self.copies.insert(instruction.address, out.address());

@@ -49,7 +49,10 @@ pub fn choose(
     complete: impl FnOnce(&mut Signatures, &mut TypeTable) -> Result<()>,
     types: &mut TypeTable,
 ) -> Result<Chosen> {
-    let claims = tracer.claims(|symbol| program.defines(symbol) || program.references(symbol));
+    let mut claims = tracer.claims(|symbol| program.defines(symbol) || program.references(symbol));
+    if tracer.names_provider("sched") && tracer.kernel_of(program).is_some() {
+        claims.handlers = program.interrupt_handlers()?;
+    }
     let may_patch = policy::may_patch(tracer, program)?;
     let wanted = wanted::select(tracer, program, statics, &claims, may_patch)?;
     let present = wanted.iter().filter(|each| each.value().is_some());

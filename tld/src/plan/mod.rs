@@ -11,6 +11,7 @@ mod fields;
 mod frames;
 mod gap;
 mod guards;
+mod hooks;
 mod loops;
 mod offers;
 mod patches;
@@ -20,6 +21,7 @@ mod probes;
 mod rings;
 mod routes;
 mod rust_shims;
+mod sched;
 pub mod script;
 mod selection;
 mod semaphores;
@@ -33,6 +35,7 @@ mod variadics;
 mod wanted;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
 
 use trace_buffer::control::{Phase, setting};
 use trace_buffer::format::{self, record};
@@ -40,11 +43,13 @@ use trace_buffer::format::{self, record};
 pub use self::account::{Account, EarlyShim};
 pub use self::choice::choose;
 pub use self::gap::{Extent, Gap};
+pub use self::hooks::Argument as HookArgument;
 pub use self::port::Port;
 use self::probes::Statics;
-pub use self::probes::{Recorder, check_probe, sched_probes};
+pub use self::probes::{Recorder, check_probe};
 pub use self::routes::{Retarget, Routes};
 pub use self::rust_shims::inexpressible;
+pub use self::sched::sched_probes;
 use self::script::PlannedScript;
 use self::selection::Names;
 use self::semaphores::Semaphore;
@@ -56,6 +61,7 @@ pub use self::variadics::Rest;
 use crate::abi::TypeTable;
 use crate::config::{Generate, Options, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
+use crate::os::Kernel;
 use crate::program::Program;
 use crate::schema::{Probe, Schema, TypeKind};
 use crate::target::Target;
@@ -71,6 +77,8 @@ pub struct Plan {
     pub types: TypeTable,
     pub functions: Vec<Traced>,
     pub patches: Vec<crate::patch::Request>,
+    pub kernel: Option<Rc<Kernel>>,
+    pub hooks: hooks::Hooks,
     pub recorders: Vec<Recorder>,
     pub semaphores: Vec<Semaphore>,
     pub guards: guards::Guards,
@@ -101,7 +109,7 @@ impl Plan {
         let complete = |found: &mut _, types: &mut _| {
             users_c::complete_signatures(found, tracer, compiler, types)
         };
-        let mut statics = Statics::gather(tracer, program, target.system, &mut types)?;
+        let mut statics = Statics::gather(tracer, program, target.kernel.as_deref(), &mut types)?;
         let chosen = choose(
             tracer,
             program,
@@ -183,13 +191,15 @@ impl Plan {
                 probes,
                 call_sites: Default::default(),
                 script: script.as_ref().map(|script| script.linked.clone()),
-                kernel: None,
+                kernel: target.kernel.as_deref().map(Kernel::summary),
             },
             schema_room: 0,
             script,
             types,
             functions,
             patches: chosen.patches,
+            kernel: target.kernel.clone(),
+            hooks: statics.hooks,
             recorders,
             semaphores: Vec::new(),
             guards: guards::Guards::default(),
@@ -203,6 +213,7 @@ impl Plan {
             account: chosen.account,
             warnings: statics.warnings,
         };
+        plan.add_hooks(tracer, program)?;
         plan.add_semaphores(program)?;
         plan.add_guards(tracer, program);
         plan.schema.identity = plan.identity(program, target);

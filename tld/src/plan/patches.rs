@@ -99,6 +99,7 @@ impl Patcher<'_> {
             arguments,
             result,
             has_exit,
+            hooked: [false; 2],
         });
         chosen.probes.push(probe);
         Ok(())

@@ -1,34 +1,22 @@
-//! The static probes of a link: the program's own, and `sched` on RTEMS.
-
-use trace_buffer::probe::kind;
+//! The static probes of a link: the program's own, and a kernel's.
 
 use super::fields::field;
+use super::hooks::Hooks;
 use super::selection::Names;
 use crate::abi::TypeTable;
 use crate::config::{self, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
-use crate::os::Scheduler;
-use crate::program::{ProbeSite, Program, StaticProbe, argument_type};
+use crate::os::Kernel;
+use crate::program::{ProbeSite, Program, StaticProbe};
 use crate::schema::{Probe, ProbeKind};
-use crate::select::{Level, Point};
-use crate::target::System;
-
-const SCHED: &str = "sched";
-
-/// The name, level and arguments of each probe that `sched.c.j2` has a hook for. All are task ids.
-const SCHED_PROBES: [(&str, &str, &[&str]); 4] = [
-    ("create", "PROCESS", &["id"]),
-    ("start", "PROCESS", &["id"]),
-    ("exit", "PROCESS", &["id"]),
-    ("switch", "UNIT", &["from", "to"]),
-];
+use crate::select::Point;
 
 /// A function that records a static probe.
 #[derive(Clone, Debug)]
 pub struct Recorder {
     /// The probe's index in the schema.
     pub probe: usize,
-    /// The symbol that sites call. Without one, a hook in RTEMS calls it.
+    /// The symbol that sites call. Without one, a kernel's hook calls it.
     pub symbol: Option<String>,
     /// The symbol of the probe's USDT semaphore.
     pub semaphore: Option<String>,
@@ -40,6 +28,7 @@ pub struct Statics {
     pub known: Vec<Probe>,
     probes: Vec<Probe>,
     pub warnings: Vec<Warning>,
+    pub hooks: Hooks,
     /// With indices into `probes`.
     recorders: Vec<Recorder>,
 }
@@ -48,7 +37,7 @@ impl Statics {
     pub fn gather(
         tracer: &Tracer,
         program: &Program,
-        system: System,
+        kernel: Option<&Kernel>,
         types: &mut TypeTable,
     ) -> Result<Self> {
         let mut statics = Self::default();
@@ -80,34 +69,18 @@ impl Statics {
             statics.add(probe, symbols, declared.semaphore);
         }
 
-        // A hook costs time at every switch, so like a shim it is there only if it is asked for.
-        // A bare `exit` or `start` means the function.
-        let is_broad = |rule: &&Selector| {
-            let pattern = &rule.pattern.value;
-            pattern.exact_name().is_none() || !pattern.parts().provider().is_empty()
-        };
-        let lists = [
-            &options.traces,
-            &options.enables,
-            &options.triggers,
-            &options.stop_triggers,
-        ];
-        for declared in sched_probes(program)
-            .iter()
-            .filter(|_| system.scheduler() == Scheduler::Known)
-        {
-            let probe = static_probe(declared, &mut TypeTable::default());
-            let mut rules = lists.into_iter().flatten().filter(is_broad);
-            let is_asked_for = rules.any(|rule| matches(rule, &probe));
-            if is_asked_for && !options.excludes.iter().any(|rule| matches(rule, &probe)) {
-                statics.add(static_probe(declared, types), vec![None], None);
-            }
-            statics.known.extend(is_asked_for.then_some(probe));
+        if let Some(kernel) = kernel {
+            statics.add_sched(tracer, program, kernel, types)?;
         }
         Ok(statics)
     }
 
-    fn add(&mut self, probe: Probe, symbols: Vec<Option<String>>, semaphore: Option<String>) {
+    pub(super) fn add(
+        &mut self,
+        probe: Probe,
+        symbols: Vec<Option<String>>,
+        semaphore: Option<String>,
+    ) {
         let recorder = |symbol| Recorder {
             probe: self.probes.len(),
             symbol,
@@ -153,35 +126,12 @@ pub fn selected(options: &config::Options, probes: &[Probe]) -> Vec<bool> {
     probes.iter().enumerate().map(is_selected).collect()
 }
 
-fn matches(rule: &Selector, probe: &Probe) -> bool {
+pub(super) fn matches(rule: &Selector, probe: &Probe) -> bool {
     let parts = rule.pattern.value.parts();
     probe.matches(&parts) && parts.matches_point(Point::Static)
 }
 
-/// The probes that a link can add to an RTEMS program. Other programs have none.
-pub fn sched_probes(program: &Program) -> Vec<StaticProbe> {
-    let declare = |&(name, level, arguments): &(&str, &str, &[&str])| {
-        let site = ProbeSite {
-            symbol: String::new(),
-            place: Some("RTEMS".into()),
-            level: Level::parse(level.as_bytes())?,
-            types: vec![argument_type(kind::UNSIGNED + 4, &program.cpu)?; arguments.len()],
-            names: arguments.iter().map(|&name| Some(name.into())).collect(),
-        };
-        Some(StaticProbe {
-            provider: SCHED.into(),
-            name: name.into(),
-            sites: vec![site],
-            semaphore: None,
-        })
-    };
-    let known = SCHED_PROBES
-        .iter()
-        .filter(|_| program.defines("_Thread_Handler"));
-    known.filter_map(declare).collect()
-}
-
-fn static_probe(declared: &StaticProbe, types: &mut TypeTable) -> Probe {
+pub(super) fn static_probe(declared: &StaticProbe, types: &mut TypeTable) -> Probe {
     let site = &declared.sites[0];
     let arguments = declared.argument_names().into_iter().zip(&site.types);
     Probe {

@@ -67,7 +67,9 @@ impl<'a> Names<'a> {
 pub fn advice(pattern: &Pattern) -> &'static str {
     let text = pattern.as_str();
     match pattern.parts().provider() {
-        b"sched" => "`sched` is on RTEMS only, and has create, start, exit and switch",
+        b"sched" => {
+            "`sched` is on FreeRTOS, NuttX and RTEMS only, unless you describe your kernel; `tld list` shows its probes"
+        }
         _ if text.contains("operator") => LIST,
         _ if text.contains(['[', '{', '|', '^', '$']) || text.contains(".*") => {
             "the only wildcards are `*` and `?`"

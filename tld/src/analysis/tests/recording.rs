@@ -110,6 +110,7 @@ fn builder() -> Builder {
     let mut b = Builder::new();
     b.schema.rings.block_words = 4096;
     b.schema.kernel = Some(Kernel {
+        handles: Vec::new(),
         name: "model".into(),
         higher_is_urgent: true,
     });

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use gimli::AttributeValue;
 use object::{Object, ObjectKind};
 
-use super::entries::{Debug, DebugSections};
+use super::entries::{Debug, DebugSections, Die};
 use super::subprograms::symbol_of;
 use crate::mangling::demangle;
 use crate::program::{ObjectFile, Program};
@@ -32,18 +32,34 @@ impl Program {
         let mut counts = BTreeMap::new();
         for file in files {
             // Whatever cannot be read has no signatures either, and is reported for that.
-            let _ = count_copies(file, &mut counts);
+            each_inlined(file, &mut |symbol, hosts| {
+                *counts.entry(as_linked(symbol)).or_default() += hosts.len() as u32;
+            });
         }
         counts
     }
+
+    /// Each of these functions that is inlined in the image, with each function that has a copy.
+    pub fn inlined_in(&self, symbols: &[&str]) -> BTreeSet<(String, String)> {
+        let mut found = BTreeSet::new();
+        let symbol = |entry: &Die<'_>| symbol_of(&entry.lineage().ok()?);
+        let mut note = |inlined: String, hosts: &[Die<'_>]| {
+            let hosts = hosts.iter().filter(|_| symbols.contains(&inlined.as_str()));
+            found.extend(hosts.filter_map(symbol).map(|host| (inlined.clone(), host)));
+        };
+        let image = self.image.as_ref().filter(|_| !symbols.is_empty());
+        image.and_then(|image| each_inlined(image, &mut note));
+        found
+    }
 }
 
-fn count_copies(file: &ObjectFile, counts: &mut BTreeMap<String, u32>) -> Option<()> {
+/// Calls `visit` with the symbol of each inlined function, and the function that each copy lies in.
+fn each_inlined(file: &ObjectFile, visit: &mut dyn FnMut(String, &[Die<'_>])) -> Option<()> {
     let elf = file.parse().ok()?;
     let sections = DebugSections::load(&elf, false).ok()?;
     let debug = Debug::new(&sections).ok()?;
     let is_linked = elf.kind() != ObjectKind::Relocatable;
-    let mut by_origin: HashMap<_, (u32, _)> = HashMap::new();
+    let mut by_origin: HashMap<_, (Vec<_>, _)> = HashMap::new();
     for unit in 0..debug.unit_count() {
         let mut entries = Vec::new();
         let root = debug.root(unit).ok()?;
@@ -56,13 +72,13 @@ fn count_copies(file: &ObjectFile, counts: &mut BTreeMap<String, u32>) -> Option
             }
         });
         scan.ok()?;
-        let (mut host, mut is_kept) = (None, true);
+        let (mut host, mut unchecked, mut is_kept) = (None, None, true);
         for (tag, offset) in entries {
             if tag == gimli::DW_TAG_subprogram {
-                host = Some(offset);
+                (host, unchecked) = (Some(offset), Some(offset));
                 continue;
             }
-            if let Some(host) = host.take().filter(|_| is_linked) {
+            if let Some(host) = unchecked.take().filter(|_| is_linked) {
                 // The linker gives address zero, or the highest, to code that it dropped.
                 let starts = root.neighbour(host).ok()?.starts().unwrap_or_default();
                 is_kept = starts.first().is_none_or(|&start| {
@@ -76,13 +92,17 @@ fn count_copies(file: &ObjectFile, counts: &mut BTreeMap<String, u32>) -> Option
                 _ => continue,
             };
             if is_kept {
-                by_origin.entry((unit, origin)).or_insert((0, copy)).0 += 1;
+                let hosts = &mut by_origin
+                    .entry((unit, origin))
+                    .or_insert((Vec::new(), copy))
+                    .0;
+                hosts.push(root.neighbour(host?).ok()?);
             }
         }
     }
-    for (count, copy) in by_origin.into_values() {
+    for (hosts, copy) in by_origin.into_values() {
         if let Some(symbol) = symbol_of(&copy.lineage().ok()?) {
-            *counts.entry(as_linked(symbol)).or_default() += count;
+            visit(symbol, &hosts);
         }
     }
     Some(())

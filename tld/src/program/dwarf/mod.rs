@@ -6,6 +6,7 @@ mod conformance;
 mod definitions;
 mod entries;
 mod inlining;
+mod layouts;
 mod locations;
 mod refusal;
 mod rust_types;
@@ -25,6 +26,7 @@ mod witnesses;
 use std::collections::BTreeMap;
 
 pub use self::definitions::{Described, Located};
+pub use self::layouts::{Layouts, Shape, StructLayout};
 pub use self::refusal::Refusal;
 pub use self::search::pointed_to_signatures;
 pub use self::source_places::source_places;

@@ -53,7 +53,7 @@ fn variables<'a>(debug: &'a Debug<'a>, unit: usize) -> gimli::Result<Vec<(u64, D
     Ok(placed.collect())
 }
 
-fn address(variable: &Die<'_>) -> Option<u64> {
+pub(super) fn address(variable: &Die<'_>) -> Option<u64> {
     let AttributeValue::Exprloc(location) = variable.value(gimli::DW_AT_location)? else {
         return None;
     };
@@ -122,7 +122,7 @@ fn step<'a>(ty: &Die<'a>, mut offset: u64) -> Option<(String, Die<'a>, u64)> {
     }
 }
 
-fn size(ty: &Die<'_>, depth: usize) -> Option<u64> {
+pub(super) fn size(ty: &Die<'_>, depth: usize) -> Option<u64> {
     let ty = ty.stripped().ok()??;
     match (ty.number(gimli::DW_AT_byte_size), ty.tag()) {
         (Some(size), _) => Some(size),

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::arithmetic::{NS_PER_SECOND, divide, scale};
 use super::catalog::{CATALOG, Field, Probe};
-use crate::format::{block, record};
+use crate::format::{block, name, record};
 use crate::ring::{Buffer, Word};
 use crate::sync::join;
 
@@ -178,6 +178,7 @@ impl Cursor {
             }
             record::CONTEXT => self.read_context(record::CONTEXT_WORDS),
             record::TASK_CONTEXT => self.read_context(record::TASK_CONTEXT_WORDS),
+            record::NAME => name::words(word(rest, 0)),
             record::LOST => {
                 self.lose_until(self.accounted.wrapping_add(word(rest, 1).into()));
                 record::LOST_WORDS

@@ -10,6 +10,7 @@ mod listing;
 mod memory;
 mod search;
 mod state;
+mod vectors;
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
