@@ -189,7 +189,7 @@ fn a_block_ends_at_what_is_not_a_whole_record() {
     for (code, values) in [
         (record::entry(9), &[0; 4][..]),
         (record::exit(0), &[]),
-        (7, &[]),
+        (14, &[]),
         (record::entry(0), &[]),
     ] {
         let (mut builder, p) = with_probe();
