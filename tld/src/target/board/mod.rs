@@ -165,7 +165,7 @@ impl Board {
         Self::parse(read_text(path).map_err(|error| error.at(&name.place))?)
     }
 
-    /// One for each folder of `targets/`.
+    /// One for each `board.toml` in `targets/`.
     pub fn built_in() -> impl Iterator<Item = Self> {
         let files = TARGETS
             .dirs()
@@ -180,6 +180,7 @@ impl Board {
     pub fn names() -> Vec<&'static str> {
         TARGETS
             .dirs()
+            .filter(|folder| folder.contains(folder.path().join("board.toml")))
             .filter_map(|folder| folder.path().to_str())
             .collect()
     }
