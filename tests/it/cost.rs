@@ -13,6 +13,8 @@ fn a_call_adds_few_instructions() {
     for (target, recording, idle) in [
         (Target::Mps2, 50.0, 6.0),
         (Target::Riscv, 55.0, 6.0),
+        (Target::PowerPc, 70.0, 6.0),
+        (Target::AArch64, 70.0, 6.0),
         (Target::Leon3, 120.0, 8.0),
     ] {
         let workload = Workload::new(target, &[]);

@@ -34,6 +34,8 @@ fn a_fault_has_its_line_and_cause_also_in_a_moved_instruction() {
         (Target::Linux, "nothing is mapped at 0xf0000002"),
         (Target::Mps2, "precise bus error, the address was 0xf000000"),
         (Target::Riscv, "the address was 0xf000000"),
+        (Target::PowerPc, "the address was 0xf000000"),
+        (Target::AArch64, "the address was 0xf000000"),
         (Target::Leon3, "misaligned access at 0x"),
     ] {
         let program = Program::new(target).code("peek.c", text);

@@ -85,7 +85,7 @@ fn the_printf_generator_survives_tracing_what_printf_calls() {
     for target in Target::ALL {
         let console = console(program(target), configuration);
         let (pair, ten) = match target {
-            Target::Leon3 => ("0000000300000004", "0000000a"),
+            Target::Leon3 | Target::PowerPc => ("0000000300000004", "0000000a"),
             _ => ("0300000004000000", "0a000000"),
         };
         assert!(
@@ -129,4 +129,16 @@ fn a_compiler_error_names_the_line_of_the_configuration() {
         assert!(error.contains(&format!("t.ini:{line}:")), "{error}");
         assert!(!program.directory().join("a.elf").exists());
     }
+}
+
+#[test]
+fn rtems_4_is_refused_with_a_way_out() {
+    let kernel = "char _Per_CPU_Information[64];\nvoid rtems_initialize_data_structures(void) {}";
+    let program = program(Target::Leon3).code("kernel.c", kernel);
+    let error = program.trace_command(&["--trace", "idle"], "none").fails();
+    for part in ["needs RTEMS 5 or later", "-P PREFIX", "printk-generator"] {
+        assert!(error.contains(part), "{error}");
+    }
+    let printing = "[tracer]\ntrace = idle\ngenerator = printf-generator";
+    assert!(console(program, printing).contains(">>> idle"));
 }

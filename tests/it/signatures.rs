@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::{Program, RandomProgram, Running, Target};
+use crate::support::{Program, RandomProgram, Running, Target, Variant};
 
 const FUNCTIONS: usize = 30;
 
@@ -42,6 +42,8 @@ fn random_signatures_from_gcc() {
         ["-gdwarf-4", "-O2"],
         ["-gz", "-O2"],
         ["-gdwarf-4", "-Os"],
+        ["-gdwarf-5", "-Os"],
+        ["-gdwarf-5", "-O2"],
     ];
     for (first, (target, flags)) in (1..).zip(Target::ALL.into_iter().zip(variants)) {
         for seed in seeds(first) {
@@ -54,11 +56,18 @@ fn random_signatures_from_gcc() {
 
 #[test]
 fn random_signatures_from_clang() {
-    let variants: [&[&str]; 4] = [
+    let variants: [&[&str]; 6] = [
         &["-gdwarf-4", "-gz"],
         &["--target=sparc-none-elf", "-mcpu=leon3", "-fintegrated-as"],
         &["--target=thumbv7m-none-eabi", "-fshort-enums"],
         &["--target=riscv32-none-elf", "-march=rv32imac", "-gdwarf-4"],
+        &[
+            "--target=powerpc-linux-gnu",
+            "-mcpu=e500mc",
+            "-mlong-double-64",
+            "-fno-pic",
+        ],
+        &["--target=aarch64-none-elf", "-mstrict-align"],
     ];
     for (first, (target, flags)) in (11..).zip(Target::ALL.into_iter().zip(variants)) {
         for seed in seeds(first) {
@@ -86,83 +95,27 @@ fn random_signatures_from_clang() {
 }
 
 #[test]
-fn random_signatures_with_hard_float_and_thumb1() {
+fn random_signatures_with_other_cpus_and_float_abis() {
     let arm = "__attribute__((constructor)) static void fpu(void) { *(volatile unsigned *)0xE000ED88 = 15 << 20; }";
     let riscv = "__attribute__((constructor)) static void fpu(void) { __asm__(\"csrs mstatus, %0\" : : \"r\"(1 << 13)); }";
-    let variants: [(_, &[&str], _, &[&str], _); 3] = [
+    let variants = [
+        (21, Variant::CORTEX_M4, arm),
+        (22, Variant::CORTEX_M0, ""),
         (
-            Target::Mps2,
-            &["-mcpu=cortex-m4", "-mfloat-abi=hard"],
-            arm,
-            &["board.c", "newlib.c"],
-            "mps2-an386",
-        ),
-        (
-            Target::Mps2,
-            &["-mcpu=cortex-m0"],
-            "",
-            &["board.c", "newlib.c"],
-            "mps2-an385",
-        ),
-        (
-            Target::Riscv,
-            &["-march=rv32imafdc", "-mabi=ilp32d"],
+            23,
+            Variant::with(Target::Riscv, "-march=rv32imafdc -mabi=ilp32d"),
             riscv,
-            &["start.S", "board.c"],
-            "",
         ),
+        (24, Variant::E500_SOFT_FLOAT, ""),
+        (31, Variant::CORTEX_A9, ""),
     ];
-    for (first, (target, flags, enable, startup, machine)) in (21..).zip(variants) {
-        let board = fs::read_to_string(target.directory().join("board.toml")).unwrap();
-        let board = board.replace("\"-M\", \"mps2-an385\"", &format!("\"-M\", \"{machine}\""));
-        let script = target.ldflags();
+    for (first, variant, enable) in variants {
         for seed in seeds(first) {
             let random = RandomProgram::new(seed, FUNCTIONS);
-            let mut program = Program::new(target)
-                .own_startup()
-                .cflags(flags)
-                .file("own.toml", &board);
-            for source in startup {
-                let object = program.compile(&target.directory().join(source));
-                program = program.ldflags(&[object.to_str().unwrap()]);
-            }
-            let program = random.add_to(program.code("fpu.c", enable));
-            let program = program
-                .ldflags(flags)
-                .ldflags(&script.iter().map(String::as_str).collect::<Vec<_>>());
-            let board = ["--board", "own.toml", "-f", &flags.join(" ")];
-            check(
-                &random,
-                &program,
-                &board,
-                &format!("{flags:?}, seed {seed}"),
-            );
+            let program = random.add_to(variant.program().code("fpu.c", enable));
+            let context = format!("{variant}, seed {seed}");
+            check(&random, &program, &variant.link_flags(), &context);
         }
-    }
-}
-
-#[test]
-fn random_signatures_in_arm_mode_with_neon() {
-    let board = r#"
-        clock = { address = 0x1000_005C, rate = 24_000_000, width = 32 }
-        [simulator]
-        command = ["qemu-system-arm", "-M", "vexpress-a9", "-audiodev", "none,id=none", "-semihosting"]
-        ram = { address = 0x6000_0000, size = 0x800_0000 }
-    "#;
-    let flags = ["-mcpu=cortex-a9", "-marm", "-mfloat-abi=hard", "-mfpu=neon"];
-    for seed in seeds(31) {
-        let random = RandomProgram::new(seed, FUNCTIONS);
-        let program = Program::new(Target::Mps2).own_startup().cflags(&flags);
-        let program = random
-            .add_to(
-                program
-                    .file("a9.toml", board)
-                    .source("functions/cortex_a.c"),
-            )
-            .ldflags(&flags)
-            .ldflags(&["--specs=rdimon.specs", "-Wl,-Ttext-segment=0x60010000"]);
-        let board = ["--board", "a9.toml", "-f", &flags.join(" ")];
-        check(&random, &program, &board, &format!("ARM mode, seed {seed}"));
     }
 }
 

@@ -42,6 +42,16 @@ fn kept_and_lost_add_up_on_leon3() {
 }
 
 #[test]
+fn kept_and_lost_add_up_on_powerpc() {
+    every_mode(Target::PowerPc, &[]);
+}
+
+#[test]
+fn kept_and_lost_add_up_on_aarch64() {
+    every_mode(Target::AArch64, &[]);
+}
+
+#[test]
 fn kept_and_lost_add_up_on_riscv() {
     every_mode(Target::Riscv, &[]);
 }

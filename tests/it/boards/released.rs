@@ -10,7 +10,7 @@ use crate::support::{Running, Target, repository, tld};
 fn firmware_that_records_in_format_1_can_still_be_dumped() {
     let folder = tempfile::tempdir().unwrap();
     let trace = folder.path().join("dumped.tld");
-    for target in Target::BOARDS {
+    for target in [Target::Leon3, Target::Mps2, Target::Riscv] {
         let file = |ending| repository(&format!("tests/traces/format-1/{target}.{ending}"));
         let mut board = Board::boot(target, &file("elf"), &["-icount", "shift=0,sleep=off"]);
         let mut console = BufReader::new(board.qemu.stdout.as_mut().unwrap()).lines();

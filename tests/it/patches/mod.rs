@@ -1,10 +1,12 @@
 //! Patches, against what a simulator or a profiler sees of the same image without them.
 
+mod aarch64;
 mod features;
 mod host;
 mod image;
 mod littlefs;
 mod oracle;
+mod powerpc;
 mod riscv;
 mod sparc;
 

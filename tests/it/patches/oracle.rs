@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
 use super::{Patched, patch_all, patched_functions};
-use crate::support::{Image, Program, Running, Target};
+use crate::support::{Image, Program, Running, Target, Variant, repository};
 
 /// What QEMU's log calls a CPU's registers.
 pub struct Registers {
@@ -29,14 +30,16 @@ const ARM: Registers = Registers {
     link: "R14",
     return_address: |link| link & !1,
     arguments: &["R00", "R01", "R02", "R03"],
-    parse: |line| {
-        let pairs = line.split(' ').filter_map(|pair| pair.split_once('='));
-        let numbers = pairs.filter_map(|(name, digits)| {
-            Some((name.into(), u64::from_str_radix(digits, 16).ok()?))
-        });
-        numbers.collect()
-    },
+    parse: assignments,
 };
+
+/// Each `NAME=DIGITS` of a line.
+pub fn assignments(line: &str) -> Vec<(String, u64)> {
+    let pairs = line.split(' ').filter_map(|pair| pair.split_once('='));
+    let number =
+        |(name, digits): (&str, _)| Some((name.into(), u64::from_str_radix(digits, 16).ok()?));
+    pairs.filter_map(number).collect()
+}
 
 /// An entry with its argument registers, or an exit with its result register.
 #[derive(Debug, PartialEq)]
@@ -130,7 +133,9 @@ pub fn compare(
     let mut words = qemu.split(' ');
     let mut simulator = Command::new("timeout");
     simulator.args(["120", words.next().unwrap()]).args(words);
-    simulator.args("-display none -monitor none -serial stdio -kernel unpatched.elf".split(' '));
+    simulator.args(
+        "-display none -monitor none -nic none -serial stdio -kernel unpatched.elf".split(' '),
+    );
     simulator.args("-singlestep -d cpu,nochain -D registers.log".split(' '));
     let plain = simulator.current_dir(program.directory()).succeeds();
     let run = image.run();
@@ -190,114 +195,63 @@ fn number(value: &Value) -> Option<u64> {
     value.as_u64().or_else(pointer)
 }
 
-/// The shapes for the MPS2, with `cpu` in place of its Cortex-M3.
-fn on_mps2(cpu: &[&str], machine: &str, compile: impl Fn(Program) -> Program) {
-    let target = Target::Mps2;
-    let board = fs::read_to_string(target.directory().join("board.toml")).unwrap();
-    let board = board.replace("\"-M\", \"mps2-an385\"", &format!("\"-M\", \"{machine}\""));
-    let mut program = Program::new(target)
-        .own_startup()
-        .cflags(cpu)
-        .file("own.toml", &board);
-    for source in ["board.c", "newlib.c"] {
-        let object = program.compile(&target.directory().join(source));
-        program = program.ldflags(&[object.to_str().unwrap()]);
-    }
-    let script = target.ldflags();
-    let program = compile(program)
-        .ldflags(cpu)
-        .ldflags(&script.iter().map(String::as_str).collect::<Vec<_>>());
-    let image = patch_all(
-        &program,
-        &target.compiler(),
-        &["--board", "own.toml", "-f", &cpu.join(" ")],
-    );
-    compare(
-        target,
-        &program,
-        &image,
-        &format!("qemu-system-arm -M {machine} -semihosting"),
-        &ARM,
-    );
+/// Patches every function of the program that `compile` makes for `variant`, and compares.
+#[track_caller]
+pub fn compare_on(variant: Variant, registers: &Registers, compile: impl Fn(Program) -> Program) {
+    let (target, program) = (variant.target, compile(variant.program()));
+    let image = patch_all(&program, &target.compiler(), &variant.link_flags());
+    compare(target, &program, &image, &variant.qemu(), registers);
 }
 
-fn with_gcc(level: &str) -> impl Fn(Program) -> Program {
-    move |program| program.cflags(&[level]).source("patches/shapes.c")
+pub fn with_gcc(flags: &str) -> impl Fn(Program) -> Program {
+    let flags: Vec<_> = flags.split(' ').collect();
+    move |program| program.cflags(&flags).source("patches/shapes.c")
 }
 
-fn with_clang(flags: &str) -> impl Fn(Program) -> Program {
+/// `headers` is the folder of the C library's.
+pub fn with_clang(flags: &str, headers: impl AsRef<Path>) -> impl Fn(Program) -> Program {
     move |program| {
         let mut clang = Command::new("clang");
-        clang.args(flags.split(' ')).args([
-            "-g",
-            "-fshort-enums",
-            "-isystem",
-            "/usr/include/newlib",
-            "-c",
-        ]);
-        clang.arg(crate::support::repository(
-            "tests/programs/patches/shapes.c",
-        ));
+        clang.args(flags.split(' ')).args(["-g", "-c", "-isystem"]);
+        clang.arg(headers.as_ref());
+        clang.arg(repository("tests/programs/patches/shapes.c"));
         clang.current_dir(program.directory()).succeeds();
         program.ldflags(&["shapes.o"])
     }
 }
 
+const NEWLIB: &str = "/usr/include/newlib";
+
 #[test]
 fn thumb2_records_what_qemu_logs() {
+    let cortex_m3 = Variant::with(Target::Mps2, "-mcpu=cortex-m3");
     for level in ["-O0", "-Os", "-O2"] {
-        on_mps2(&["-mcpu=cortex-m3"], "mps2-an385", with_gcc(level));
+        compare_on(cortex_m3, &ARM, with_gcc(level));
     }
-    on_mps2(
-        &["-mcpu=cortex-m3"],
-        "mps2-an385",
-        with_clang("--target=thumbv7m-none-eabi -O2"),
-    );
+    let clang = "--target=thumbv7m-none-eabi -fshort-enums -O2";
+    compare_on(cortex_m3, &ARM, with_clang(clang, NEWLIB));
 }
 
 #[test]
 fn thumb2_with_an_fpu_records_what_qemu_logs() {
     let enable = "__attribute__((constructor)) static void fpu(void) { *(volatile unsigned *)0xE000ED88 = 15 << 20; }";
-    on_mps2(
-        &["-mcpu=cortex-m4", "-mfloat-abi=hard"],
-        "mps2-an386",
-        |program| with_gcc("-O2")(program).code("fpu.c", enable),
-    );
+    compare_on(Variant::CORTEX_M4, &ARM, |program| {
+        with_gcc("-O2")(program).code("fpu.c", enable)
+    });
 }
 
 #[test]
 fn thumb1_records_what_qemu_logs() {
     for level in ["-Os", "-O2"] {
-        on_mps2(&["-mcpu=cortex-m0"], "mps2-an385", with_gcc(level));
+        compare_on(Variant::CORTEX_M0, &ARM, with_gcc(level));
     }
-    on_mps2(
-        &["-mcpu=cortex-m0"],
-        "mps2-an385",
-        with_clang("--target=thumbv6m-none-eabi -Os"),
-    );
+    let clang = "--target=thumbv6m-none-eabi -fshort-enums -Os";
+    compare_on(Variant::CORTEX_M0, &ARM, with_clang(clang, NEWLIB));
 }
 
 #[test]
 fn arm_mode_records_what_qemu_logs() {
-    let board = r#"
-        clock = { address = 0x1000_005C, rate = 24_000_000, width = 32 }
-        [simulator]
-        command = ["qemu-system-arm", "-M", "vexpress-a9", "-audiodev", "none,id=none", "-semihosting"]
-        ram = { address = 0x6000_0000, size = 0x800_0000 }
-    "#;
-    // The C library is Thumb, so both instruction sets are in the image.
-    let cpu = ["-mcpu=cortex-a9", "-marm", "-mfloat-abi=hard", "-mfpu=neon"];
     for level in ["-Os", "-O2"] {
-        let program = Program::new(Target::Mps2)
-            .own_startup()
-            .cflags(&cpu)
-            .file("a9.toml", board);
-        let program = with_gcc(level)(program.source("functions/cortex_a.c"))
-            .ldflags(&cpu)
-            .ldflags(&["--specs=rdimon.specs", "-Wl,-Ttext-segment=0x60010000"]);
-        let flags = ["--board", "a9.toml", "-f", &cpu.join(" ")];
-        let image = patch_all(&program, &Target::Mps2.compiler(), &flags);
-        let qemu = "qemu-system-arm -M vexpress-a9 -audiodev none,id=none -semihosting";
-        compare(Target::Mps2, &program, &image, qemu, &ARM);
+        compare_on(Variant::CORTEX_A9, &ARM, with_gcc(level));
     }
 }

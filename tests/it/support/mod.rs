@@ -19,6 +19,7 @@ mod program;
 mod random;
 mod signatures;
 mod target;
+mod variant;
 
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,7 @@ pub use program::Program;
 pub use random::{Random, agrees};
 pub use signatures::RandomProgram;
 pub use target::Target;
+pub use variant::Variant;
 
 /// The flags that choose each linker of the host.
 pub const LINKERS: [&str; 4] = [

@@ -1,4 +1,4 @@
-//! The four targets, and their start-up code in `targets/`.
+//! The targets, and their start-up code in `targets/`.
 
 use std::fmt;
 use std::fs;
@@ -14,6 +14,8 @@ pub enum Target {
     Leon3,
     Mps2,
     Riscv,
+    PowerPc,
+    AArch64,
 }
 
 impl Target {
@@ -27,6 +29,8 @@ impl Target {
             Self::Leon3 => "leon3",
             Self::Mps2 => "mps2-an385",
             Self::Riscv => "riscv32-virt",
+            Self::PowerPc => "ppce500",
+            Self::AArch64 => "aarch64-virt",
         }
     }
 

@@ -175,14 +175,14 @@ fn compare(compiler: Compiler, least_arguments: usize) {
             let has_lto = compiler != Compiler::Clang && (round + index) % 2 == 1;
             let context = format!(
                 "{compiler:?} -O{level} on {}, LTO {has_lto}, seed {seed}",
-                cpu.name()
+                cpu.variant
             );
             let mut random = Random(seed as u64);
             let functions: Vec<_> = (0..FUNCTIONS)
                 .map(|at| Function::random(at, &mut random))
                 .collect();
-            let (program, linking, running) = cpu.program();
-            let program = build(program, &functions, (compiler, cpu), level, has_lto);
+            let (linking, running) = (cpu.variant.link_flags(), cpu.variant.run_flags());
+            let program = build(cpu.program(), &functions, (compiler, cpu), level, has_lto);
             let flags = [
                 "--via",
                 "patch",

@@ -27,6 +27,18 @@ static uint32_t now(void) {
   __asm__ volatile("csrr %0, mcycle" : "=r"(cycles));
   return cycles;
 }
+#elif defined(__aarch64__)
+static uint32_t now(void) {
+  uint64_t ticks;
+  __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks * 16;
+}
+#elif defined(__powerpc__)
+static uint32_t now(void) {
+  uint32_t ticks;
+  __asm__ volatile("mfspr %0, 268" : "=r"(ticks));
+  return ticks / 2 * 5;
+}
 #elif defined(__arm__) || defined(__sparc__)
 /* A timer that the tracer leaves alone. It counts down. */
 #ifdef __arm__

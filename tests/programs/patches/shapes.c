@@ -144,7 +144,7 @@ int main(void) {
   sum += t_variadic(5, 1, 2, 3, 4, 5);
   sum += t_alloca(13);
   sum += (unsigned)(100 * blend(2.5, 1.25f, 1));
-#ifndef __sparc__
+#if !defined __sparc__ && !defined __powerpc__ && !defined __aarch64__ /* Their library lacks it. */
   qsort(numbers, 9, sizeof *numbers, compare);
 #endif
   snprintf(text, sizeof text, "%d %x %s", numbers[4] + compare(numbers, numbers + 1), sum, "done");

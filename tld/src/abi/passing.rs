@@ -35,6 +35,7 @@ pub struct Leaf {
     pub size: u32,
     pub class: Class,
     pub is_aligned: bool,
+    pub is_vector: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +45,7 @@ pub enum Class {
     ExtendedFloat,
 }
 
-/// No ABI puts more than this in registers: four `double`s.
+/// Four `double`s, which is the most that any but one ABI puts in registers.
 const LARGEST_IN_REGISTERS: u32 = 32;
 
 impl Passing {
@@ -90,8 +91,13 @@ pub fn has_floats(types: &TypeTable, id: TypeId) -> bool {
 
 /// The scalars in a value. One that is too large for registers has none.
 pub fn leaves(types: &TypeTable, id: TypeId) -> Vec<Leaf> {
+    leaves_up_to(types, id, LARGEST_IN_REGISTERS)
+}
+
+/// The scalars in a value of at most `largest` bytes.
+pub fn leaves_up_to(types: &TypeTable, id: TypeId, largest: u32) -> Vec<Leaf> {
     let mut leaves = Vec::new();
-    let mut pending = Vec::from_iter((types[id].size <= LARGEST_IN_REGISTERS).then_some((id, 0)));
+    let mut pending = Vec::from_iter((types[id].size <= largest).then_some((id, 0)));
     while let Some((id, offset)) = pending.pop() {
         let (ty, layout) = (&types[id], types.layout(id));
         let mut repeat = |part: TypeId, count: u32| {
@@ -125,6 +131,7 @@ pub fn leaves(types: &TypeTable, id: TypeId) -> Vec<Leaf> {
                             size,
                             class: Class::Integer,
                             is_aligned: true,
+                            is_vector: false,
                         }),
                         None => pending.push((member.ty, offset)),
                     }
@@ -140,6 +147,7 @@ pub fn leaves(types: &TypeTable, id: TypeId) -> Vec<Leaf> {
             size: ty.size,
             class,
             is_aligned: offset.is_multiple_of(layout.align),
+            is_vector: layout.vector,
         });
     }
     leaves

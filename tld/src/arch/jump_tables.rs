@@ -170,6 +170,20 @@ impl<'a> Dataflow<'a> {
         places.map(|place| (self.actions[place.0].steps[place.1], place))
     }
 
+    /// The makers of a register, or of its original if it is a copy: some CPUs jump by only one.
+    fn sources(&self, register: Register, place: Place) -> Vec<(Step, Place)> {
+        let mut found = Vec::new();
+        for (step, place) in self.makers(register.into(), place) {
+            match terms(step) {
+                Some([original @ Operand::Register(_), Operand::Number(0)]) => {
+                    found.extend(self.makers(original, place))
+                }
+                _ => found.push((step, place)),
+            }
+        }
+        found
+    }
+
     /// A table's address is the same on every path, so the shortest path will do.
     fn constant(&self, operand: Operand, place: Place, depth: u32) -> Option<u64> {
         match (operand, self.machine.global_pointer) {
@@ -236,7 +250,7 @@ impl<'a> Dataflow<'a> {
                 });
             }
         };
-        for (step, place) in self.makers(register.into(), (index, 0)) {
+        for (step, place) in self.sources(register, (index, 0)) {
             add_tables(step, place, None);
             let Some([left, right]) = terms(step) else {
                 continue;

@@ -14,8 +14,10 @@ mod steps;
 mod tools;
 mod values;
 
+mod aarch64;
 mod arm;
 mod other;
+mod powerpc;
 mod riscv;
 mod sparc;
 mod x86_64;
@@ -45,7 +47,9 @@ pub trait Arch: Calls + Faults + Instructions + Ports + Tools + Values + patches
 }
 
 /// What [`Arch::name`] can be for a board.
-pub const BOARD_CPUS: &[&str] = &["arm", "cortex-m", "riscv32", "riscv64", "sparc"];
+pub const BOARD_CPUS: &[&str] = &[
+    "aarch64", "arm", "cortex-m", "powerpc", "riscv32", "riscv64", "sparc",
+];
 
 /// The CPU that a file is for. It dereferences to its [`Arch`].
 #[derive(Clone, Debug)]
@@ -60,7 +64,9 @@ pub struct Cpu {
 
 #[derive(Clone, Debug)]
 enum Family {
+    AArch64(aarch64::AArch64),
     Arm(arm::Arm),
+    PowerPc(powerpc::PowerPc),
     RiscV(riscv::RiscV),
     Sparc(sparc::Sparc),
     X86_64(x86_64::X86_64),
@@ -83,6 +89,10 @@ impl Cpu {
         };
         let architecture = file.architecture();
         let family = match architecture {
+            Architecture::Aarch64 if file.is_little_endian() => Family::AArch64(aarch64::AArch64),
+            Architecture::PowerPc if let Some(cpu) = powerpc::PowerPc::of(file) => {
+                Family::PowerPc(cpu)
+            }
             Architecture::Arm => Family::Arm(arm::Arm::of(file, objects)),
             Architecture::Riscv32 | Architecture::Riscv64 => {
                 Family::RiscV(riscv::RiscV::of(file, flags))
@@ -115,7 +125,9 @@ impl Deref for Cpu {
 
     fn deref(&self) -> &Self::Target {
         match &self.family {
+            Family::AArch64(cpu) => cpu,
             Family::Arm(cpu) => cpu,
+            Family::PowerPc(cpu) => cpu,
             Family::RiscV(cpu) => cpu,
             Family::Sparc(cpu) => cpu,
             Family::X86_64(cpu) => cpu,

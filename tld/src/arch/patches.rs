@@ -106,6 +106,8 @@ pub struct Saved {
     pub offset: i32,
     pub bytes: u32,
     pub is_float: bool,
+    /// Where it lies as a `float`, if the register holds one in a wider form.
+    pub as_single: Option<i32>,
 }
 
 /// A word of a record: a register, or the memory at an offset from one. Registers have their DWARF
@@ -114,6 +116,8 @@ pub struct Saved {
 pub struct Word {
     pub register: u16,
     pub offset: Option<i32>,
+    /// Which word of a wider register, in the order that memory has them.
+    pub part: u32,
 }
 
 #[derive(Default)]

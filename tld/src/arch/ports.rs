@@ -8,8 +8,8 @@ use super::Text;
 pub trait Ports {
     /// `None` if its folder has no port for this variant, so that the firmware has to mask.
     fn port(&self) -> Option<CpuPort>;
-    /// A symbol of the RTEMS BSPs whose timer `rtems-timer.c.j2` reads, if its folder has that.
-    fn rtems_bsp_with_timer(&self) -> Option<&'static str>;
+    /// What `rtems-timer.c.j2` reads, if its folder has that.
+    fn rtems_timer(&self) -> Option<RtemsTimer>;
     /// What a program with these sections may do that its port has to allow for. It errs on the
     /// side of caution.
     fn habits(&self, sections: &[Text<'_>]) -> Habits;
@@ -17,6 +17,16 @@ pub trait Ports {
     fn initial_stack(&self, lowest_section: &[u8]) -> Option<u64>;
     /// How to give code landing pads, if this file's indirect branches need them.
     fn landing_pads(&self, file: &object::File<'_>) -> Option<LandingPads>;
+}
+
+/// The hardware behind RTEMS's CPU counter.
+#[derive(Clone, Copy, Debug)]
+pub struct RtemsTimer {
+    /// A BSP has it if the program defines this. Any other is timed by its uptime.
+    pub symbol: &'static str,
+    pub counts_down: bool,
+    /// Whether `fast.c.j2` is written for RTEMS.
+    pub is_by_hand: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +82,6 @@ pub enum CoreCounter {
 pub enum TunedClock {
     /// 32 bits at an address.
     WordInMemory,
-    /// More than 32 bits, in two CSRs.
-    PairOfCsrs,
+    /// More than 32 bits, in one CSR or two.
+    WideCsr,
 }

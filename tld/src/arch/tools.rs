@@ -34,7 +34,10 @@ pub enum Reserving {
     Never,
     /// GCC then cannot compile a function that has a float among its arguments.
     WithoutFloats,
-    Always,
+    /// The registers' names start with `prefix`.
+    Always {
+        prefix: &'static str,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -92,11 +95,14 @@ pub const ABI_FLAGS: &[&str] = &[
     "-m32",
     "-m64",
     "-mabi=",
+    "-maix-struct-return",
     "-march=",
     "-marm",
     "-mbig-endian",
+    "-mbranch-protection=",
     "-mcmodel=",
     "-mcpu=",
+    "-meabi",
     "-mfix-",
     "-mflat",
     "-mfloat-abi=",
@@ -105,16 +111,20 @@ pub const ABI_FLAGS: &[&str] = &[
     "-misa-spec=",
     "-mlittle-endian",
     "-mlong-calls",
+    "-mlong-double-",
     "-mno-app-regs",
+    "-mno-eabi",
     "-mno-fpu",
     "-mno-pic-data-is-text-relative",
     "-mno-red-zone",
     "-mno-relax",
     "-mno-unaligned-access",
     "-mpic-register=",
+    "-msdata=",
     "-msingle-pic-base",
     "-msoft-float",
     "-mstrict-align",
+    "-msvr4-struct-return",
     "-mthumb",
     "-ffixed-",
     "-fno-short-enums",

@@ -11,11 +11,15 @@ pub fn flags(plan: &Plan, target: &Target, compiler: &Tool) -> Vec<String> {
     if target.system.saves_floats() {
         return Vec::new();
     }
-    let reserved = || (0..32).map(|number| format!("-ffixed-f{number}")).collect();
+    let reserved = |prefix| {
+        (0..32)
+            .map(|number| format!("-ffixed-{prefix}{number}"))
+            .collect()
+    };
     match target.cpu.c_flags().reserves_floats {
         _ if compiler.is_clang() => vec!["-mno-implicit-float".into()],
-        Reserving::Always => reserved(),
-        Reserving::WithoutFloats if !plan.passes_floats() => reserved(),
+        Reserving::Always { prefix } => reserved(prefix),
+        Reserving::WithoutFloats if !plan.passes_floats() => reserved("f"),
         Reserving::WithoutFloats | Reserving::Never => Vec::new(),
     }
 }

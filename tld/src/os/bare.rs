@@ -122,7 +122,7 @@ impl Os for Bare {
                 source == Source::Address && clock.width == 32
                     || core_counter == Some(CoreCounter::Cycles)
             }
-            Some(TunedClock::PairOfCsrs) => source == Source::Csr && clock.width > 32,
+            Some(TunedClock::WideCsr) => source == Source::Csr && clock.width > 32,
             None => false,
         };
         let is_plain = exclusion == Exclusion::Mask && unprivileged.is_none() && is_known;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::Kernel;
+use super::{Kernel, rtems};
 use crate::config::Tracer;
 use crate::error::{Error, Result};
 use crate::program::Program;
@@ -32,6 +32,9 @@ impl Target {
                 .help(Board::advice()));
             }
         };
+        if system == System::Rtems && tracer.custom_generator().is_none() {
+            rtems::check_version(program)?;
+        }
         let fits = |board: &Board| match &board.cpu {
             Some(name) => name == cpu.name(),
             None => system != System::Bare || !cpu.runs_linux(),

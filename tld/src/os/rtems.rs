@@ -6,7 +6,8 @@ use super::bare::Bare;
 use super::counter::Counter;
 use super::port::{self, Exclusion, FastPath, Writing};
 use super::{Loading, Os, Port, Request, RingSizes, Scheduler};
-use crate::error::Result;
+use crate::arch::RtemsTimer;
+use crate::error::{Error, Result};
 use crate::program::Program;
 use crate::schema::Mode;
 
@@ -24,11 +25,25 @@ pub struct Details {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Clock {
-    /// The timer behind the CPU counter, which counts down, set against the uptime.
+    /// The timer behind the CPU counter, set against the uptime.
     Timer,
     Uptime,
     /// The CPU counter alone, as there is no clock driver.
     Counter,
+}
+
+/// The port reads the scheduler's structures as they have been since RTEMS 5.
+pub(super) fn check_version(program: &Program) -> Result<()> {
+    // Every BSP called this until RTEMS 5 made it static.
+    if !program.defines("rtems_initialize_data_structures") {
+        return Ok(());
+    }
+    let error =
+        Error::new("this program is for RTEMS 4, and tld's recorder needs RTEMS 5 or later");
+    Err(error.help(
+        "use the recorder that rtems-tld installed, with -P PREFIX/share/rtems/trace-linker \
+         and `generator = trace-buffer-generator` in the tracer; or `generator = printk-generator`",
+    ))
 }
 
 impl Os for Rtems {
@@ -50,11 +65,15 @@ impl Os for Rtems {
 
     fn port(&self, request: &Request<'_>) -> Result<Port> {
         let program = request.program;
-        let bsp = request.target.cpu.rtems_bsp_with_timer();
+        let is_present = |timer: &RtemsTimer| program.defines(timer.symbol);
+        let timer = request.target.cpu.rtems_timer().filter(is_present);
         // Such a counter calls nothing that could be traced, so only the slow path needs a guard.
-        let has_timer = bsp.is_some_and(|symbol| program.defines(symbol));
+        let has_timer = timer.is_some();
         let (clock, width, fast_path) = match program.defines("_Timecounter_Install") {
-            true if has_timer => (Clock::Timer, 64, FastPath::ByHand),
+            true if timer.is_some_and(|timer| timer.is_by_hand) => {
+                (Clock::Timer, 64, FastPath::ByHand)
+            }
+            true if has_timer => (Clock::Timer, 64, FastPath::OneRing),
             true => (Clock::Uptime, 64, FastPath::OneRing),
             false => (Clock::Counter, 32, FastPath::OneRing),
         };
@@ -70,7 +89,8 @@ impl Os for Rtems {
             switches: true,
         };
         let many_cpus = request.rings > 1 || program.defines("_SMP_Processor_maximum");
-        let counter = Counter::new(width, clock == Clock::Timer, None);
+        let counts_down = clock == Clock::Timer && timer.is_some_and(|timer| timer.counts_down);
+        let counter = Counter::new(width, counts_down, None);
         let details = |writing| port::Details::Rtems(Details { writing, clock });
         Ok(request.port_on_board(writing, many_cpus, counter, details))
     }

@@ -272,20 +272,20 @@ impl<'a> Cook<'a> {
         match source {
             _ if kept == 0 => add_words(&mut std::iter::empty()),
             Source::Register(register) => {
-                if bytes == 4 {
-                    add_words(&mut std::iter::once(Word {
+                if matches!(bytes, 4 | 8) {
+                    add_words(&mut (0..kept / 4).map(|part| Word {
                         register,
                         offset: None,
+                        part,
                     }));
                 }
                 let saved = self.saved(register)?;
                 let unused = saved.bytes.checked_sub(bytes)?;
-                let first = saved.offset
-                    + if self.schema.big_endian {
-                        unused as i32
-                    } else {
-                        0
-                    };
+                let first = match saved.as_single.filter(|_| bytes == 4) {
+                    Some(single) => single,
+                    None if self.schema.big_endian => saved.offset + unused as i32,
+                    None => saved.offset,
+                };
                 let is_aligned = is_whole_words && first % 4 == 0;
                 self.push(if is_aligned { "WORDS" } else { "BYTES" }, kept, first);
             }
@@ -296,6 +296,7 @@ impl<'a> Cook<'a> {
                     add_words(&mut offsets.map(|offset| Word {
                         register: base,
                         offset: Some(offset),
+                        part: 0,
                     }));
                 }
                 self.follow(base)?;

@@ -236,6 +236,8 @@ impl<'a> Shimmer<'a> {
                 ty: types.pointer("void*".into(), program.cpu.pointer_size()),
             }));
         let mut passing = program.cpu.passing(&passed, types);
+        // `va_start` has to save the floating-point registers, on CPUs where those may be in the list.
+        passing.has_floats |= matches!(rest, Rest::List(_));
         if !calls {
             // The address of a large result moves the arguments along, so that type must stay.
             signature.returns = signature.returns.filter(|_| passing.result_address_first);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{AEABI, Arm};
 use crate::arch::attributes::Attributes;
-use crate::arch::{CoreCounter, CpuPort, Habits, LandingPads, Ports, Text, TunedClock};
+use crate::arch::{CoreCounter, CpuPort, Habits, LandingPads, Ports, RtemsTimer, Text, TunedClock};
 
 const PRIVATE_PERIPHERALS: Range<u64> = 0xE000_0000..0xE010_0000;
 const MPU_REGISTERS: Range<u32> = 0xE000_ED90..0xE000_EDC8;
@@ -36,7 +36,7 @@ impl Ports for Arm {
         })
     }
 
-    fn rtems_bsp_with_timer(&self) -> Option<&'static str> {
+    fn rtems_timer(&self) -> Option<RtemsTimer> {
         None
     }
 

@@ -10,11 +10,10 @@ use object::Architecture;
 use super::patches::{Patches, Patching};
 use super::{
     Aggregates, Arch, Branch, CFlags, Calls, Convention, Debugging, Effect, Encoding, Fault,
-    Faults, Halted, Insight, Instructions, Objects, Places, ProcessTrap, Reference, Registers,
-    Reserving, Returned, RustFloats, RustTarget, Steps, Text, Tools, Unsupported, Values, x86_64,
+    Faults, Halted, Insight, Instructions, Objects, Places, Reference, Registers, Reserving,
+    Returned, RustFloats, RustTarget, Steps, Text, Tools, Unsupported, Values, x86_64,
 };
 use crate::abi::{Passing, Signature, TypeTable, Value};
-use crate::schema::TypeKind;
 
 #[derive(Clone, Debug)]
 pub struct Other(pub Architecture);
@@ -39,11 +38,10 @@ impl Arch for Other {
 
 impl Calls for Other {
     fn convention(&self) -> Convention {
-        let is_aarch64 = self.0 == Architecture::Aarch64;
         Convention {
             widest_alignment: 16,
-            long_double: is_aarch64.then_some(TypeKind::Float),
-            passes_vectors: is_aarch64,
+            long_double: None,
+            passes_vectors: false,
             aggregates: Aggregates::InWords,
             class_result: None,
             constructors_return_this: false,
@@ -140,10 +138,6 @@ impl Faults for Other {
             exits_through_device: false,
             process_trap: match self.0 {
                 Architecture::I386 if cfg!(target_arch = "x86_64") => Some(x86_64::TRAP),
-                Architecture::Aarch64 if cfg!(target_arch = "aarch64") => Some(ProcessTrap {
-                    instruction: &[0x00, 0x00, 0x20, 0xD4],
-                    advance: 0,
-                }),
                 _ => None,
             },
         }

@@ -1,14 +1,14 @@
 //! There is no port, so the firmware masks.
 
 use super::Other;
-use crate::arch::{CpuPort, Habits, LandingPads, Ports, Text};
+use crate::arch::{CpuPort, Habits, LandingPads, Ports, RtemsTimer, Text};
 
 impl Ports for Other {
     fn port(&self) -> Option<CpuPort> {
         None
     }
 
-    fn rtems_bsp_with_timer(&self) -> Option<&'static str> {
+    fn rtems_timer(&self) -> Option<RtemsTimer> {
         None
     }
 

@@ -1,7 +1,7 @@
 //! The port, which is for machine mode.
 
 use super::RiscV;
-use crate::arch::{CpuPort, Habits, LandingPads, Ports, Text, TunedClock};
+use crate::arch::{CpuPort, Habits, LandingPads, Ports, RtemsTimer, Text, TunedClock};
 
 impl Ports for RiscV {
     fn port(&self) -> Option<CpuPort> {
@@ -9,7 +9,7 @@ impl Ports for RiscV {
             masking_suffices: true,
             knows_own_number: true,
             has_csrs: true,
-            tuned_for: (!self.is_64).then_some(TunedClock::PairOfCsrs),
+            tuned_for: (!self.is_64).then_some(TunedClock::WideCsr),
             core_counter: None,
             has_atomics: false,
             privileged: &[],
@@ -18,7 +18,7 @@ impl Ports for RiscV {
         })
     }
 
-    fn rtems_bsp_with_timer(&self) -> Option<&'static str> {
+    fn rtems_timer(&self) -> Option<RtemsTimer> {
         None
     }
 

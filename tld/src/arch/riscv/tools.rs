@@ -21,7 +21,7 @@ impl Tools for RiscV {
             ]),
             float_abi: Vec::new(),
             clang_triple: Some(clang_triple),
-            reserves_floats: Reserving::Always,
+            reserves_floats: Reserving::Always { prefix: "f" },
             relaxation: Some((object::elf::R_RISCV_RELAX, "-mno-relax")),
         }
     }

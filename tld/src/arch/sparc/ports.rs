@@ -1,7 +1,7 @@
 //! The port, which is for supervisor mode.
 
 use super::Sparc;
-use crate::arch::{CpuPort, Habits, LandingPads, Ports, Text};
+use crate::arch::{CpuPort, Habits, LandingPads, Ports, RtemsTimer, Text};
 
 impl Ports for Sparc {
     fn port(&self) -> Option<CpuPort> {
@@ -19,9 +19,13 @@ impl Ports for Sparc {
         })
     }
 
-    fn rtems_bsp_with_timer(&self) -> Option<&'static str> {
-        // Every BSP for LEON3 and its successors has this, with or without a clock driver.
-        Some("LEON3_Cpu_Index")
+    fn rtems_timer(&self) -> Option<RtemsTimer> {
+        Some(RtemsTimer {
+            // Every BSP for LEON3 and its successors has this, with or without a clock driver.
+            symbol: "LEON3_Cpu_Index",
+            counts_down: true,
+            is_by_hand: true,
+        })
     }
 
     fn habits(&self, _: &[Text<'_>]) -> Habits {

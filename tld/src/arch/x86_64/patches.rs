@@ -55,6 +55,7 @@ impl Patching for X86_64 {
             offset,
             bytes,
             is_float: bytes == 16,
+            as_single: None,
         })
     }
 

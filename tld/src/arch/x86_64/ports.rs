@@ -4,14 +4,14 @@ use object::read::elf::SectionHeader;
 use object::{Object, elf};
 
 use super::X86_64;
-use crate::arch::{CpuPort, Habits, LandingPads, Ports, Text};
+use crate::arch::{CpuPort, Habits, LandingPads, Ports, RtemsTimer, Text};
 
 impl Ports for X86_64 {
     fn port(&self) -> Option<CpuPort> {
         None
     }
 
-    fn rtems_bsp_with_timer(&self) -> Option<&'static str> {
+    fn rtems_timer(&self) -> Option<RtemsTimer> {
         None
     }
 

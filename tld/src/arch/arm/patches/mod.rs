@@ -69,6 +69,7 @@ impl Patching for Arm {
             offset: 4 * word,
             bytes,
             is_float: word < 0,
+            as_single: None,
         })
     }
 

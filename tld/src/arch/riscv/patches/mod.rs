@@ -124,6 +124,7 @@ impl Patching for RiscV {
             offset: offset as i32,
             bytes,
             is_float,
+            as_single: None,
         })
     }
 

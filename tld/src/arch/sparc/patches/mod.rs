@@ -59,6 +59,7 @@ impl Patching for Sparc {
             offset: 4 * i32::from(word),
             bytes: 4,
             is_float: register >= 32,
+            as_single: None,
         })
     }
 

@@ -1,0 +1,1 @@
+../libc/string.c
