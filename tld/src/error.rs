@@ -93,6 +93,15 @@ impl Error {
         }
     }
 
+    pub(crate) fn in_source(self, source: &Arc<Source>, range: &Range<usize>) -> Self {
+        let (source, range) = (source.clone(), range.clone());
+        self.at(&Place { source, range })
+    }
+
+    pub(crate) fn has_suggestion(&self) -> bool {
+        (self.0.help.as_ref()).is_some_and(|help| help.starts_with("did you mean"))
+    }
+
     pub(crate) fn message(&self) -> &str {
         &self.0.message
     }

@@ -3,6 +3,7 @@
 pub mod call_sites;
 mod extras;
 mod locking;
+mod members;
 mod names;
 mod packed;
 mod titles;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use trace_buffer::format::record::Head;
 
 use self::call_sites::CallSites;
-pub use self::extras::Extras;
+pub use self::extras::{Capture, CaptureForm, Extras};
 pub use self::locking::Locking;
 pub use self::names::providers;
 use crate::select::{Level, Point};

@@ -41,6 +41,9 @@ fn assert_tells_the_truth(trace: &Path, console: &str) {
     let entry = |name| events.iter().find(|event| event["name"] == name).unwrap();
     let text = tld().arg("report").arg(trace).succeeds().stdout;
     assert!(text.contains(r#" "flight.log", (int) 00000103)"#), "{text}");
+    for bytes in [r#"[size]="all systems nominal"}"#, r#"[retval]="nominal"}"#] {
+        assert!(text.contains(bytes), "{text}");
+    }
     assert_eq!(entry("lfs_file_seek")["args"][2], -7);
     let calls = calls(&events);
     let allocated = calls

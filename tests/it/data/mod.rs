@@ -1,3 +1,5 @@
 //! What records hold besides arguments and results.
 
 mod callers;
+mod captures;
+mod random;

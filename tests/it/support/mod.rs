@@ -28,7 +28,7 @@ pub use command::{Outcome, Running, tld};
 pub use image::{Image, Run, calls, events};
 pub use program::Program;
 pub use random::{Random, agrees};
-pub use signatures::RandomProgram;
+pub use signatures::{PointerProgram, RandomProgram};
 pub use target::Target;
 pub use variant::Variant;
 

@@ -3,11 +3,14 @@
 //! Each function is called from another file, and from its own with values kept in registers
 //! across the call. The program prints a hash of every value that arrives or comes back.
 
+mod pointers;
+
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use serde_json::{Value, json};
 
+pub use self::pointers::PointerProgram;
 use super::Program;
 use super::random::{Random, agrees};
 
@@ -79,6 +82,14 @@ pub struct RandomProgram {
 
 impl RandomProgram {
     pub fn new(seed: u64, functions: usize) -> Self {
+        let mut program = Self::with_types(seed);
+        (0..functions).for_each(|index| program.add_function(index));
+        program.main += "  return 0;\n}\n";
+        program
+    }
+
+    /// It has no function yet, and its `main` is open.
+    fn with_types(seed: u64) -> Self {
         let mut program = Self {
             random: Random(seed),
             aggregates: Vec::new(),
@@ -91,8 +102,6 @@ impl RandomProgram {
             expected: Vec::new(),
         };
         (0..AGGREGATES).for_each(|_| program.add_aggregate());
-        (0..functions).for_each(|index| program.add_function(index));
-        program.main += "  return 0;\n}\n";
         program
     }
 

@@ -1,6 +1,6 @@
 //! Patches record each argument and result as the source has it, or as unknown.
 
-mod cpus;
+pub mod cpus;
 mod model;
 mod source;
 

@@ -52,11 +52,9 @@ pub fn find(path: &Path, image: &Image, load_bias: Option<u64>) -> Option<Vec<u8
     while events.records() < MAX_RECORDS
         && let Some(event) = events.next_event().ok()?
     {
-        let arguments = event
-            .record()
-            .into_iter()
-            .flat_map(|record| record.arguments());
-        arguments.for_each(|argument| argument.value.each_pointer(&mut |address, _| note(address)));
+        if let Some(record) = event.record() {
+            record.each_pointer(&mut |address, _| note(address));
+        }
     }
 
     let named = part_paths(&elf, &parts)

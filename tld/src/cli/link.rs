@@ -56,6 +56,8 @@ const FLAGS: &[(&str, &[Flag])] = &[
         long("table-rows", "ROWS", "Give each of the script's tables room for this many keys"),
         long("header", "FILE", "Take signatures that DWARF lacks from this header"),
         long("strings", "BYTES", "Record this much behind each `const char *`"),
+        long("capture", "FUNCTION(EXPRESSION, ...)", "Record what lies in memory, such as `*frame` or `data[length]`; FUNCTION:return(...) does at the return"),
+        long("capture-bytes", "BYTES", "Capture this much of each `data[length]`; 64 by default"),
         long("callers", "PATTERN", "Record where these functions are called from"),
     ]),
     ("The recorder", &[

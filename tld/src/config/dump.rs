@@ -38,6 +38,18 @@ impl Tracer {
                 writeln!(out, "{key} = {}", patterns.collect::<Vec<_>>().join(", "))?;
             }
         }
+        for list in &options.captures {
+            let expressions = list
+                .expressions
+                .iter()
+                .map(|it| &list.source.text[it.span.clone()]);
+            let (pattern, expressions) = (
+                list.pattern.value.as_str(),
+                Vec::from_iter(expressions).join(", "),
+            );
+            let point = if list.at_return { ":return" } else { "" };
+            writeln!(out, "capture = {pattern}{point}({expressions})")?;
+        }
         for define in &self.defines {
             writeln!(out, "define = {}", define.value)?;
         }

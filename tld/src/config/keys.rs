@@ -45,6 +45,8 @@ const KEYS: &[Key] = &[
     one(&["table-rows"], |to, given| given.place(&mut to.table_rows, number)),
     many(&["header"], |to, given| given.add(&mut to.headers, |given| given.value.c_lines())),
     one(&["strings"], |to, given| given.place(&mut to.strings, number)),
+    many(&["capture"], |to, given| given.add(&mut to.captures, |given| super::extras::captures(given.value))),
+    one(&["capture-bytes"], |to, given| given.place(&mut to.capture_bytes, number)),
     many(&["callers"], |to, given| given.add(&mut to.callers, selectors)),
     one(&["board"], |to, given| given.place(&mut to.board, board)),
     one(&["via"], |to, given| given.place(&mut to.via, |text| choice(text, WAYS))),

@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Generator, KernelDescription, Provider};
 use crate::error::{Placed, Warning};
+use crate::query::syntax::CaptureList;
 use crate::schema::Mode;
 use crate::select::{Levels, Pattern};
 
@@ -59,6 +61,9 @@ pub struct Options {
     pub strings: Option<Placed<u32>>,
     /// The functions whose entries say where they were called.
     pub callers: Vec<Selector>,
+    pub captures: Vec<Arc<CaptureList>>,
+    /// The most bytes that are captured of a counted array.
+    pub capture_bytes: Option<Placed<u32>>,
 
     pub board: Option<Placed<String>>,
     pub via: Option<Placed<Via>>,

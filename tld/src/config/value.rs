@@ -188,7 +188,7 @@ impl Text {
 
 /// Each character that is outside quotes, with how many brackets are open before it.
 fn outside_quotes(text: &str) -> impl Iterator<Item = (usize, char, usize)> {
-    let (mut quote, mut depth, mut previous) = (None, 0_usize, ' ');
+    let (mut quote, mut depth, mut angles, mut previous) = (None, 0_usize, 0_usize, ' ');
     let last = ['"', '\''].map(|quote| text.rfind(quote));
     text.char_indices().filter_map(move |(index, letter)| {
         let before = std::mem::replace(&mut previous, letter);
@@ -200,16 +200,19 @@ fn outside_quotes(text: &str) -> impl Iterator<Item = (usize, char, usize)> {
             // An apostrophe within a word is no quote.
             (None, '\'') if closes(1) && !before.is_alphanumeric() => quote = Some(letter),
             (None, _) => {
-                let open = depth;
+                let open = depth + angles;
                 match letter {
                     '(' | '[' | '{' => depth += 1,
+                    ')' | ']' | '}' => depth = depth.saturating_sub(1),
+                    // Inside other brackets these may be operators, as in `a->b`.
+                    _ if depth > 0 => {}
                     '<' if !["operator", "operator<"]
                         .iter()
                         .any(|name| text[..index].ends_with(name)) =>
                     {
-                        depth += 1
+                        angles += 1
                     }
-                    ')' | ']' | '}' | '>' => depth = depth.saturating_sub(1),
+                    '>' => angles = angles.saturating_sub(1),
                     _ => {}
                 }
                 return Some((index, letter, open));

@@ -13,6 +13,7 @@ mod blocks;
 pub mod builder;
 mod call_site;
 mod calls;
+mod captures;
 mod chunks;
 pub mod collector;
 mod coverage;
@@ -46,6 +47,7 @@ use std::path::Path;
 
 pub use call_site::CallSite;
 pub use calls::{Call, Calls, Pairing};
+pub use captures::{Contents, Held};
 pub use coverage::Coverage;
 pub use doubts::Doubts;
 pub use events::{Event, EventKind, Events};

@@ -2,6 +2,7 @@
 
 use trace_buffer::format::record;
 
+use super::captures::{take, text};
 use super::{Decoded, Jump, Trace, Value, word};
 use crate::schema::{Field, Probe, ProbeKind, Schema, TypeKind};
 use crate::select::Point;
@@ -24,7 +25,7 @@ impl Layouts {
             texts: (probe.fields(point).iter())
                 .map(|field| field.text)
                 .filter(|&most| most > 0)
-                .chain(probe.captures(point).map(|capture| capture.most))
+                .chain(probe.captures(point).iter().map(|capture| capture.most))
                 .collect(),
         };
         let both = |probe: &Probe| {
@@ -122,6 +123,7 @@ impl<'a> Record<'a> {
         let (trace, is_lost) = (self.trace, self.has_lost_result());
         let fields = self.probe.fields(self.point);
         let words = self.probe.value_words(self.point);
+        let captures = self.all_captures();
         let (mut values, mut texts) = self.bytes.split_at(words * 4);
         fields.iter().map(move |field| {
             let bytes;
@@ -130,28 +132,20 @@ impl<'a> Record<'a> {
                 && word(texts, 0, trace.schema.big_endian) == record::TEXT_UNREADABLE;
             let captured = match field.text {
                 0 => None,
-                _ => take_text(&mut texts, trace.schema.big_endian),
+                _ => text(
+                    take(&mut texts, trace.schema.big_endian),
+                    trace.schema.big_endian,
+                ),
             };
             Argument {
                 field,
-                value: Value::of_field(trace, field, bytes, is_lost),
+                value: Value::of_field(trace, field, bytes, is_lost, captures),
                 captured,
                 is_unreadable,
                 trace,
             }
         })
     }
-}
-
-fn take_text<'a>(texts: &mut &'a [u8], big_endian: bool) -> Option<Text<'a>> {
-    let header = word(texts, 0, big_endian);
-    let length = (header & record::TEXT_LENGTH) as usize;
-    let padded;
-    (padded, *texts) = texts[4..].split_at(length.next_multiple_of(4));
-    (header & record::TEXT_NULL == 0).then_some(Text {
-        bytes: &padded[..length],
-        cut: header & record::TEXT_CUT != 0,
-    })
 }
 
 impl<'a> Argument<'a> {

@@ -8,10 +8,12 @@ use std::collections::{HashMap, VecDeque};
 
 use trace_buffer::format::record;
 
+use super::captures::{Captures, take};
 use super::item::{Item, ItemKind, Jump};
 use super::joins::Hosts;
 use super::{Lane, word};
 use crate::schema::{Field, ProbeKind, Schema, Type, TypeKind};
+use crate::select::Point;
 
 /// How much is held back for a lane that has been interrupted between a jump and its target.
 const MAX_HELD_ITEMS: usize = 1 << 16;
@@ -289,22 +291,39 @@ impl<'t> TailCalls<'t> {
                 && own.kept == given.kept
                 && is_returned_alike(&schema.types[own.ty], &schema.types[given.ty])
         });
+        let null = match schema.big_endian {
+            true => record::TEXT_NULL.to_be_bytes(),
+            false => record::TEXT_NULL.to_le_bytes(),
+        };
         let has_text = |field: &Field| field.text > 0;
         if let Some(own) = own {
             let room = own.words() * 4;
             match shared {
                 Some((_, given)) if has_text(own) && has_text(given) => {
-                    values.extend(&current.values);
+                    let mut text = &current.values[room..];
+                    values.extend(&current.values[..room]);
+                    values.extend(take(&mut text, schema.big_endian));
                 }
                 Some(_) => values.extend(&current.values[..room]),
                 None => values.resize(room, 0),
             }
             if has_text(own) && values.len() == room {
-                values.extend(match schema.big_endian {
-                    true => record::TEXT_NULL.to_be_bytes(),
-                    false => record::TEXT_NULL.to_le_bytes(),
-                });
+                values.extend(null);
             }
+        }
+        // What was behind a pointer at the return is known only for the same string in the same result.
+        let theirs = callee.filter(|_| shared.is_some()).map(|code| {
+            Captures::new(
+                &schema.probes[record::probe(code)],
+                Point::Return,
+                &current.values,
+                schema.big_endian,
+            )
+        });
+        for capture in schema.probes[call.probe].captures(Point::Return) {
+            let mut all = theirs.unwrap_or_default().raw(schema.big_endian);
+            let same = all.find(|(other, _)| *other == capture && !capture.form.is_shown());
+            values.extend(same.map_or(&null[..], |(_, raw)| raw));
         }
         let kind = ItemKind::Record {
             code: record::exit(call.probe),

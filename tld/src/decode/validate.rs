@@ -4,10 +4,13 @@ use serde::Deserialize;
 use trace_buffer::format::{VERSION, frame, record};
 
 use crate::error::{Error, Result};
-use crate::schema::{Probe, Schema, Type, TypeId, TypeKind, Types};
+use crate::schema::{Capture, CaptureForm, Probe, Schema, Type, TypeId, TypeKind, Types};
 
 /// The most arguments of one probe.
 pub const MAX_ARGUMENTS: usize = 1024;
+
+/// The most captures of one probe.
+const MAX_CAPTURES: usize = 128;
 
 /// No value is longer than the frame that holds it.
 pub const MAX_VALUE_BYTES: u32 = frame::MAX_WORDS as u32 * 4;
@@ -79,14 +82,14 @@ fn check(schema: &mut Schema) -> Result<(), String> {
             extents.push(Extent::scalar(ty));
         }
     }
-    for (index, probe) in schema.probes.iter().enumerate() {
+    for (index, probe) in schema.probes.iter_mut().enumerate() {
         check_probe(probe, &schema.types, &extents)
             .map_err(|fault| format!("probe {index} {fault}"))?;
     }
     Ok(())
 }
 
-fn check_probe(probe: &Probe, types: &Types, extents: &[Extent]) -> Result<(), String> {
+fn check_probe(probe: &mut Probe, types: &Types, extents: &[Extent]) -> Result<(), String> {
     if probe.args.len() > MAX_ARGUMENTS {
         return Err(format!("has more than {MAX_ARGUMENTS} arguments"));
     }
@@ -103,11 +106,54 @@ fn check_probe(probe: &Probe, types: &Types, extents: &[Extent]) -> Result<(), S
             return Err(format!("has a value of more than {MAX_VALUE_BYTES} bytes"));
         }
     }
+    check_captures(&mut probe.extras.captures, parts, types, extents)?;
     let mut mapped = probe.alias.iter().flat_map(|alias| &alias.args);
     if mapped.any(|arg| arg.index >= probe.args.len()) {
         return Err("has an alias for an argument that is not there".into());
     }
     Ok(())
+}
+
+/// `value_parts` are those of the probe's arguments and result.
+fn check_captures(
+    captures: &mut [Capture],
+    value_parts: u64,
+    types: &Types,
+    extents: &[Extent],
+) -> Result<(), String> {
+    if captures.len() > MAX_CAPTURES {
+        return Err(format!("has more than {MAX_CAPTURES} captures"));
+    }
+    let mut parts = value_parts;
+    for capture in captures {
+        let Some(extent) = extents.get(capture.ty.0 as usize) else {
+            return Err(format!(
+                "captures type {}, which is not there",
+                capture.ty.0
+            ));
+        };
+        let is_integral =
+            types[capture.ty].is_number() && types[capture.ty].kind != TypeKind::Float;
+        let is_bit_field =
+            |(offset, width)| is_integral && offset < 8 && (1..=128).contains(&width);
+        if capture.most > MAX_VALUE_BYTES || !capture.bits.is_none_or(is_bit_field) {
+            return Err("has a capture of an impossible size".into());
+        }
+        let own = 1 + u64::from(capture.most) / BYTES_PER_PART;
+        if capture.form.is_shown() {
+            parts += extent.parts + own + name_parts(&capture.expression);
+        } else if value_parts * own > MAX_PROBE_PARTS {
+            // Every part of a value could claim to hold these contents.
+            capture.form = CaptureForm::Skipped;
+        }
+    }
+    match parts > 4 * MAX_PROBE_PARTS {
+        true => Err(format!(
+            "has captures of more than {} parts",
+            4 * MAX_PROBE_PARTS
+        )),
+        false => Ok(()),
+    }
 }
 
 fn name_parts(name: &str) -> u64 {

@@ -1,7 +1,8 @@
 //! Bytes and a type to a value.
 
-use super::{Trace, word};
-use crate::schema::{Field, Member, Type, TypeId, TypeKind, Variant};
+use super::captures::Captures;
+use super::{Contents, Text, Trace, word};
+use crate::schema::{Capture, CaptureForm, Field, Member, Type, TypeId, TypeKind, Variant};
 
 /// A recorded value, or a part of one.
 #[derive(Clone, Copy)]
@@ -12,6 +13,19 @@ pub struct Value<'a> {
     bytes: &'a [u8],
     bit_field: Option<BitField>,
     is_unknown: bool,
+    origin: Origin,
+    /// Where the contents of Rust's strings and slices are.
+    captures: Captures<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Passed,
+    Captured,
+    /// A captured array that is as long as the call said, whatever its type.
+    Counted {
+        is_cut: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +68,7 @@ impl<'a> Value<'a> {
         field: &Field,
         words: &'a [u8],
         is_lost: bool,
+        captures: Captures<'a>,
     ) -> Self {
         let schema = &trace.schema;
         let ty = &schema.types[field.ty];
@@ -72,13 +87,85 @@ impl<'a> Value<'a> {
             bytes,
             bit_field: None,
             is_unknown,
+            origin: Origin::Passed,
+            captures,
         }
+    }
+
+    pub(super) fn of_capture(trace: &'a Trace, capture: &Capture, found: Text<'a>) -> Self {
+        let bit_field = capture.bits.map(|(offset, width)| BitField {
+            offset: offset.into(),
+            width: width.into(),
+        });
+        let whole = Self {
+            ty: &trace.schema.types[capture.ty],
+            trace,
+            bytes: found.bytes,
+            bit_field: None,
+            is_unknown: false,
+            origin: Origin::Captured,
+            captures: Captures::default(),
+        };
+        let mut value = whole.part(capture.ty, 0, bit_field);
+        if capture.form == CaptureForm::Elements && value.element_type().is_some() {
+            value.origin = Origin::Counted { is_cut: found.cut };
+        }
+        value
+    }
+
+    pub fn is_captured(&self) -> bool {
+        self.origin != Origin::Passed
+    }
+
+    pub fn is_counted(&self) -> bool {
+        matches!(self.origin, Origin::Counted { .. })
+    }
+
+    /// What it holds, if it is a Rust string or byte slice and the record has that.
+    #[inline]
+    pub fn contents(&self) -> Option<Contents<'a>> {
+        self.captures.contents(self.trace, self.ty, self.bytes)
+    }
+
+    /// Whether values of its type do in some of its probe's records.
+    pub fn may_have_contents(&self) -> bool {
+        self.captures.has_holder(self.trace, self.ty)
+    }
+
+    /// If it is Rust's `char`. That of C has one byte.
+    #[inline]
+    pub fn character(&self) -> Option<char> {
+        let is_char = self.bytes.len() == 4 && self.ty.name == "char";
+        char::from_u32(is_char.then(|| self.bits() as u32)?)
+    }
+
+    /// If it is an array.
+    pub fn element_type(&self) -> Option<&'a Type> {
+        match self.ty.kind {
+            TypeKind::Array { element, .. } => Some(&self.trace.schema.types[element]),
+            _ => None,
+        }
+    }
+
+    /// Its fields in order, if it is a Rust tuple or tuple struct.
+    pub fn tuple(&self) -> Option<Vec<Value<'a>>> {
+        let numbered = self
+            .members()
+            .map(|(member, part)| Some((member.position()?, part)));
+        let mut fields = numbered
+            .collect::<Option<Vec<_>>>()
+            .filter(|it| !it.is_empty())?;
+        fields.sort_by_key(|(position, _)| *position);
+        Some(fields.into_iter().map(|(_, part)| part).collect())
     }
 
     /// Whether some of it was not recorded.
     #[inline]
     pub fn is_cut(&self) -> bool {
-        self.bytes.len() < self.needed_bytes() && !self.is_unknown
+        match self.origin {
+            Origin::Counted { is_cut } => is_cut,
+            _ => self.bytes.len() < self.needed_bytes() && !self.is_unknown,
+        }
     }
 
     #[inline]
@@ -272,6 +359,12 @@ impl<'a> Value<'a> {
             bytes: self.bytes.get(offset..).unwrap_or_default(),
             bit_field,
             is_unknown: self.is_unknown,
+            origin: if self.is_captured() {
+                Origin::Captured
+            } else {
+                Origin::Passed
+            },
+            captures: self.captures,
         };
         part.bytes = &part.bytes[..part.needed_bytes().min(part.bytes.len())];
         part

@@ -7,7 +7,9 @@ use super::View;
 use super::filter::Filter;
 use super::line::Line;
 use super::notes::Detail;
-use crate::decode::{Argument, CallSite, Decoded, Event, EventKind, Jump, Record, Trace, Value};
+use crate::decode::{
+    Argument, CallSite, Decoded, Event, EventKind, Held, Jump, Record, Text, Trace, Value,
+};
 use crate::schema::Probe;
 use crate::select::Point;
 
@@ -41,35 +43,19 @@ impl<'a> JsonLines<'a> {
     }
 
     fn record(&mut self, record: &Record<'_>) {
-        let line = &mut self.line;
         let is_exit = record.point == Point::Return;
-        line.put(&self.names[record.probe_index][usize::from(is_exit)]);
-        let (open, close) = match is_exit {
-            true if record.jump == Jump::Left => {
-                line.put(",\"ret\":null,\"tail\":true");
-                return;
-            }
-            true if record.probe.definition.unknown_signature => (",\"ret\":null", ""),
-            true if record.probe.ret.is_none() => return,
-            true => (",\"ret\":", ""),
-            false => (",\"args\":[", "]"),
-        };
-        let (mut has_text, mut has_cut) = (false, false);
-        line.put(open).list(record.arguments(), |line, argument| {
-            has_text |= argument.field.text > 0;
-            has_cut |= is_cut(&argument);
-            line.json_value(&argument.value);
-        });
-        line.put(close);
-        if has_text {
-            line.put(",\"strings\":[")
-                .list(record.arguments(), |line, argument| {
-                    match argument.captured {
-                        Some(text) => line.json_string(&String::from_utf8_lossy(text.bytes)),
-                        None => line.put("null"),
-                    };
-                });
-            line.put("]");
+        let line = self
+            .line
+            .put(&self.names[record.probe_index][usize::from(is_exit)]);
+        match is_exit {
+            true if record.jump == Jump::Left => _ = line.put(",\"ret\":null,\"tail\":true"),
+            true if record.probe.definition.unknown_signature => _ = line.put(",\"ret\":null"),
+            true if record.probe.ret.is_none() => {}
+            true => line.json_values(record, ",\"ret\":", ""),
+            false => line.json_values(record, ",\"args\":[", "]"),
+        }
+        if !record.probe.extras.captures.is_empty() {
+            line.json_captured(record);
         }
         if self.has_names {
             line.json_names(record);
@@ -77,20 +63,22 @@ impl<'a> JsonLines<'a> {
         if record.has_caller() {
             line.put(",\"caller\":").json_caller(record.caller());
         }
-        if has_cut {
-            let cut = record
-                .arguments()
-                .enumerate()
-                .filter(|(_, argument)| is_cut(argument));
-            line.put(",\"cut\":[")
-                .list(cut, |line, (index, _)| _ = line.integer(index));
-            line.put("]");
-        }
     }
+}
+
+/// The string that the record holds of a value, from C or from Rust.
+fn string<'a>(argument: &Argument<'a>) -> Option<Text<'a>> {
+    let from_rust = || argument.value.contents().filter(|it| it.is_string);
+    argument.captured.or_else(|| Some(from_rust()?.text))
 }
 
 fn is_cut(argument: &Argument<'_>) -> bool {
     argument.value.is_cut() || argument.captured.is_some_and(|text| text.cut)
+}
+
+fn has_cut_contents(value: &Value<'_>) -> bool {
+    value.contents().is_some_and(|it| it.text.cut)
+        || value.members().any(|(_, part)| has_cut_contents(&part))
 }
 
 fn names(probe: &Probe, file: Option<&str>, point: Point) -> String {
@@ -154,13 +142,77 @@ impl View for JsonLines<'_> {
 }
 
 impl Line {
+    #[inline]
+    fn json_values(&mut self, record: &Record<'_>, open: &str, close: &str) {
+        let has_captures = !record.probe.extras.captures.is_empty();
+        let is_cut = |it: &Argument<'_>| is_cut(it) || has_captures && has_cut_contents(&it.value);
+        let (mut has_text, mut has_cut) = (false, false);
+        self.put(open).list(record.arguments(), |line, argument| {
+            has_text |= argument.field.text > 0 || has_captures && string(&argument).is_some();
+            has_cut |= is_cut(&argument);
+            line.json_value(&argument.value);
+        });
+        self.put(close);
+        if has_text {
+            self.put(",\"strings\":[")
+                .list(record.arguments(), |line, argument| {
+                    match string(&argument) {
+                        Some(text) => line.json_text(text),
+                        None => line.put("null"),
+                    };
+                });
+            self.put("]");
+        }
+        if has_cut {
+            let cut = record
+                .arguments()
+                .enumerate()
+                .filter(|(_, argument)| is_cut(argument));
+            self.put(",\"cut\":[")
+                .list(cut, |line, (index, _)| _ = line.integer(index));
+            self.put("]");
+        }
+    }
+
+    fn json_text(&mut self, text: Text<'_>) -> &mut Self {
+        self.json_string(&String::from_utf8_lossy(text.bytes))
+    }
+
+    /// The keys `captured` and `captured_cut`, where they apply.
+    fn json_captured(&mut self, record: &Record<'_>) {
+        if record.captured().next().is_none() {
+            return;
+        }
+        self.put(",\"captured\":{")
+            .list(record.captured(), |line, (expression, held)| {
+                line.json_string(expression).put(":");
+                match held {
+                    Some(Held::Value(value)) => line.json_value(&value),
+                    Some(Held::Text(text)) => _ = line.json_text(text),
+                    None => _ = line.put("null"),
+                }
+            });
+        self.put("}");
+        let cut = record
+            .captured()
+            .filter(|(_, held)| held.is_some_and(|it| it.is_cut()));
+        let mut cut = cut.peekable();
+        if cut.peek().is_some() {
+            self.put(",\"captured_cut\":[")
+                .list(cut, |line, (expression, _)| {
+                    _ = line.json_string(expression)
+                });
+            self.put("]");
+        }
+    }
+
     /// The key `names`, if any of the record's pointers or handles has one.
     fn json_names(&mut self, record: &Record<'_>) {
         let mut names = BTreeMap::new();
+        record.each_pointer(&mut |address, pointer| {
+            names.extend(pointer.target_name().map(|name| (address, name.into())));
+        });
         for argument in record.arguments() {
-            argument.value.each_pointer(&mut |address, pointer| {
-                names.extend(pointer.target_name().map(|name| (address, name.into())));
-            });
             let handle = argument.value.kernel_name();
             names.extend(handle.map(|name| (argument.value.bits() as u64, name)));
         }
@@ -219,17 +271,33 @@ impl Line {
     }
 
     #[inline]
-    fn list<T>(&mut self, items: impl Iterator<Item = T>, mut put: impl FnMut(&mut Self, T)) {
-        for (index, item) in items.enumerate() {
-            if index > 0 {
-                self.put(",");
-            }
-            put(self, item);
-        }
+    fn list<T>(&mut self, items: impl Iterator<Item = T>, put: impl FnMut(&mut Self, T)) {
+        self.separated(items, ",", put);
     }
 
     fn json_value(&mut self, value: &Value<'_>) {
         match value.decode() {
+            _ if let Some(contents) = value.contents() => match contents.is_string {
+                true => self.json_text(contents.text),
+                false => {
+                    self.put("[")
+                        .list(contents.text.bytes.iter(), |line, byte| {
+                            _ = line.integer(*byte)
+                        });
+                    self.put("]")
+                }
+            },
+            Decoded::Unsigned(_) if let Some(character) = value.character() => {
+                self.json_string(character.encode_utf8(&mut [0; 4]))
+            }
+            Decoded::Bytes([]) if value.ty.name == "()" => self.put("[]"),
+            Decoded::Members
+                if value.ty.name.starts_with('(')
+                    && let Some(fields) = value.tuple() =>
+            {
+                self.put("[").list(fields.iter(), Self::json_value);
+                self.put("]")
+            }
             Decoded::Bool(truth) => self.put(if truth { "true" } else { "false" }),
             Decoded::Enum {
                 name: Some(name), ..

@@ -138,6 +138,32 @@ impl Line {
         self.put("\"")
     }
 
+    /// As Rust writes one.
+    pub fn character(&mut self, character: char) -> &mut Self {
+        self.put(if matches!(character, '\'' | '\\') {
+            "'\\"
+        } else {
+            "'"
+        });
+        self.visible(character);
+        self.put("'")
+    }
+
+    #[inline]
+    pub fn separated<T>(
+        &mut self,
+        items: impl Iterator<Item = T>,
+        separator: &str,
+        mut put: impl FnMut(&mut Self, T),
+    ) {
+        for (index, item) in items.enumerate() {
+            if index > 0 {
+                self.put(separator);
+            }
+            put(self, item);
+        }
+    }
+
     fn visible(&mut self, character: char) {
         match character {
             '\n' => self.put("\\n"),

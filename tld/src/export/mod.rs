@@ -1,5 +1,6 @@
 //! Views of a trace, for people and for other tools.
 
+mod captured;
 pub mod ctf;
 pub mod filter;
 pub mod findings;

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use super::captured::extras_as_text;
 use super::line::printable;
 use super::values::{field_name, marked_text, readable};
 use crate::decode::{Argument, Decoded, Jump, Record, Value};
@@ -106,6 +107,9 @@ pub fn event(id: u32, record: &Record<'_>) -> String {
             );
         }
     }
+    for (name, _) in extras_as_text(record) {
+        fields += &format!("        string {};\n", names.unique(&name));
+    }
     if record.jump == Jump::Left {
         fields += "        uint8_t _tail;\n";
     }
@@ -131,6 +135,9 @@ pub fn encode(record: &Record<'_>, out: &mut Vec<u8>) {
             out.extend(text_of(&argument).bytes().take_while(|&byte| byte != 0));
             out.push(0);
         }
+    }
+    for (_, text) in extras_as_text(record) {
+        out.extend(text.bytes().chain([0]));
     }
     out.extend((record.jump == Jump::Left).then_some(1));
 }
@@ -167,7 +174,7 @@ enum Shape {
 
 fn shape(value: &Value<'_>) -> Shape {
     match value.ty.kind {
-        _ if value.is_unknown() => Shape::Text,
+        _ if value.is_unknown() || value.may_have_contents() => Shape::Text,
         _ if value.bytes().is_empty() => Shape::Absent,
         TypeKind::Struct(_) | TypeKind::Union(_) => Shape::Members,
         TypeKind::Array { .. } | TypeKind::Complex { .. } => Shape::Elements,

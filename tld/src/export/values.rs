@@ -1,7 +1,7 @@
 //! Values and calls as people read them.
 
 use super::line::Line;
-use crate::decode::{Argument, CallSite, Decoded, Jump, Record, Text, Value};
+use crate::decode::{Argument, Decoded, Jump, Record, Text, Value};
 use crate::schema::{Probe, TypeKind};
 use crate::select::Point;
 
@@ -77,16 +77,6 @@ impl Line {
         self.extras(exit)
     }
 
-    /// What follows a record's own values.
-    #[inline]
-    pub fn extras(&mut self, record: &Record<'_>) -> &mut Self {
-        if record.has_caller() {
-            self.put(" from ")
-                .name(&CallSite::describe(record.caller()));
-        }
-        self
-    }
-
     /// A listing shows a string after its pointer. Other views show only the string.
     #[inline]
     pub fn argument(&mut self, argument: &Argument<'_>, style: Style) -> &mut Self {
@@ -101,8 +91,7 @@ impl Line {
         if style != Style::Readable {
             self.value(&argument.value, style).put(" ");
         }
-        self.quoted(text.bytes)
-            .put(if text.cut { "..." } else { "" })
+        self.text(text)
     }
 
     #[inline]
@@ -138,7 +127,24 @@ impl Line {
     }
 
     fn decoded(&mut self, value: &Value<'_>, style: Style) -> &mut Self {
+        if let Some(contents) = value.contents() {
+            return self.contents(contents);
+        }
         match value.decode() {
+            Decoded::Unsigned(_) if let Some(character) = value.character() => {
+                self.character(character)
+            }
+            Decoded::Bytes([]) if value.ty.name == "()" => self.put("()"),
+            Decoded::Elements if self.captured_bytes(value).is_some() => self,
+            Decoded::Members if let Some(fields) = value.tuple() => {
+                // A tuple's type has no name but those of its fields.
+                let name = value.ty.name.split(['(', '<']).next().unwrap_or_default();
+                let fields = fields.into_iter().map(|part| ("", part));
+                self.name(name)
+                    .put("(")
+                    .parts(fields, value.is_cut(), style)
+                    .put(")")
+            }
             Decoded::Bool(truth) => self.display(truth),
             Decoded::Enum {
                 name: Some(name), ..

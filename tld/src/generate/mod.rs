@@ -1,6 +1,7 @@
 //! A plan to C or Rust text.
 
 pub mod c_types;
+mod captures;
 mod custom;
 mod kernel;
 mod patches;

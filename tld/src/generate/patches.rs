@@ -8,15 +8,18 @@ use minijinja::{Value, context};
 use trace_buffer::control::setting;
 use trace_buffer::format::record;
 
-use super::script;
 use super::templates::render;
 use super::thunks::assembly_context;
+use super::{captures, script};
 use crate::arch::patches::Event;
 use crate::error::Result;
 use crate::patch::{Probed, Recording};
 use crate::plan::Plan;
 use crate::program::Program;
 use crate::target::Target;
+
+/// How many calls can keep something for their returns at once: on a board, and with a ring for each thread.
+const OPEN_CALLS: [usize; 2] = [32, 4096];
 
 pub fn recording(plan: &Plan, target: &Target) -> Result<Recording> {
     let (starts_armed, hooks) = (plan.starts_armed(), script::hooks(plan));
@@ -25,6 +28,7 @@ pub fn recording(plan: &Plan, target: &Target) -> Result<Recording> {
         is_trigger: plan.settings[probe] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
         is_scripted: hooks.contains_key(&probe),
         has_captures: !plan.schema.probes[probe].extras.captures.is_empty(),
+        remembers: plan.captures.remembers(probe),
     };
     let may_tune = plan
         .port
@@ -47,12 +51,17 @@ pub(super) fn describe(plan: &Plan, target: &Target) -> Result<Option<Value>> {
     let starts = recording.recipes.iter().scan(0, |next, recipe| {
         Some(std::mem::replace(next, *next + 1 + recipe.steps.len()))
     });
+    let (scripted, (captures, kept_words)) = (script::scripted(plan), captures::patched(plan));
+    let kept_words = kept_words.max(scripted.as_ref().and_then(|it| it.kept_words));
+    let count = OPEN_CALLS[usize::from(plan.schema.rings.cpus == 0)];
     Ok(Some(context! {
+        captures,
+        open_calls => kept_words.map(|words| context! { count, words }),
         kinds => Serde(&kinds),
         starts => starts.collect::<Vec<_>>(),
         recipe_shift => Event::RECIPE_SHIFT,
         has_triggers => recording.recipes.iter().any(|recipe| recipe.probed.is_trigger),
-        scripted => Serde(script::scripted(plan)),
+        scripted => Serde(scripted),
         first_code => record::FIRST_PROBE,
         tail_call_code => record::TAIL_CALL,
         tail_call_flag => Event::TAIL_CALL,

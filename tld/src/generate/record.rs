@@ -6,6 +6,7 @@ use trace_buffer::ring::inline_words;
 
 use crate::plan::Plan;
 use crate::schema::{Field, TypeKind};
+use crate::select::Point;
 
 /// The most values that `tld_write0` and its kin take.
 pub const REGISTER_WORDS: usize = 6;
@@ -21,6 +22,9 @@ pub struct Record {
     texts: Vec<Text>,
     /// The variables that stand for objects of the kernel.
     handles: Vec<String>,
+    has_captures: bool,
+    /// For an exit whose captures start from the arguments, how to store those again.
+    entry: Option<Box<Record>>,
 }
 
 #[derive(Serialize)]
@@ -99,10 +103,22 @@ impl Record {
             });
             words += 1;
         }
+        let is_exit = record::is_exit(code);
+        let capture_words = probe.capture_words(if is_exit { Point::Return } else { Point::Entry });
+        let entry = (is_exit && plan.captures.remembers(record::probe(code))).then(|| {
+            let arguments: Vec<_> = (0..probe.args.len()).map(|it| format!("a{it}")).collect();
+            Self::new(
+                plan,
+                record::entry(record::probe(code)),
+                &probe.args,
+                &arguments,
+            )
+            .into()
+        });
         let is_short =
             record::HEADER_WORDS + words <= inline_words(plan.schema.pointer_size.into());
         let are_words = words <= REGISTER_WORDS && values.iter().all(|value| value.cast.is_some());
-        let route = match texts.is_empty() {
+        let route = match texts.is_empty() && capture_words == 0 {
             true if are_words => Route::Words,
             true if is_short && plan.port.inlines => Route::Inline,
             _ => Route::Stack,
@@ -116,7 +132,9 @@ impl Record {
             code,
             route,
             words,
-            most_words: words + text_words,
+            most_words: words + text_words + capture_words,
+            has_captures: capture_words > 0,
+            entry,
             values,
             texts,
         }

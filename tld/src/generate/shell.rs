@@ -111,7 +111,7 @@ fn extra_fields(probe: &Probe, point: Point) -> impl Iterator<Item = CField> {
         form,
     };
     let caller = (probe.records_caller(point)).then(|| field("caller", 4, 0, "TLD_NUMBER"));
-    let captures = probe.captures(point);
+    let captures = probe.captures(point).iter();
     (caller.into_iter())
         .chain(captures.map(move |it| field(&it.expression, 0, it.most, "TLD_BYTES")))
 }

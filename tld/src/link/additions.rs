@@ -79,7 +79,10 @@ impl<'a> Additions<'a> {
 
     /// Whether the linked image has to go through [`Self::complete`].
     pub fn awaits_addresses(&self) -> bool {
-        self.patches.is_some() || self.plan.kernel.is_some() || call_sites::are_recorded(&self.plan)
+        self.patches.is_some()
+            || self.plan.kernel.is_some()
+            || call_sites::are_recorded(&self.plan)
+            || !self.plan.captures.variables.is_empty()
     }
 
     /// Writes into `output` what depends on its addresses. `with_symbols` is the same link, or one
@@ -110,6 +113,7 @@ impl<'a> Additions<'a> {
                 bytes[at..at + old.len()].copy_from_slice(&new);
             }
         }
+        super::variables::fill_table(plan, &linked, &mut bytes, &self.target.cpu);
         scratch::write(output, bytes).map(|()| true)
     }
 

@@ -24,6 +24,7 @@ mod rustc;
 mod scratch;
 mod scripts;
 mod stale_addresses;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -24,6 +24,8 @@ pub struct Probed {
     pub is_trigger: bool,
     pub is_scripted: bool,
     pub has_captures: bool,
+    /// Its return captures from its arguments, which it keeps whether or not it is recorded.
+    pub remembers: bool,
 }
 
 /// What the templates are told.

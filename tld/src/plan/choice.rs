@@ -30,6 +30,8 @@ pub struct Chosen {
     /// The signature that each patched function's probe has.
     pub patched: HashMap<FunctionId, Option<Signature>>,
     pub probes: Vec<Probe>,
+    /// The function of each probe.
+    pub defined: HashMap<usize, Function>,
     /// Every function that the patterns match, traced or not, as a probe without arguments.
     pub matched: Vec<(FunctionId, Probe)>,
     pub routes: Routes,

@@ -5,12 +5,15 @@ use trace_buffer::ring::longest_record;
 
 use crate::abi::TypeTable;
 use crate::error::{Error, Placed, Result};
-use crate::schema::{Field, Probe, Rings, TypeId, TypeKind};
+use crate::schema::{Capture, Field, Probe, Rings, TypeId, TypeKind};
 
 /// Values beyond this are cut, since a shim copies them to its stack and holds off interrupts.
 const MAX_VALUE_WORDS: usize = 128;
 /// The same goes for strings.
 const MAX_STRING_BYTES: u32 = 1024;
+
+/// A capture has a word for its length, and room for any number.
+const LEAST_CAPTURE_WORDS: usize = 3;
 
 /// A value that is recorded whole.
 pub fn field(name: &str, ty: TypeId, types: &TypeTable) -> Field {
@@ -42,12 +45,22 @@ pub fn fit(
     }
     let room = longest_record(rings.block_words as usize) - record::HEADER_WORDS;
     let room = room - usize::from(probe.extras.has_caller);
-    for fields in [&mut probe.args[..], probe.ret.as_mut_slice()] {
-        let used = cut_largest(fields, room.min(MAX_VALUE_WORDS));
+    for (fields, at_return) in [
+        (&mut probe.args[..], false),
+        (probe.ret.as_mut_slice(), true),
+    ] {
+        let captures = probe.extras.captures.iter_mut();
+        let captures: Vec<_> = captures.filter(|it| it.at_return == at_return).collect();
+        let Some(for_values) = room.checked_sub(LEAST_CAPTURE_WORDS * captures.len()) else {
+            let message = format!("the captures of `{}` do not fit in a record", probe.name);
+            return Err(Error::new(message).help("capture less, or raise --buffer-size"));
+        };
+        let mut used = cut_largest(fields, for_values.min(MAX_VALUE_WORDS));
         let is_text = |field: &&mut Field| {
             field.kept > 0 && types[field.ty].kind == TypeKind::Pointer { text: true }
         };
         let texts: Vec<_> = fields.iter_mut().filter(is_text).collect();
+        used += cut_captures(captures, strings.map_or(0, |_| texts.len()), room - used);
         // Each string has a word for its length.
         let share = ((room - used) / texts.len().max(1)).saturating_sub(1) as u32 * 4;
         for field in texts {
@@ -55,6 +68,18 @@ pub fn fit(
         }
     }
     Ok(())
+}
+
+/// Shares `room` words with so many `strings`, so that small captures stay whole. Returns the words used.
+fn cut_captures(mut captures: Vec<&mut Capture>, strings: usize, room: usize) -> usize {
+    captures.sort_by_key(|capture| capture.most);
+    let mut left = room;
+    for (after, capture) in (0..captures.len()).rev().zip(captures) {
+        let share = (left / (after + 1 + strings)).max(LEAST_CAPTURE_WORDS);
+        capture.most = capture.most.clamp(1, 4 * (share as u32 - 1));
+        left -= 1 + capture.most.div_ceil(4) as usize;
+    }
+    room - left
 }
 
 /// Shares `room` words among the fields, so that small ones stay whole. Returns the words used.

@@ -3,6 +3,7 @@
 mod absence;
 mod account;
 mod candidates;
+pub mod captures;
 mod choice;
 mod cpp_names;
 mod examiner;
@@ -41,6 +42,7 @@ use trace_buffer::control::{Phase, setting};
 use trace_buffer::format::{self, record};
 
 pub use self::account::{Account, EarlyShim};
+use self::captures::Captures;
 pub use self::choice::choose;
 pub use self::gap::{Extent, Gap};
 pub use self::hooks::Argument as HookArgument;
@@ -93,6 +95,7 @@ pub struct Plan {
     pub routes: Routes,
     pub thunks: Vec<Thunk>,
     pub account: Account,
+    pub captures: Captures,
     pub script: Option<PlannedScript>,
     pub warnings: Vec<Warning>,
 }
@@ -141,11 +144,19 @@ impl Plan {
             )));
         }
         extras::add_callers(tracer, program, &mut probes)?;
+        let defined = (program, &chosen.defined);
+        let mut captures = Captures::new(
+            tracer,
+            defined,
+            &mut probes,
+            &mut types,
+            &mut statics.warnings,
+        )?;
         let mut settings = settings(options, &probes)?;
         let mut script = PlannedScript::new(
-            (tracer, program),
-            &probes,
-            &types,
+            (tracer, defined),
+            (&probes, &types),
+            &mut captures,
             target.system,
             &mut settings,
         )?;
@@ -194,6 +205,7 @@ impl Plan {
                 kernel: target.kernel.as_deref().map(Kernel::summary),
             },
             schema_room: 0,
+            captures,
             script,
             types,
             functions,

@@ -9,6 +9,7 @@ use crate::abi::TypeTable;
 use crate::error::Result;
 use crate::patch::{Reach, Survey};
 use crate::program::{Binding, Described, Located, Program, Startup, Transfer};
+use crate::select::Point;
 
 /// One address, with all the wanted functions that are there.
 pub struct Offer<'w> {
@@ -125,7 +126,12 @@ impl<'w> Offers<'w> {
             *loses.entry(jump.from).or_default() |= !is_traced(jump.to);
         }
         for (value, offer) in &mut self.all {
-            offer.loses_tail = loses.get(value) == Some(&true);
+            // No patch is there when a tail call returns, to read memory.
+            let reads_at_return =
+                (offer.functions.iter()).any(|each| each.captured == Some(Point::Return));
+            offer.loses_tail = loses
+                .get(value)
+                .is_some_and(|&loses| loses || reads_at_return);
         }
     }
 }

@@ -101,6 +101,8 @@ impl Patcher<'_> {
             has_exit,
             hooked: [false; 2],
         });
+        let function = offer.functions[0].candidate.function.clone();
+        chosen.defined.insert(chosen.probes.len(), function);
         chosen.probes.push(probe);
         Ok(())
     }

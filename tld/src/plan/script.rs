@@ -6,15 +6,16 @@ use trace_buffer::control::setting;
 use trace_buffer::format::record;
 use trace_buffer::ring::longest_record;
 
+use super::captures::{Accesses, Captures, Defined, Reading};
 use super::choice::Chosen;
 use super::selection::Names;
 use crate::abi::TypeTable;
 use crate::config::{Generator, Options, Selector, Tracer};
 use crate::error::{Error, Result};
 use crate::os::Scheduler;
-use crate::program::Program;
 use crate::query::arithmetic::Integer;
 use crate::query::layout::{MAX_TEXT, lay_out};
+use crate::query::paths::Unreadable;
 use crate::query::script::{Builtin, Clause, Item, Print, Script, Type};
 use crate::query::syntax::{Span, Syntax, error_at};
 use crate::query::{Image, check};
@@ -43,6 +44,8 @@ const ON_THE_HOST: &str = "`tld query` can do this over a full trace";
 
 pub struct PlannedScript {
     pub script: Script,
+    /// How the target makes each of the script's.
+    pub readings: Vec<Reading>,
     /// What the schema says of it.
     pub linked: schema::Script,
     /// The size of the tables.
@@ -58,9 +61,9 @@ pub struct PlannedScript {
 impl PlannedScript {
     /// Checks the script against the probes of the image, which must all be there.
     pub fn new(
-        (tracer, program): (&Tracer, &Program),
-        probes: &[Probe],
-        types: &TypeTable,
+        (tracer, defined @ (program, _)): (&Tracer, Defined<'_>),
+        (probes, types): (&[Probe], &TypeTable),
+        captures: &mut Captures,
         system: System,
         settings: &mut [u8],
     ) -> Result<Option<Self>> {
@@ -73,7 +76,10 @@ impl PlannedScript {
             );
             return Err(error.help("leave out the generator, or the script"));
         }
-        let mut planned = Self::check(syntax, &tracer.options, probes, types, system)?;
+        let mut planned = captures.access(defined, probes, types, |memory| {
+            memory.source = Some(syntax.source.clone());
+            Self::check(syntax, &tracer.options, memory, system)
+        })?;
         planned.is_shown = READERS.iter().any(|symbol| program.references(symbol));
         planned.is_drained = program.references_any("__tld_drain");
         planned.silence(&tracer.options, probes, settings);
@@ -83,10 +89,10 @@ impl PlannedScript {
     fn check(
         syntax: &Syntax,
         options: &Options,
-        probes: &[Probe],
-        types: &TypeTable,
+        memory: &mut Accesses<'_, '_, '_>,
         system: System,
     ) -> Result<Self> {
+        let (probes, types) = (memory.probes, memory.types);
         let strings = options.strings.as_ref().map(|strings| strings.value);
         let image = Image {
             probes,
@@ -96,7 +102,12 @@ impl PlannedScript {
                 .unwrap_or(LONGEST_TEXT)
                 .min(MAX_TEXT),
         };
-        let script = check(syntax, image)?;
+        let script = check(syntax, image, memory)?;
+        let readings =
+            (script.readings.iter()).map(|it| memory.reading(it.site, &it.path, it.as_text));
+        let readings = readings
+            .collect::<Result<_, _>>()
+            .map_err(Unreadable::into_error)?;
         for clause in &script.clauses {
             refuse_what_cannot_run(&script, clause, image, system)?;
         }
@@ -142,6 +153,7 @@ impl PlannedScript {
                 tables,
             },
             script,
+            readings,
             words,
             is_shown: false,
             is_drained: false,

@@ -204,6 +204,7 @@ impl<'a> Shimmer<'a> {
             {
                 chosen.account.add(candidate.id, gap);
             }
+            (chosen.defined).insert(function.probe, candidate.function.clone());
             chosen.probes.push(probe);
             chosen.functions.push(function);
             traced.push(wanted);
@@ -244,7 +245,13 @@ impl<'a> Shimmer<'a> {
             (passing.integer_results, passing.float_results) = (0, 0);
         }
         let records_caller = wanted.unsigned.extras.has_caller;
-        let body = bodies.choose(symbol, &signature, passing, types, records_caller);
+        let body = bodies.choose(
+            symbol,
+            &signature,
+            passing,
+            types,
+            records_caller || wanted.captured.is_some(),
+        );
         // Where `--wrap` cannot be used, references are redirected one by one.
         let (entry, real) =
             if program.wrapped_by_user.contains(symbol) && function.version.is_none() {

@@ -15,7 +15,7 @@ use crate::mangling::Mangled;
 use crate::program::Program;
 use crate::query::spellings;
 use crate::schema::{DEFAULT_PROVIDER, Definition, Probe, ProbeKind};
-use crate::select::Level;
+use crate::select::{Level, Point};
 
 /// A function that the patterns match.
 pub struct Wanted<'a> {
@@ -24,6 +24,8 @@ pub struct Wanted<'a> {
     pub unsigned: Probe,
     /// The selector that spells its name out, if one does.
     pub named_by: Option<&'a Selector>,
+    /// The later end of its calls at which something is captured.
+    pub captured: Option<Point>,
 }
 
 impl Wanted<'_> {
@@ -129,6 +131,21 @@ pub fn select<'a>(
         }
     }
 
+    let mut captured = BTreeMap::new();
+    for (at_return, point) in [(false, Point::Entry), (true, Point::Return)] {
+        for list in options
+            .captures
+            .iter()
+            .filter(|it| it.at_return == at_return)
+        {
+            captured.extend(
+                names
+                    .select(&list.pattern.value)
+                    .into_iter()
+                    .map(|it| (it, point)),
+            );
+        }
+    }
     let callers = options.callers.iter();
     let callers: Vec<_> = callers
         .flat_map(|it| names.select(&it.pattern.value))
@@ -145,6 +162,7 @@ pub fn select<'a>(
                 candidate,
                 unsigned: probe.clone(),
                 named_by: named_by[index],
+                captured: captured.get(&index).copied(),
             });
         }
     }

@@ -14,6 +14,7 @@ use std::path::Path;
 pub use self::code::{Assumptions, Code, Hazard, Routine, Site, Startup};
 pub use self::dwarf::{Described, Located, Refusal, Signatures, Transfer, pointed_to_signatures};
 pub use self::dwarf::{Layouts, Shape, StructLayout};
+pub use self::dwarf::{Scope, Shapes, TypeShape, Variable, variable_addresses};
 pub use self::dwarf::{part_paths, source_places};
 use self::elf::Symbols;
 pub use self::elf::{Binding, Function, Input, ObjectFile, method_behind};

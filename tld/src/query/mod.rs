@@ -11,9 +11,10 @@ mod check;
 pub mod host;
 pub mod layout;
 mod parse;
+pub mod paths;
 pub mod printf;
 pub mod script;
 pub mod syntax;
 
 pub use check::{Image, check, spellings};
-pub use parse::parse;
+pub use parse::{parse, parse_captures};

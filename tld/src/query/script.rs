@@ -6,6 +6,7 @@ use std::sync::Arc;
 use trace_buffer::table::{Column, Shape, Statistic};
 
 use super::arithmetic::{Binary, Integer, Unary};
+use super::paths::Path;
 use super::printf::Piece;
 use super::syntax::Span;
 use crate::error::{Source, Warning};
@@ -20,6 +21,7 @@ pub struct Script {
     pub clauses: Vec<Clause>,
     pub tables: Vec<Table>,
     pub prints: Vec<Print>,
+    pub readings: Vec<Reading>,
     /// It calls `start()`, so nothing is recorded or printed until then.
     pub waits: bool,
     pub warnings: Vec<Warning>,
@@ -68,6 +70,26 @@ pub enum Slot {
     Argument(usize),
     Caller,
     Result,
+    /// One of the script's readings.
+    Memory(usize),
+    /// Something in memory that cannot be had at this site. No checked clause has one.
+    Unknown,
+}
+
+/// Something that a clause reads in the program's memory, at one of its sites.
+#[derive(Debug)]
+pub struct Reading {
+    pub site: Site,
+    pub path: Path,
+    /// It is a string that is wanted, and its address that stands for it.
+    pub as_text: bool,
+}
+
+impl Input {
+    pub fn is_in_memory(&self) -> bool {
+        let mut slots = self.slots.iter();
+        slots.any(|slot| matches!(slot, Some(Slot::Memory(_))))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::arithmetic::{Binary, Integer, Unary};
-use crate::error::{Error, Place, Source};
+use crate::error::{Error, Placed, Source};
 use crate::select::Pattern;
 
 /// It is no reserved word: a variable or an argument of this name comes first.
@@ -15,10 +15,7 @@ pub type Span = Range<usize>;
 
 /// An error that points at `span`.
 pub fn error_at(source: &Arc<Source>, span: &Span, message: impl Into<String>) -> Error {
-    Error::new(message).at(&Place {
-        source: source.clone(),
-        range: span.clone(),
-    })
+    Error::new(message).in_source(source, span)
 }
 
 #[derive(Debug)]
@@ -67,6 +64,13 @@ pub enum Form {
     Name(String, Vec<Expression>),
     /// `args.name`
     Parameter(String),
+    /// `a.b` or `a->b`, and where the member's name is.
+    Member(Operand, String, Span),
+    /// `*a`
+    Follow(Operand),
+    /// `a[b]`, where `a` is more than a name.
+    Index(Operand, Operand),
+    PointerCast(PointerType, Operand),
     Call(String, Vec<Expression>),
     Cast(Integer, Operand),
     CastToText(Operand),
@@ -86,13 +90,33 @@ pub enum Form {
     },
 }
 
+/// `struct frame *`
+#[derive(Clone, Debug)]
+pub struct PointerType {
+    /// Its words, but for qualifiers.
+    pub name: String,
+    pub pointers: usize,
+    pub span: Span,
+}
+
+/// What one `--capture` asks for.
+#[derive(Debug)]
+pub struct CaptureList {
+    pub source: Arc<Source>,
+    pub pattern: Placed<Pattern>,
+    pub at_return: bool,
+    pub expressions: Vec<Expression>,
+}
+
 impl Form {
     pub fn operands(&self) -> Vec<&Expression> {
         match self {
             Self::Number(..) | Self::Text(_) | Self::Parameter(_) => Vec::new(),
             Self::Name(_, list) | Self::Call(_, list) => list.iter().collect(),
             Self::Cast(_, a) | Self::CastToText(a) | Self::SizeOf(a) | Self::Unary(_, a) => vec![a],
+            Self::Member(a, ..) | Self::Follow(a) | Self::PointerCast(_, a) => vec![a],
             Self::Binary(_, a, b)
+            | Self::Index(a, b)
             | Self::Both(a, b)
             | Self::Either(a, b)
             | Self::Sequence(a, b)

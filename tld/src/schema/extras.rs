@@ -14,6 +14,7 @@ pub struct Extras {
     /// Its entries have a word that [`super::CallSites`] explains.
     #[serde(skip_serializing_if = "is_default")]
     pub has_caller: bool,
+    /// Those of its entry come first.
     #[serde(skip_serializing_if = "is_default")]
     pub captures: Vec<Capture>,
 }
@@ -28,13 +29,12 @@ pub struct Capture {
     #[serde(default, skip_serializing_if = "is_default")]
     pub at_return: bool,
     pub form: CaptureForm,
-    /// Of the value, or of each element.
     #[serde(rename = "type")]
     pub ty: TypeId,
     /// A bit-field's offset in its first byte, and its width.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub bits: Option<(u32, u32)>,
-    /// The most bytes that a record holds of it. With none, only the target's script reads it.
+    pub bits: Option<(u8, u8)>,
+    /// The most bytes that a record holds of it.
     pub most: u32,
 }
 
@@ -42,34 +42,54 @@ pub struct Capture {
 #[serde(rename_all = "lowercase")]
 pub enum CaptureForm {
     Value,
-    /// As many as the call says.
+    /// As many of an array's elements as the call says.
     Elements,
     /// A string, up to its zero.
     Text,
-    /// What a Rust string or slice among the values holds, after the address of that.
-    Contents,
+    /// A copy of a Rust string that is among the record's values, and then what that holds.
+    String,
+    /// The same for a slice of bytes.
+    Slice,
+    /// Readers pass over it.
+    #[serde(other)]
+    Skipped,
+}
+
+impl CaptureForm {
+    /// Whether the user has asked for it by an expression.
+    pub fn is_shown(self) -> bool {
+        matches!(self, Self::Value | Self::Elements | Self::Text)
+    }
 }
 
 impl Probe {
     /// The words of a record that come before its strings.
+    #[inline]
     pub fn value_words(&self, point: Point) -> usize {
         let own: usize = self.fields(point).iter().map(Field::words).sum();
         own + usize::from(self.records_caller(point))
     }
 
+    #[inline]
     pub fn records_caller(&self, point: Point) -> bool {
         self.extras.has_caller && point == Point::Entry
     }
 
     /// Those that a record at `point` holds, in order.
-    pub fn captures(&self, point: Point) -> impl Iterator<Item = &Capture> {
-        let all = self.extras.captures.iter();
-        all.filter(move |capture| capture.most > 0 && capture.at_return == (point == Point::Return))
+    #[inline]
+    pub fn captures(&self, point: Point) -> &[Capture] {
+        let all = &self.extras.captures;
+        let (at_entry, at_return) = all.split_at(all.partition_point(|capture| !capture.at_return));
+        if point == Point::Return {
+            at_return
+        } else {
+            at_entry
+        }
     }
 
     /// The most words that those take.
     pub fn capture_words(&self, point: Point) -> usize {
         let words = |capture: &Capture| 1 + capture.most.div_ceil(4) as usize;
-        self.captures(point).map(words).sum()
+        self.captures(point).iter().map(words).sum()
     }
 }

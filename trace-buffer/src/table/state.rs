@@ -19,6 +19,8 @@ pub const BUSY: u32 = 2;
 pub const EXITED: u32 = 4;
 /// Flag: a string was longer than the script reads.
 pub const CUT: u32 = 8;
+/// Flag: a value in memory could not be read.
+pub const UNREAD: u32 = 16;
 
 impl Shape<'_> {
     /// The room that a row takes on a target, where a word before it is zero if it is free.

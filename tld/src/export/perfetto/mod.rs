@@ -16,6 +16,7 @@ use self::packets::{Packets, Track};
 use self::proto::{Annotation, Datum, TrackEvent};
 use self::schedule::KernelTracks;
 use super::View;
+use super::captured::extras_as_text;
 use super::filter::Filter;
 use super::line::Line;
 use super::notes::describe_gap;
@@ -117,7 +118,15 @@ fn arguments(record: &Record<'_>) -> Vec<Annotation> {
         }
     });
     let tail = (record.jump == Jump::Left).then(|| named("tail call", Datum::Bool(true)));
-    annotations.chain(tail).collect()
+    // The same expression may be captured at both ends of a slice.
+    let end = if record.point == Point::Return {
+        " at return"
+    } else {
+        ""
+    };
+    let extras = extras_as_text(record).into_iter();
+    let extras = extras.map(|(name, text)| named(&(name + end), Datum::Text(text)));
+    annotations.chain(extras).chain(tail).collect()
 }
 
 fn named(name: &str, datum: Datum) -> Annotation {
@@ -130,6 +139,9 @@ fn named(name: &str, datum: Datum) -> Annotation {
 
 fn annotation(name: Option<String>, value: &Value<'_>) -> Annotation {
     let datum = match value.decode() {
+        _ if value.contents().is_some() || value.character().is_some() => {
+            Some(Datum::Text(readable(value)))
+        }
         Decoded::Bool(truth) => Some(Datum::Bool(truth)),
         Decoded::Enum {
             name: Some(name), ..

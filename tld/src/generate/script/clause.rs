@@ -26,6 +26,7 @@ pub struct Body {
 pub fn render(plan: &PlannedScript, clause: &Clause, is_begin: bool) -> Body {
     let mut writer = Writer {
         plan,
+        clause,
         is_begin,
         declarations: Vec::new(),
         lines: Vec::new(),
@@ -53,7 +54,7 @@ pub fn render(plan: &PlannedScript, clause: &Clause, is_begin: bool) -> Body {
     }
 }
 
-fn wrap(ty: Integer, value: String) -> String {
+pub fn wrap(ty: Integer, value: String) -> String {
     match ty.bits {
         64 => value,
         bits => format!("tld_{}{bits}({value})", if ty.signed { 's' } else { 'u' }),
@@ -64,7 +65,7 @@ fn sign(ty: Integer) -> &'static str {
     if ty.signed { "signed" } else { "unsigned" }
 }
 
-fn binary(operator: Binary, ty: Integer, a: &str, b: &str) -> String {
+pub fn binary(operator: Binary, ty: Integer, a: &str, b: &str) -> String {
     let sign = sign(ty);
     let plain = || format!("({a} {} {b})", operator.symbol());
     match operator {
@@ -98,6 +99,7 @@ fn builtin(builtin: Builtin) -> &'static str {
 
 struct Writer<'a> {
     plan: &'a PlannedScript,
+    clause: &'a Clause,
     is_begin: bool,
     declarations: Vec<String>,
     lines: Vec<String>,
@@ -295,6 +297,9 @@ impl<'a> Writer<'a> {
     fn number(&mut self, number: &Number) -> String {
         let expression = match number {
             Number::Constant(value) => format!("UINT64_C({})", *value as u64),
+            Number::Input(index) if self.clause.inputs[*index].is_in_memory() => {
+                self.keep(&format!("tld_read(event, input{index})"))
+            }
             Number::Input(index) => format!("input{index}"),
             Number::Builtin(which) => builtin(*which).into(),
             Number::Read(row) => {
@@ -366,7 +371,11 @@ impl<'a> Writer<'a> {
             Text::Input(index) => {
                 let copy = self.declare("char {}[TLD_LONGEST_TEXT + 1];");
                 let text = self.declare("const char *{};");
-                self.line(format!("{text} = tld_string(event, {copy}, text{index});"));
+                let from = match self.clause.inputs[*index].is_in_memory() {
+                    true => format!("(const char *)(uintptr_t)tld_read(event, input{index})"),
+                    false => format!("text{index}"),
+                };
+                self.line(format!("{text} = tld_string(event, {copy}, {from});"));
                 text
             }
             Text::At(..) => unreachable!("the plan refuses computed addresses"),

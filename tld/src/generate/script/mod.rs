@@ -10,13 +10,14 @@ use minijinja::{Value, context};
 use serde::Serialize;
 use trace_buffer::table::state;
 
+pub use self::clause::{binary, wrap};
 pub use self::patches::scripted;
 use super::templates::c_string;
 use crate::error::Place;
 use crate::plan::Plan;
 use crate::plan::script::PlannedScript;
 use crate::query::layout::site_number;
-use crate::query::script::{Builtin, Clause, NULL_TEXT, Slot};
+use crate::query::script::{Builtin, Clause, Input, NULL_TEXT, Slot};
 use crate::schema::TypeKind;
 use crate::select::Point;
 
@@ -35,6 +36,8 @@ struct Site {
     number: usize,
     observes: bool,
     is_timed: bool,
+    /// Whether it reads memory, for which it needs the values as a record has them.
+    reads: bool,
     calls: Vec<String>,
 }
 
@@ -43,16 +46,17 @@ fn observes(clause: &Clause) -> bool {
     builtins.any(|(builtin, _)| *builtin != Builtin::Duration)
 }
 
+/// An input in memory is given as the function that reads it, and then only if it is used.
+fn takes_text(input: &Input) -> bool {
+    input.as_text.is_some() && !input.is_in_memory()
+}
+
 /// A call of a clause's function. `given` has the number and the string of each input that is there.
 fn call(name: &str, clause: &Clause, given: impl Iterator<Item = Option<[String; 2]>>) -> String {
     let mut arguments = vec!["&event".to_owned()];
     for (input, given) in clause.inputs.iter().zip(given) {
         let given = given.unwrap_or_else(|| ["0".into(), "NULL".into()]);
-        arguments.extend(
-            given
-                .into_iter()
-                .take(1 + usize::from(input.as_text.is_some())),
-        );
+        arguments.extend(given.into_iter().take(1 + usize::from(takes_text(input))));
     }
     format!("{name}({})", arguments.join(", "))
 }
@@ -75,6 +79,10 @@ pub fn hooks(plan: &Plan) -> BTreeMap<usize, Hooks> {
                     let variable = match slot? {
                         Slot::Argument(index) => format!("a{index}"),
                         Slot::Result => "result".into(),
+                        Slot::Memory(number) => {
+                            return Some([format!("tld_reading_{number}"), "NULL".into()]);
+                        }
+                        Slot::Unknown => return None,
                         Slot::Caller => {
                             return Some([
                                 format!("tld_join({}, caller)", site.probe),
@@ -103,10 +111,12 @@ pub fn hooks(plan: &Plan) -> BTreeMap<usize, Hooks> {
                 number: site_number(site.probe, site.point),
                 observes: false,
                 is_timed: false,
+                reads: false,
                 calls: Vec::new(),
             });
             hook.observes |= observes(clause);
             hook.is_timed |= is_return && clause.uses(Builtin::Duration);
+            hook.reads |= clause.inputs.iter().any(Input::is_in_memory);
             hook.calls.push(call);
         }
     }
@@ -114,7 +124,7 @@ pub fn hooks(plan: &Plan) -> BTreeMap<usize, Hooks> {
 }
 
 /// The `script` of `script/script.c.j2`.
-pub fn describe(plan: &PlannedScript, big_endian: bool) -> Value {
+pub fn describe(plan: &PlannedScript) -> Value {
     let (script, linked) = (&plan.script, &plan.linked);
     let (mut functions, mut begin) = (Vec::new(), Vec::new());
     for (number, clause) in script.clauses.iter().enumerate() {
@@ -148,7 +158,6 @@ pub fn describe(plan: &PlannedScript, big_endian: bool) -> Value {
     });
     context! {
         name => &linked.name,
-        big_endian,
         words => plan.words,
         is_shown => plan.is_shown,
         is_drained => plan.is_drained,
@@ -166,6 +175,7 @@ pub fn describe(plan: &PlannedScript, big_endian: bool) -> Value {
             busy => state::BUSY,
             exited => state::EXITED,
             cut => state::CUT,
+            unread => state::UNREAD,
         },
     }
 }
@@ -173,13 +183,13 @@ pub fn describe(plan: &PlannedScript, big_endian: bool) -> Value {
 fn function(plan: &PlannedScript, clause: &Clause, name: String, is_begin: bool) -> Value {
     let mut parameters = Vec::new();
     for (index, input) in clause.inputs.iter().enumerate() {
-        parameters.push(format!("uint64_t input{index}"));
-        parameters.extend(
-            input
-                .as_text
-                .iter()
-                .map(|_| format!("const char *text{index}")),
-        );
+        let ty = if input.is_in_memory() {
+            "tld_reading *"
+        } else {
+            "uint64_t "
+        };
+        parameters.push(format!("{ty}input{index}"));
+        parameters.extend(takes_text(input).then(|| format!("const char *text{index}")));
     }
     let place = Place {
         source: plan.script.source.clone(),

@@ -11,16 +11,11 @@ use crate::query::script::Slot;
 use crate::schema::{Field, Probe, TypeKind};
 use crate::select::Point;
 
-/// How many calls can wait at once for a clause at their return: on a board, and with a ring for
-/// each thread.
-const OPEN_CALLS: [usize; 2] = [32, 4096];
-
 #[derive(Serialize)]
 pub struct Scripted {
     functions: Vec<Function>,
-    open_calls: usize,
-    /// The most that one of those calls keeps.
-    kept_words: usize,
+    /// The most that a call keeps for a clause at its return, if any has to.
+    pub kept_words: Option<usize>,
     kept_texts: usize,
 }
 
@@ -58,6 +53,14 @@ pub fn scripted(plan: &Plan) -> Option<Scripted> {
         for (index, site) in clause.sites.iter().enumerate() {
             let is_return = site.point == Point::Return;
             let slots = clause.slots(index).flatten();
+            let readings = plan
+                .script
+                .as_ref()
+                .map(|planned| &planned.script.readings)?;
+            let slots = slots.filter(|slot| match *slot {
+                Slot::Memory(number) => readings[number].path.reads(&|root| root != Slot::Result),
+                _ => true,
+            });
             used.entry((site.probe, is_return))
                 .or_default()
                 .extend(slots);
@@ -82,8 +85,7 @@ pub fn scripted(plan: &Plan) -> Option<Scripted> {
         });
         let kept_words = at_return.last().map_or(0, |&slot| match slot {
             Slot::Argument(number) => probe.args[..=number].iter().map(Field::words).sum(),
-            Slot::Caller => probe.value_words(Point::Entry),
-            Slot::Result => 0,
+            _ => probe.value_words(Point::Entry),
         });
         Some(Function {
             probe: index,
@@ -97,10 +99,9 @@ pub fn scripted(plan: &Plan) -> Option<Scripted> {
         })
     });
     let functions: Vec<_> = functions.collect();
-    let remembers = functions.iter().any(|function| function.remembers);
+    let remembering = functions.iter().filter(|function| function.remembers);
     Some(Scripted {
-        open_calls: usize::from(remembers) * OPEN_CALLS[usize::from(plan.schema.rings.cpus == 0)],
-        kept_words: functions.iter().map(|function| function.kept_words).max()?,
+        kept_words: remembering.map(|function| function.kept_words).max(),
         kept_texts: functions
             .iter()
             .map(|function| function.hooks.kept_texts.len())
@@ -113,6 +114,7 @@ fn variable(plan: &Plan, probe: &Probe, slot: Slot) -> Option<Variable> {
     let (name, before) = match slot {
         Slot::Argument(number) => (format!("a{number}"), &probe.args[..number]),
         Slot::Result => ("result".into(), &[][..]),
+        Slot::Memory(_) | Slot::Unknown => return None,
         Slot::Caller => {
             return Some(Variable {
                 name: "caller".into(),

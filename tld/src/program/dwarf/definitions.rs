@@ -98,7 +98,7 @@ impl Program {
     }
 
     /// Keeps for each entry the subprogram at its address: that of its name, if there are several.
-    fn find_in<'d>(
+    pub(super) fn find_in<'d>(
         &self,
         debug: &'d Debug<'d>,
         unit: usize,

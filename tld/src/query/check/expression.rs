@@ -90,7 +90,13 @@ impl Checker<'_> {
                 Text::Literal(text.as_slice().into()),
                 text.len() as u32,
             )),
-            Form::Name(name, keys) => self.name(name, keys, span),
+            Form::Name(name, keys) if !self.is_path(expression) => self.name(name, keys, span),
+            Form::Name(..) | Form::Member(..) | Form::Follow(_) | Form::Index(..) => {
+                self.path(expression, false)
+            }
+            Form::PointerCast(..) => Err(self
+                .error(span, "this cast leads nowhere")
+                .help("follow it with `*`, `->` or `[ ]`, or read text with `(string)`")),
             Form::Parameter(name) => self.parameter(name, span),
             Form::Call(name, arguments) => self.call(name, arguments, span),
             Form::Cast(to, operand) => self.cast(*to, operand),
@@ -126,7 +132,11 @@ impl Checker<'_> {
     }
 
     fn cast_to_text(&mut self, operand: &Expression, span: &Span) -> Result<Typed> {
-        let text = match self.expression(operand)? {
+        let typed = match self.is_path(operand) || matches!(operand.form, Form::PointerCast(..)) {
+            true => self.path(operand, true)?,
+            false => self.expression(operand)?,
+        };
+        let text = match typed {
             text @ (Typed::Text(..) | Typed::Number(_, Type::Caller)) => return Ok(text),
             Typed::Number(Number::Input(index), _) => {
                 let input = &mut self.clause.inputs[index];

@@ -1,18 +1,24 @@
 //! A syntax tree and the probes of an image to a checked script.
 
 mod expression;
+mod memory;
 mod names;
 mod sites;
 mod statement;
 mod tables;
 
+use std::collections::HashMap;
+
+pub(super) use self::names::{parameter_slot, reserved_slot};
 pub use self::sites::spellings;
 pub(super) use self::tables::AGGREGATIONS;
 use self::tables::Tables;
-use super::script::{Clause, Print, Script, Statement};
+use super::paths::Memory;
+use super::script::{Clause, Print, Reading, Script, Statement};
 use super::syntax::{self, Span, Syntax, error_at};
 use crate::error::{Error, Result, Warning};
 use crate::schema::{Probe, Types};
+use crate::select::Point;
 
 /// After so many, more warnings tell a reader nothing new.
 const MAX_WARNINGS: usize = 20;
@@ -26,7 +32,7 @@ pub struct Image<'a> {
     pub longest_text: u32,
 }
 
-pub fn check(syntax: &Syntax, image: Image<'_>) -> Result<Script> {
+pub fn check(syntax: &Syntax, image: Image<'_>, memory: &mut dyn Memory) -> Result<Script> {
     let sites = syntax.clauses.iter();
     let sites = sites.map(|clause| sites::find(syntax, clause, image.probes));
     let sites = sites.collect::<Result<Vec<_>>>()?;
@@ -39,6 +45,9 @@ pub fn check(syntax: &Syntax, image: Image<'_>) -> Result<Script> {
         let mut checker = Checker {
             syntax,
             image,
+            memory,
+            readings: Vec::new(),
+            reading_numbers: HashMap::new(),
             tables: &mut tables,
             clause: Clause::default(),
             clause_number: 0,
@@ -70,6 +79,7 @@ pub fn check(syntax: &Syntax, image: Image<'_>) -> Result<Script> {
             clauses,
             tables: before,
             prints: checker.prints,
+            readings: checker.readings,
             waits: checker.waits,
             warnings: checker.warnings,
         });
@@ -79,6 +89,10 @@ pub fn check(syntax: &Syntax, image: Image<'_>) -> Result<Script> {
 struct Checker<'a> {
     syntax: &'a Syntax,
     image: Image<'a>,
+    memory: &'a mut dyn Memory,
+    readings: Vec<Reading>,
+    /// By probe, point, spelling, and whether a string is wanted.
+    reading_numbers: HashMap<(usize, Point, String, bool), usize>,
     tables: &'a mut Tables,
     /// The clause that is being checked.
     clause: Clause,

@@ -50,7 +50,7 @@ fn parameters(probe: &Probe) -> impl Iterator<Item = (&str, usize)> {
     aliased.chain(own.map(|(index, arg)| (arg.name.as_str(), index)))
 }
 
-fn named(probe: &Probe, site: Site, wanted: &str) -> Option<Slot> {
+pub fn parameter_slot(probe: &Probe, site: Site, wanted: &str) -> Option<Slot> {
     let mut found = parameters(probe).filter(|&(name, _)| name == wanted);
     let (_, index) = if site.aliased {
         found.next()?
@@ -69,6 +69,12 @@ fn numbered(probe: &Probe, site: Site, number: usize) -> Option<Slot> {
     index.map(Slot::Argument).or_else(otherwise)
 }
 
+/// What `retval` or `arg0` is at a site, if `name` is one of those.
+pub fn reserved_slot(probe: &Probe, site: Site, name: &str) -> Option<Option<Slot>> {
+    let numbered = argument_number(name).map(|number| numbered(probe, site, number));
+    numbered.or((name == "retval").then(|| result(site)))
+}
+
 fn result(site: Site) -> Option<Slot> {
     (site.point == Point::Return).then_some(Slot::Result)
 }
@@ -78,7 +84,7 @@ impl Slot {
         match self {
             Self::Argument(index) => probe.args.get(index),
             Self::Result => probe.ret.as_ref(),
-            Self::Caller => None,
+            Self::Caller | Self::Memory(_) | Self::Unknown => None,
         }
     }
 }
@@ -116,7 +122,7 @@ impl<'a> Checker<'a> {
                 Typed::integer(Number::Constant(0), Integer::S64)
             }));
         }
-        if let Some(input) = self.input(span, |probe, site| named(probe, site, name))? {
+        if let Some(input) = self.input(span, |probe, site| parameter_slot(probe, site, name))? {
             return Ok(input);
         }
         let found = self.enumerators().find(|each| each.name == name);
@@ -153,7 +159,7 @@ impl<'a> Checker<'a> {
 
     /// `args.name`
     pub(super) fn parameter(&mut self, name: &str, span: &Span) -> Result<Typed> {
-        let input = self.input(span, |probe, site| named(probe, site, name))?;
+        let input = self.input(span, |probe, site| parameter_slot(probe, site, name))?;
         input.ok_or_else(|| {
             let message = format!("no probe of this clause has an argument `{name}`");
             let error = self
@@ -169,7 +175,7 @@ impl<'a> Checker<'a> {
         sites.map(move |&site| (&probes[site.probe], site))
     }
 
-    fn parameter_names(&self) -> impl Iterator<Item = &'a str> {
+    fn parameter_names(&self) -> impl Iterator<Item = &str> {
         let all = self.sites().flat_map(|(probe, _)| parameters(probe));
         all.map(|(name, _)| name).filter(|name| !name.is_empty())
     }
@@ -181,7 +187,15 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn unknown(&self, name: &str, span: &Span) -> Error {
+    /// Whether a name is an argument, the result, the caller or an enumerator.
+    pub(super) fn is_value(&self, name: &str) -> bool {
+        is_reserved(name)
+            || name == CALLER
+            || self.parameter_names().any(|own| own == name)
+            || self.enumerators().any(|each| each.name == name)
+    }
+
+    pub(super) fn unknown(&self, name: &str, span: &Span) -> Error {
         let mut known: Vec<&str> = reserved_names().chain([CALLER]).collect();
         known.extend(self.parameter_names());
         known.extend(self.enumerators().map(|each| each.name.as_str()));
@@ -252,7 +266,8 @@ impl<'a> Checker<'a> {
     pub(super) fn drop_unknown_sites(&mut self) {
         let is_unknown_at = |input: &Input, index: usize, probe: &Probe| {
             let slot = input.slots[index];
-            let is_missing = slot.is_none() && probe.definition.unknown_signature;
+            let is_missing =
+                slot.map_or(probe.definition.unknown_signature, |it| it == Slot::Unknown);
             (slot.and_then(|slot| slot.field(probe))).map_or(is_missing, |field| field.unknown)
         };
         let unknown = self.sites().enumerate().map(|(index, (probe, _))| {
@@ -293,7 +308,7 @@ impl<'a> Checker<'a> {
             let help = "keep a `sum()` and a `count()`, which can be read";
             return Err(self.error(span, message).help(help));
         }
-        let has_it = |(probe, site)| named(probe, site, name).is_some();
+        let has_it = |(probe, site)| parameter_slot(probe, site, name).is_some();
         if keys.is_empty() && !self.clause.sites.is_empty() && self.sites().all(has_it) {
             let warning = self.error(span, format!("the variable `{name}` hides an argument"));
             let help = format!("rename it, or write `args.{name}` for the argument");

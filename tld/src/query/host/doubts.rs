@@ -12,6 +12,7 @@ pub(super) struct Doubts {
     pub without_entry: u64,
     pub without_result: u64,
     pub unreadable_texts: Cell<u64>,
+    pub unread: Cell<u64>,
     pub cut_texts: Cell<u64>,
     pub lacks_priorities: Cell<bool>,
 }
@@ -52,6 +53,12 @@ impl Doubts {
             "string",
             "the trace lacks {}, shown by address instead",
             "link with --strings BYTES to capture `const char *` arguments",
+        );
+        tell(
+            self.unread.get(),
+            "value",
+            "took 0 for {} that the trace does not hold",
+            "a pointer was null or unreadable, or an index lay beyond what was captured",
         );
         tell(
             self.cut_texts.get(),

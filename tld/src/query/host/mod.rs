@@ -1,6 +1,7 @@
 //! Runs scripts over traces, and prints what they find.
 
 mod callers;
+mod captured;
 mod conversion;
 mod doubts;
 mod machine;

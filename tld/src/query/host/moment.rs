@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use super::captured::{Captured, Route};
 use super::doubts::Doubts;
 use super::machine::Firing;
-use crate::decode::{Argument, Call, Context, Decoded, Record, Trace};
-use crate::query::script::{Builtin, Slot};
+use crate::decode::{Argument, Call, Context, Decoded, Held, Record, Text, Trace, Value};
+use crate::query::script::{Builtin, Reading, Script, Slot};
 use crate::schema::{Field, Probe, Schema, TypeKind};
 
 /// Where a clause finds one of its inputs.
@@ -14,6 +15,8 @@ pub(super) struct Input {
     slot: Slot,
     /// Most inputs are whole words, and reading those needs no decoding.
     words: Option<Words>,
+    /// For one in memory.
+    route: Option<Route>,
 }
 
 /// An integer or pointer, by the indices of its words in a record.
@@ -25,10 +28,28 @@ enum Words {
 }
 
 impl Input {
-    pub fn new(slot: Slot, probe: &Probe, schema: &Schema) -> Self {
-        let at = match slot {
-            Slot::Argument(index) => probe.args.iter().take(index).map(Field::words).sum(),
-            Slot::Result | Slot::Caller => 0,
+    pub fn new(slot: Slot, probe: &Probe, script: &Script, schema: &Schema) -> Option<Self> {
+        let (at, route) = match slot {
+            Slot::Argument(index) => (probe.args.iter().take(index).map(Field::words).sum(), None),
+            Slot::Memory(number) => {
+                let (
+                    Reading {
+                        site,
+                        path,
+                        as_text,
+                    },
+                    source,
+                ) = (&script.readings[number], &script.source);
+                (
+                    0,
+                    Some(
+                        Captured { schema, source }
+                            .route(*site, path, *as_text)
+                            .ok()?,
+                    ),
+                )
+            }
+            Slot::Result | Slot::Caller | Slot::Unknown => (0, None),
         };
         let words = slot.field(probe).and_then(|field| {
             let ty = &schema.types[field.ty];
@@ -48,7 +69,12 @@ impl Input {
                 _ => None,
             }
         });
-        Self { slot, words }
+        Some(Self { slot, words, route })
+    }
+
+    pub fn needs_entry(&self) -> bool {
+        matches!(self.slot, Slot::Argument(_) | Slot::Caller)
+            || self.route.as_ref().is_some_and(Route::needs_entry)
     }
 }
 
@@ -106,21 +132,49 @@ impl<'a> Moment<'a> {
         record.arguments().nth(match input.slot {
             Slot::Argument(index) => index,
             Slot::Result => 0,
-            Slot::Caller => return None,
+            _ => return None,
         })
+    }
+
+    /// What the trace has of an input, if that is one in memory.
+    fn in_memory(&self, input: usize) -> Option<Option<Held<'a>>> {
+        let (route, record) = (
+            self.inputs.get(input)?.as_ref()?.route.as_ref()?,
+            self.record?,
+        );
+        Some(route.follow(&self.call.map_or(*record, Call::entry), record))
     }
 }
 
 /// An argument as a script sees it.
 #[inline]
 pub(super) fn as_s64(argument: &Argument<'_>) -> i64 {
-    match argument.value.decode() {
+    number_of(&argument.value).unwrap_or(0)
+}
+
+#[inline]
+pub(super) fn number_of(value: &Value<'_>) -> Option<i64> {
+    Some(match value.decode() {
         Decoded::Signed(number) | Decoded::Enum { number, .. } => number as i64,
         Decoded::Unsigned(number) => number as i64,
         Decoded::Pointer(address) => address as i64,
         Decoded::Bool(truth) => truth.into(),
         Decoded::Float(number) => number as i64,
-        _ => 0,
+        _ => return None,
+    })
+}
+
+/// The string in an array of characters, or one that was captured as such.
+fn text_of(held: Held<'_>) -> Option<Text<'_>> {
+    match held {
+        Held::Text(text) => Some(text),
+        Held::Value(array) => {
+            let bytes = array
+                .element_type()
+                .and(array.bytes().split(|&byte| byte == 0).next())?;
+            let cut = array.is_cut() && bytes.len() == array.bytes().len();
+            Some(Text { bytes, cut })
+        }
     }
 }
 
@@ -164,6 +218,18 @@ impl Firing for Moment<'_> {
             Some(Words::Wide { low, high }) => {
                 i64::from(record.word(high)) << 32 | i64::from(record.word(low))
             }
+            None if let Some(held) = self.in_memory(index) => {
+                let number = held.and_then(|held| match held {
+                    // It stands for the address of a string, and only has to differ from null.
+                    _ if text_of(held).is_some() => Some(1),
+                    Held::Value(value) => number_of(&value),
+                    Held::Text(_) => None,
+                });
+                self.doubts
+                    .unread
+                    .update(|count| count + u64::from(number.is_none()));
+                number.unwrap_or(0)
+            }
             None if input.slot == Slot::Caller => {
                 let word = record.caller().and(record.caller_word());
                 (record.probe_index as i64) << 32 | i64::from(word.unwrap_or(0))
@@ -178,6 +244,7 @@ impl Firing for Moment<'_> {
         let entry = self.call.map(Call::entry);
         let records = entry.iter().chain(self.record);
         let captured = match input {
+            Some(input) if let Some(held) = self.in_memory(input) => held.and_then(text_of),
             Some(input) => self.argument(input).and_then(|argument| argument.captured),
             None => records
                 .flat_map(Record::arguments)

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use trace_buffer::table::{Kind, state};
 
+use super::captured::Trusted;
 use super::doubts::Doubts;
 use super::machine::Machine;
 use super::moment::{Moment, as_s64};
@@ -41,7 +42,7 @@ pub fn linked_script(schema: &Schema, linked: &schema::Script) -> Result<Script>
         types: &schema.types,
         longest_text: linked.longest_text.min(layout::MAX_TEXT),
     };
-    let script = parse(source).and_then(|syntax| check(&syntax, image));
+    let script = parse(source).and_then(|syntax| check(&syntax, image, &mut Trusted));
     let script = script.map_err(|_| unusable())?;
     let fits =
         lay_out(&script, linked.rows).0 == linked.tables && prints.len() == script.prints.len();
@@ -172,6 +173,12 @@ impl<'a> Recorded<'a> {
             self.warn(
                 "the tables were saved in the middle of an event",
                 "a row that it was changing may be wrong",
+            );
+        }
+        if flags & state::UNREAD != 0 {
+            self.warn(
+                "the script took 0 for some values that it could not read",
+                "a pointer was null, or led to memory that may not be read",
             );
         }
         if flags & state::CUT != 0 {

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::rc::Rc;
 
+use super::captured::Captured;
 use super::doubts::Doubts;
 use super::machine::Machine;
 use super::moment::{Input, Moment, Name};
@@ -28,12 +29,17 @@ pub fn check_for(syntax: &Syntax, schema: &Schema) -> Result<Script> {
     let probes = prints.and_then(|first| schema.probes.get(..first));
     let probes = probes.unwrap_or(&schema.probes);
     let fields = probes.iter().flat_map(|p| p.args.iter().chain(&p.ret));
+    let captures = probes.iter().flat_map(|probe| &probe.extras.captures);
     let image = Image {
         probes,
         types: &schema.types,
-        longest_text: fields.map(|field| field.text).fold(LONGEST_TEXT, u32::max),
+        longest_text: (fields
+            .map(|field| field.text)
+            .chain(captures.map(|it| it.most)))
+        .fold(LONGEST_TEXT, u32::max),
     };
-    check(syntax, image)
+    let source = &syntax.source;
+    check(syntax, image, &mut Captured { schema, source })
 }
 
 /// A clause at one of its sites.
@@ -76,15 +82,15 @@ impl<'a> Replay<'a> {
             for (index, site) in clause.sites.iter().enumerate() {
                 let is_return = site.point == Point::Return;
                 let slots: Vec<_> = clause.slots(index).collect();
-                let reads_arguments = slots
-                    .iter()
-                    .any(|s| matches!(s, Some(Slot::Argument(_) | Slot::Caller)));
+                let probe = &probes[site.probe];
+                let input =
+                    |slot: &Option<Slot>| Input::new((*slot)?, probe, script, &trace.schema);
+                let inputs: Vec<_> = slots.iter().map(input).collect();
+                let reads_arguments = inputs.iter().flatten().any(Input::needs_entry);
                 let needs_entry = is_return && (reads_arguments || clause.uses(Builtin::Duration));
                 if needs_entry {
                     calls.get_or_insert_with(|| Calls::new(trace));
                 }
-                let probe = &probes[site.probe];
-                let input = |slot: Option<Slot>| Some(Input::new(slot?, probe, &trace.schema));
                 bindings[site.probe][usize::from(is_return)].push(Binding {
                     clause,
                     probe: probe
@@ -92,7 +98,7 @@ impl<'a> Replay<'a> {
                         .as_bytes()
                         .into(),
                     needs_result: slots.contains(&Some(Slot::Result)) && probe.ret.is_some(),
-                    inputs: slots.into_iter().map(input).collect(),
+                    inputs,
                     needs_entry,
                 });
             }

@@ -21,7 +21,7 @@ const PRECEDENCE: [&[Binary]; 8] = {
     ]
 };
 
-/// How the casts of C start that have more than one word, such as `(const char *)`.
+/// How the casts of C start that have more than one word, such as `(unsigned int)`.
 const C_TYPE_WORDS: [&str; 5] = ["unsigned", "signed", "const", "char", "void"];
 
 /// The operator that `symbol` spells, and how tightly it binds. `||` is 0 and `&&` is 1.
@@ -134,7 +134,11 @@ impl<'a> Parser<'a> {
                 let target = self.operand()?;
                 self.step(step, target, false)?
             }
-            Token::Symbol("*" | "&") => return Err(self.no_memory(&span)),
+            Token::Symbol("*") => Form::Follow(self.operand()?),
+            Token::Symbol("&") => {
+                let error = self.lexer.error(&span, "there is no `&` for an address");
+                return Err(error.help("name the value itself, or add to its pointer"));
+            }
             Token::Symbol("(") => return self.parenthesized(span.start),
             Token::Word("sizeof") => self.size_of()?,
             Token::Number(value, ty) => Form::Number(value, ty),
@@ -164,16 +168,19 @@ impl<'a> Parser<'a> {
                     let start = expression.span.start;
                     expression = self.node(start, self.step(step, expression.into(), true)?)?;
                 }
-                (Token::Symbol("." | "->"), span) => return Err(self.no_memory(&span)),
+                (Token::Symbol("." | "->"), span) => {
+                    self.lexer.position = span.end;
+                    expression = self.member(expression)?;
+                }
+                (Token::Symbol("["), span) => {
+                    self.lexer.position = span.end;
+                    let (start, index) = (expression.span.start, self.nested(Self::assignment)?);
+                    self.expect("]", "close the index")?;
+                    expression = self.node(start, Form::Index(expression.into(), index.into()))?;
+                }
                 _ => return Ok(expression),
             }
         }
-    }
-
-    fn no_memory(&self, span: &Span) -> Error {
-        self.lexer
-            .error(span, "a script has no pointers or structures")
-            .help("use the value as an integer, or read text with `(string)`")
     }
 
     fn step(&self, symbol: &str, target: Box<Expression>, gives_old: bool) -> Result<Form> {
@@ -229,6 +236,10 @@ impl<'a> Parser<'a> {
 
     /// A cast or a group, after its `(`.
     fn parenthesized(&mut self, start: usize) -> Result<Expression> {
+        if let Some(ty) = self.pointer_type()? {
+            let operand = self.operand()?;
+            return self.node(start, Form::PointerCast(ty, operand));
+        }
         if let Some((word, after)) = Self::word_in_parentheses(self.lexer)? {
             let integer = Integer::named(word);
             if integer.is_some() || word == "string" {

@@ -28,13 +28,15 @@ pub enum Token<'a> {
 pub struct Lexer<'a> {
     source: &'a Arc<Source>,
     pub position: usize,
+    end: usize,
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(source: &'a Arc<Source>) -> Self {
+    pub fn within(source: &'a Arc<Source>, span: Span) -> Self {
         Self {
             source,
-            position: 0,
+            position: span.start,
+            end: span.end,
         }
     }
 
@@ -47,7 +49,7 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn rest(&self) -> &'a str {
-        &self.source.text[self.position..]
+        &self.source.text[self.position..self.end]
     }
 
     fn take(&mut self, bytes: usize) -> &'a str {
@@ -126,6 +128,12 @@ impl<'a> Lexer<'a> {
             },
             Some(first) if in_word(first) || matches!(first, '@' | '$') => {
                 self.take_while(in_word);
+                // A Rust path, or a C++ scope.
+                while (self.rest().strip_prefix("::")).is_some_and(|rest| rest.starts_with(in_word))
+                {
+                    self.take(2);
+                    self.take_while(in_word);
+                }
                 Token::Word(&rest[..self.position - start])
             }
             Some(other) => {

@@ -1,10 +1,12 @@
 //! Tokens to a syntax tree.
 
+mod capture;
 mod expression;
 mod lex;
 
 use std::sync::Arc;
 
+pub use self::capture::parse_captures;
 use self::lex::{Lexer, Token};
 use super::syntax::{Clause, Expression, Form, Span, Statement, Syntax};
 use crate::error::{Error, Result, Source};
@@ -27,7 +29,7 @@ pub fn parse(source: Arc<Source>) -> Result<Syntax> {
         );
     }
     let mut parser = Parser {
-        lexer: Lexer::new(&source),
+        lexer: Lexer::within(&source, 0..source.text.len()),
         depth: 0,
     };
     let mut clauses = vec![parser.clause()?];

@@ -1,4 +1,4 @@
-//! Reading a string through a pointer that may lead anywhere.
+//! Reading a string or a value through a pointer that may lead anywhere.
 
 use core::ptr::with_exposed_provenance;
 use core::slice;
@@ -13,16 +13,33 @@ use super::sys::{self, PAGE};
 /// `to` must have room for `most` bytes.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __tld_read_text(to: *mut u8, from: usize, most: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { read(to, from, most, true) }
+}
+
+/// Copies all of the `bytes`, or returns 0.
+///
+/// # Safety
+/// `to` must have room for them.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tld_read_bytes(to: *mut u8, from: usize, bytes: usize) -> i32 {
+    // SAFETY: the caller's promise.
+    (unsafe { read(to, from, bytes, false) } == bytes).into()
+}
+
+/// # Safety
+/// `to` must have room for `most` bytes.
+unsafe fn read(to: *mut u8, from: usize, most: usize, is_text: bool) -> usize {
     let mut done = 0;
     while done < most {
         let place = from.wrapping_add(done);
         let length = (most - done).min(PAGE - place % PAGE);
         // SAFETY: the caller's promise.
         let piece = unsafe { slice::from_raw_parts_mut(to.add(done), length) };
-        if !read_in_page(piece, place) {
+        if !read_in_page(piece, place, is_text) {
             break;
         }
-        match piece.iter().position(|&byte| byte == 0) {
+        match piece.iter().position(|&byte| is_text && byte == 0) {
             Some(end) => return done + end + 1,
             None => done += length,
         }
@@ -30,11 +47,11 @@ unsafe extern "C" fn __tld_read_text(to: *mut u8, from: usize, most: usize) -> u
     done
 }
 
-/// Fills `piece`, at least up to its first zero byte.
+/// Fills `piece`, or for text at least up to its first zero byte.
 ///
 /// The kernel's copy is safe whatever other threads do, but is a call that sandboxes forbid. So
 /// where there may be one, the page is only tested, with a call that every C library needs.
-fn read_in_page(piece: &mut [u8], place: usize) -> bool {
+fn read_in_page(piece: &mut [u8], place: usize, is_text: bool) -> bool {
     let constants = super::constants().as_ptr_range();
     if !constants.contains(&with_exposed_provenance(place)) {
         if super::clock::is_forgone() {
@@ -53,7 +70,7 @@ fn read_in_page(piece: &mut [u8], place: usize) -> bool {
     for (byte, place) in piece.iter_mut().zip(place..) {
         // SAFETY: the page can be read.
         *byte = unsafe { with_exposed_provenance::<u8>(place).read_volatile() };
-        if *byte == 0 {
+        if is_text && *byte == 0 {
             break;
         }
     }
