@@ -67,6 +67,8 @@ fn the_recipes_give_their_answers_in_both_places() {
             "heap::,flash_*,milestone_*,file_open",
             "--strings",
             "64",
+            "--callers",
+            "heap:*",
         ];
         let full = program.trace(&traced).run();
         let both = |heading| {
@@ -82,6 +84,11 @@ fn the_recipes_give_their_answers_in_both_places() {
                 .filter(|size| ["101", "102", "103"].contains(size))
                 .collect();
             assert_eq!(ours, ["101", "103"], "{target}: {leaks}");
+            assert_eq!(
+                leaks.matches("main (work.c:26)").count(),
+                2,
+                "{target}: {leaks}"
+            );
         }
         for steps in both("Follow one transaction") {
             let (steps, last) = steps.trim_end().rsplit_once('\n').unwrap();

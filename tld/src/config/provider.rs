@@ -59,6 +59,18 @@ pub struct Claims<'a> {
 }
 
 impl Tracer {
+    /// The functions that have one stable name, whichever of the provider's sections applies.
+    pub fn functions_named(&self, provider: &str, name: &str) -> impl Iterator<Item = &str> {
+        let sections = self
+            .providers
+            .iter()
+            .filter(move |it| it.name.value == provider);
+        let probes = sections.flat_map(|section| &section.probes);
+        probes
+            .filter(move |it| it.name.value == name)
+            .map(|it| it.function.as_str())
+    }
+
     pub fn claims(&self, is_in_program: impl Fn(&str) -> bool) -> Claims<'_> {
         let holds = |symbol: &String| match symbol.strip_prefix('!') {
             Some(absent) => !is_in_program(absent.trim()),

@@ -89,6 +89,7 @@ fn callee(probe: usize, value: u64, is_patched: bool) -> Callee {
         is_patched,
         thunks: Vec::new(),
         shared_thunks: Vec::new(),
+        fronts: Vec::new(),
     }
 }
 
@@ -97,6 +98,12 @@ fn table(plan: &Plan, bytes: &[u8], cpu: &Cpu, mut callees: Vec<Callee>) -> Resu
         return Ok(CallSites::default());
     };
     callees.retain(|callee| plan.schema.probes[callee.probe].extras.has_caller);
+    for callee in &mut callees {
+        let fronts = plan.fronts.get(&callee.probe).into_iter().flatten();
+        callee
+            .fronts
+            .extend(fronts.filter_map(|name| Some(image.symbol_by_name(name)?.address())));
+    }
     let arrivals = survey.arrivals(&callees);
     let instructions: BTreeSet<_> = arrivals.all.iter().map(|it| it.instruction).collect();
     let in_source = source_places(&image, &instructions);

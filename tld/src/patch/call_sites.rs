@@ -18,6 +18,8 @@ pub struct Callee {
     pub thunks: Vec<u64>,
     /// Those that may have several.
     pub shared_thunks: Vec<u64>,
+    /// If one of these functions jumps to it, the call is taken to be the one that led there.
+    pub fronts: Vec<u64>,
 }
 
 pub struct Arrival {
@@ -75,6 +77,7 @@ impl Survey<'_> {
 
         let (mut found, mut probes, mut origins) =
             (Arrivals::default(), HashMap::new(), HashMap::new());
+        let mut fronts = HashMap::new();
         for callee in callees {
             let Some(own) = index(&callee.value) else {
                 continue;
@@ -86,6 +89,14 @@ impl Survey<'_> {
             // In a loop of jumps, the first entry and a later one have the same return address.
             if !(callee.is_patched && self.onward(own, None, &jumps).direct.contains_key(&own)) {
                 probes.insert(own, callee.probe);
+            }
+            for front in callee.fronts.iter().filter_map(index) {
+                let to_own = jumps
+                    .get(&front)
+                    .into_iter()
+                    .flatten()
+                    .filter(|it| it.to == Some(own));
+                fronts.extend(to_own.map(|jump| (jump.instruction, front)));
             }
             for thunk in callee.thunks.iter().filter_map(index) {
                 let only = ways_in.get(&Some(thunk)).filter(|ways| ways.len() == 1);
@@ -118,21 +129,26 @@ impl Survey<'_> {
                     origin.return_address.is_none(),
                 );
             }
-            let after = || self.sure_jumps(to, &jumps, &probes);
+            let after = || self.sure_jumps(to, &jumps, &probes, &fronts);
             for &(probe, jump) in onward.entry(to).or_insert_with(after).iter() {
-                add(probe, jump, true);
+                match jump {
+                    Some(jump) => add(probe, jump, true),
+                    None => add(probe, origin.instruction, origin.return_address.is_none()),
+                }
             }
         }
         found
     }
 
-    /// The probes that a call of `first` can reach by only one jump, and that jump.
+    /// The probes that a call of `first` can reach by only one jump, and that jump, unless the call
+    /// stands for it. `fronts` has the function that makes each jump of a front.
     fn sure_jumps(
         &self,
         first: usize,
         jumps: &Jumps,
         probes: &HashMap<usize, usize>,
-    ) -> Vec<(Option<usize>, u64)> {
+        fronts: &HashMap<u64, usize>,
+    ) -> Vec<(Option<usize>, Option<u64>)> {
         let all = self.onward(first, None, jumps);
         let through_pointer = only(&all.through_pointers).filter(|_| !all.meets_unknown_code);
         let direct = all
@@ -145,10 +161,16 @@ impl Survey<'_> {
                     self.onward(first, Some(*reached), jumps),
                 );
                 let is_sure = before.through_pointers.is_empty() && !before.meets_unknown_code;
-                Some((Some(probe), only(&all.direct[reached]).filter(|_| is_sure)?))
+                let jump = only(&all.direct[reached]).filter(|_| is_sure)?;
+                let jump = match fronts.get(&jump) {
+                    Some(&front) if front == first => None,
+                    Some(front) => Some(only(&all.direct[front])?),
+                    None => Some(jump),
+                };
+                Some((Some(probe), jump))
             });
         direct
-            .chain(through_pointer.map(|jump| (None, jump)))
+            .chain(through_pointer.map(|jump| (None, Some(jump))))
             .collect()
     }
 

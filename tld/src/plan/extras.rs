@@ -1,5 +1,7 @@
 //! Which probes record their callers.
 
+use std::collections::HashMap;
+
 use super::selection::Names;
 use crate::config::{Selector, Tracer};
 use crate::error::{Error, Result};
@@ -32,6 +34,25 @@ pub fn add_callers(tracer: &Tracer, program: &Program, probes: &mut [Probe]) -> 
     };
     let error = Error::new(format!("cannot record callers: {why}"));
     Err(error.at(&first.pattern.place).help(remedy))
+}
+
+/// By probe, the functions whose jumps to it stand for their own calls, as `malloc` does for newlib's `_malloc_r`.
+pub fn fronts(tracer: &Tracer, probes: &[Probe]) -> HashMap<usize, Vec<String>> {
+    let recording = probes
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| it.extras.has_caller);
+    let fronts = recording.filter_map(|(index, probe)| {
+        let namesakes = tracer.functions_named(&probe.provider, &probe.alias.as_ref()?.name);
+        Some((
+            index,
+            namesakes
+                .filter(|it| *it != probe.name)
+                .map(Into::into)
+                .collect(),
+        ))
+    });
+    fronts.collect()
 }
 
 /// The error for a pattern that matches none of the `probes`.

@@ -75,6 +75,8 @@ pub struct Plan {
     pub schema: Schema,
     /// The length that its text is padded to, so that call sites can be added after the link.
     pub schema_room: usize,
+    /// See [`extras::fronts`].
+    pub fronts: std::collections::HashMap<usize, Vec<String>>,
     /// The schema's types, with what C needs to declare them.
     pub types: TypeTable,
     pub functions: Vec<Traced>,
@@ -190,6 +192,7 @@ impl Plan {
         statics.warnings.extend(script_warnings);
         statics.warnings.extend(chosen.warnings);
         let mut plan = Self {
+            fronts: extras::fronts(tracer, &probes),
             schema: Schema {
                 format: format::VERSION,
                 identity: 0,
