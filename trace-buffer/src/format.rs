@@ -164,6 +164,8 @@ pub mod record {
     pub const TAIL_CALL: u16 = 15;
     /// The target of a [`TAIL_CALL`] by which a shim says that its call ends with an outer shim's.
     pub const JOINS: u32 = 0xFFFF_FFFE;
+    /// The target of one that stands for a return whose result could not be found.
+    pub const RESULT_LOST: u32 = 0xFFFF_FFFC;
     /// The code of probe 0's entry. Its exit is one more, and probe 1 follows.
     pub const FIRST_PROBE: u16 = 16;
 

@@ -3,3 +3,4 @@
 mod callers;
 mod captures;
 mod random;
+mod rust_values;

@@ -14,6 +14,10 @@ pub struct Piece {
 pub enum Source {
     /// The register's low bytes.
     Register(u16),
+    /// One byte, of which the register has only the lowest bit.
+    Bit(u16),
+    /// At a return, the memory to which this register pointed at the entry.
+    BehindEntry(u16),
     /// Memory at an offset from a register, which is the stack pointer for an argument on the stack.
     Memory { base: u16, offset: i32 },
     /// Memory at `then` from where the pointer points that lies at `offset` from a register.

@@ -76,6 +76,8 @@ pub enum Conditions {
     #[default]
     EndTheRun,
     Hold,
+    /// It may or may not run, which is enough to show what it reads.
+    Either,
 }
 
 impl Steps {

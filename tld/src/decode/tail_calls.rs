@@ -330,7 +330,9 @@ impl<'t> TailCalls<'t> {
             tag: call.tag,
             length: values.len(),
             jump: match (callee, shared) {
-                (None, _) => Jump::Left,
+                (None, _) if word(&current.values, 1, schema.big_endian) != record::RESULT_LOST => {
+                    Jump::Left
+                }
                 (_, None) if own.is_some() => Jump::ResultLost,
                 _ => Jump::None,
             },

@@ -23,12 +23,18 @@ const OPEN_CALLS: [usize; 2] = [32, 4096];
 
 pub fn recording(plan: &Plan, target: &Target) -> Result<Recording> {
     let (starts_armed, hooks) = (plan.starts_armed(), script::hooks(plan));
+    let in_memory = plan
+        .patches
+        .iter()
+        .filter(|it| it.result_address().is_some());
+    let in_memory: BTreeSet<_> = in_memory.map(|request| request.probe).collect();
     let probed = |probe: usize| Probed {
         gate_starts_open: plan.gate_starts_open(probe, starts_armed),
         is_trigger: plan.settings[probe] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
         is_scripted: hooks.contains_key(&probe),
         has_captures: !plan.schema.probes[probe].extras.captures.is_empty(),
         remembers: plan.captures.remembers(probe),
+        returns_in_memory: in_memory.contains(&probe),
     };
     let may_tune = plan
         .port
@@ -53,6 +59,11 @@ pub(super) fn describe(plan: &Plan, target: &Target) -> Result<Option<Value>> {
     });
     let (scripted, (captures, kept_words)) = (script::scripted(plan), captures::patched(plan));
     let kept_words = kept_words.max(scripted.as_ref().and_then(|it| it.kept_words));
+    let kept_words = kept_words.max(
+        recording
+            .result_address
+            .map(|_| usize::from(plan.schema.pointer_size) / 4),
+    );
     let count = OPEN_CALLS[usize::from(plan.schema.rings.cpus == 0)];
     Ok(Some(context! {
         captures,
@@ -64,6 +75,7 @@ pub(super) fn describe(plan: &Plan, target: &Target) -> Result<Option<Value>> {
         scripted => Serde(scripted),
         first_code => record::FIRST_PROBE,
         tail_call_code => record::TAIL_CALL,
+        result_lost => record::RESULT_LOST,
         tail_call_flag => Event::TAIL_CALL,
         ..Value::from(Serde(&recording))
     }))

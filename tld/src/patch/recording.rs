@@ -26,6 +26,8 @@ pub struct Probed {
     pub has_captures: bool,
     /// Its return captures from its arguments, which it keeps whether or not it is recorded.
     pub remembers: bool,
+    /// It is given the address for its result, which it keeps likewise.
+    pub returns_in_memory: bool,
 }
 
 /// What the templates are told.
@@ -36,6 +38,8 @@ pub struct Recording {
     pub tuned: Vec<Tuned>,
     /// Where the general routine saves the stack pointer.
     pub stack_pointer: i32,
+    /// Where it saves the address for a result, if any function needs that.
+    pub result_address: Option<i32>,
     #[serde(skip)]
     pub(super) routes: BTreeMap<u16, Route>,
 }
@@ -96,6 +100,9 @@ impl Recording {
                 continue;
             };
             let probed = probed(request.probe);
+            if let Some(saved) = request.result_address().and_then(|it| patching.saved(it)) {
+                recording.result_address = Some(saved.offset);
+            }
             let result = std::slice::from_ref(&request.result);
             let exit = (record::exit(request.probe), probe.ret.as_slice(), result);
             let entry = (
@@ -121,8 +128,11 @@ impl Recording {
                         )
                     })?;
                 let is_hooked = request.hooked[usize::from(record::is_exit(code))];
-                let is_plain =
-                    !(is_hooked || probed.is_trigger || probed.is_scripted || probed.has_captures);
+                let is_plain = !(is_hooked
+                    || probed.is_trigger
+                    || probed.is_scripted
+                    || probed.has_captures
+                    || probed.returns_in_memory);
                 let words = cook.words.take().filter(|words| {
                     is_plain && words.len() <= most_words && patching.tunes(words, may_tune)
                 });
@@ -316,6 +326,14 @@ impl<'a> Cook<'a> {
                 self.follow(base)?;
                 self.push("FOLLOW", 0, offset);
                 self.push("BYTES", kept, then);
+            }
+            Source::Bit(register) => {
+                self.add_piece(Source::Register(register), 1, kept)?;
+                self.push("BIT", 0, 0);
+            }
+            Source::BehindEntry(_) => {
+                self.push("RESULT", 0, 0);
+                self.push("BYTES", kept, 0);
             }
             Source::Constant(number) => self.add_constant(number, bytes, kept)?,
             Source::Padding => self.add_zeros(kept),

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::abi::Value;
+use crate::abi::{Source, Value};
 
 /// One function to patch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -19,6 +19,16 @@ pub struct Request {
     pub has_exit: bool,
     /// Whether a kernel's hooks run at its entry, and at its exits.
     pub hooked: [bool; 2],
+}
+
+impl Request {
+    /// The register that has the address for its result at the entry.
+    pub fn result_address(&self) -> Option<u16> {
+        match self.result.first()?.source {
+            Source::BehindEntry(register) => Some(register),
+            _ => None,
+        }
+    }
 }
 
 /// How much of a function patches can record.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::gap::{Extent, Gap};
 use super::unpatchable::Hindrances;
 use super::wanted::Wanted;
-use crate::abi::TypeTable;
+use crate::abi::{Source, TypeTable};
 use crate::error::Result;
 use crate::patch::{Reach, Survey};
 use crate::program::{Binding, Described, Located, Program, Startup, Transfer};
@@ -93,7 +93,16 @@ impl<'w> Offers<'w> {
         let entries: Vec<_> = firsts.filter_map(|function| function.entry()).collect();
         let mut described = program.describe(&entries, &mut self.types)?;
         program.confirm_results(&entries, &mut described, transfers)?;
-        for (offer, described) in self.all.values_mut().zip(described) {
+        for (offer, mut described) in self.all.values_mut().zip(described) {
+            if let Some(located) = described
+                .located
+                .as_mut()
+                .filter(|_| !offer.functions[0].follows_result)
+            {
+                located
+                    .result
+                    .retain(|piece| !matches!(piece.source, Source::BehindEntry(_)));
+            }
             offer.described = described;
         }
         Ok(())

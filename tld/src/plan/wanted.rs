@@ -26,6 +26,8 @@ pub struct Wanted<'a> {
     pub named_by: Option<&'a Selector>,
     /// The later end of its calls at which something is captured.
     pub captured: Option<Point>,
+    /// Whether a result in memory is worth what it costs a patch to keep its address.
+    pub follows_result: bool,
 }
 
 impl Wanted<'_> {
@@ -163,6 +165,8 @@ pub fn select<'a>(
                 unsigned: probe.clone(),
                 named_by: named_by[index],
                 captured: captured.get(&index).copied(),
+                follows_result: options.strings.is_some()
+                    || captured.get(&index) == Some(&Point::Return),
             });
         }
     }

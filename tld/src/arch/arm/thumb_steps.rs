@@ -1,7 +1,7 @@
 //! Thumb's instructions as steps.
 
 use super::steps::{Indexing, PC, SP, float, is_set, multiple, register, shifted};
-use crate::arch::{Operand, Operation, Register, SCRATCH, Steps, bits};
+use crate::arch::{Conditions, Operand, Operation, Register, SCRATCH, Steps, bits};
 
 pub fn step(code: &[u8], address: u64, steps: &mut Steps) -> Option<u64> {
     let first = u32::from(u16::from_le_bytes(*code.first_chunk()?));
@@ -73,7 +73,7 @@ fn narrow(half: u32, pool: i64, steps: &mut Steps) -> Option<()> {
         // rev
         0xBA => steps.compute(rd, Operation::Other, rn, 0_i64),
         // A hint, but not `it`.
-        0xBF if half & 0xF == 0 => {}
+        0xBF if half & 0xF == 0 || steps.1 == Conditions::Either => {}
         0xC0..=0xCF => {
             let writes_back = !is_load || !is_set(half, high.into());
             let fields = u32::from(writes_back) << 21 | u32::from(is_load) << 20;

@@ -10,7 +10,7 @@ use object::{Object, ObjectSection, SectionKind};
 
 use super::definitions::{Described, Entry, code_of};
 use super::locations::Body;
-use crate::arch::{Operand, Register, Step};
+use crate::arch::{Conditions, Operand, Register, Step};
 use crate::error::Result;
 use crate::program::Program;
 
@@ -136,7 +136,7 @@ impl Callers<'_> {
         );
         let mut alive: BTreeSet<Register> = registers.iter().copied().collect();
         let mut is_read = false;
-        body.walk(place, |_, steps| {
+        body.walk(place, Conditions::Either, |_, steps| {
             for step in steps {
                 let (reads, written) = uses(step);
                 is_read |= reads

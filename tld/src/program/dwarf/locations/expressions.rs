@@ -80,7 +80,7 @@ impl<'a, 'd> Locator<'a, 'd> {
         claim
     }
 
-    fn run(&self) -> &Run<'a> {
+    pub fn run(&self) -> &Run<'a> {
         self.run.get_or_init(|| Run::whole(self.machine, self.body))
     }
 

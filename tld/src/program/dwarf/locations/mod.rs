@@ -10,6 +10,7 @@ mod machine;
 mod pieces;
 mod prologue;
 mod results;
+mod rust_results;
 mod vetting;
 
 use self::expressions::{Claim, Locator};
@@ -143,7 +144,7 @@ pub(super) fn locate(
         witnesses: Vec::new(),
         is_result_usual: true,
     };
-    results::add(&mut located, &lineage, (entry, &making), machine, reader)?;
+    results::add(&mut located, &lineage, (entry, &making), &locator, reader)?;
     Some(located)
 }
 

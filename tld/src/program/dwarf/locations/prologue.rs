@@ -3,7 +3,7 @@
 use object::ObjectSection;
 
 use super::machine::{Base, Byte, Content, Machine, Origin, State, Word};
-use crate::arch::{Cpu, Operand, Register, SCRATCH, Step, Steps};
+use crate::arch::{Conditions, Cpu, Operand, Register, SCRATCH, Step, Steps};
 
 /// No prologue is longer, and a run that goes on learns little.
 const MOST_INSTRUCTIONS: usize = 300;
@@ -44,8 +44,13 @@ impl<'a> Body<'a> {
 
     /// Gives `visit` the address and steps of each instruction on the straight path from `address`,
     /// until it says to stop.
-    pub fn walk(&self, mut address: u64, mut visit: impl FnMut(u64, &[Step]) -> bool) {
-        let mut steps = Steps::default();
+    pub fn walk(
+        &self,
+        mut address: u64,
+        conditions: Conditions,
+        mut visit: impl FnMut(u64, &[Step]) -> bool,
+    ) {
+        let mut steps = Steps(Vec::new(), conditions);
         for _ in 0..MOST_INSTRUCTIONS {
             let Some(code) = self.from(address) else {
                 return;
@@ -95,7 +100,7 @@ impl<'a> Run<'a> {
             frame: Frame::Growing,
         };
         let mut has_arrived = false;
-        body.walk(body.start(), |address, steps| {
+        body.walk(body.start(), Conditions::EndTheRun, |address, steps| {
             has_arrived = Some(address) == end;
             if !has_arrived {
                 run.execute(steps);

@@ -1,10 +1,12 @@
 //! Where a result is. DWARF does not say, and an optimiser may drop one that no caller uses.
 
 use super::Making;
+use super::expressions::Locator;
 use super::machine::Machine;
+use super::rust_results::{self, scalars};
 use crate::abi::passing::has_floats;
 use crate::abi::{Piece, Source, TypeTable, Value};
-use crate::arch::{Cpu, Register, Returned};
+use crate::arch::{Register, Returned};
 use crate::program::dwarf::classes;
 use crate::program::dwarf::definitions::{Entry, Located};
 use crate::program::dwarf::entries::{Die, Language};
@@ -17,9 +19,10 @@ pub(super) fn add(
     located: &mut Located,
     lineage: &[Die<'_>],
     (entry, making): (&Entry<'_>, &Making),
-    machine: Machine<'_>,
+    locator: &Locator<'_, '_>,
     reader: &mut TypeReader<'_>,
 ) -> Option<()> {
+    let machine = locator.machine;
     let written = type_of(lineage).ok()?;
     let Some(written) = written.filter(|ty| !matches!(ty.stripped(), Ok(None))) else {
         return Some(());
@@ -49,8 +52,15 @@ pub(super) fn add(
         is_variadic: located.signature.variadic,
         flags: Some(making.producer.as_str()).filter(|producer| producer.contains(" -")),
     };
+    if making.language == Language::Rust
+        && let Some(piece) = rust_results::in_memory(located, ty, locator, reader.table)
+    {
+        located.result = vec![piece];
+        return Some(());
+    }
     located.result = if making.language == Language::Rust {
-        let (value, is_sure) = of_rust(returned, reader.cpu, machine, reader.table);
+        let (value, is_sure) =
+            rust_results::in_registers(returned, reader.cpu, machine, reader.table);
         located.is_result_usual = is_sure;
         value
     } else if is_plain(reader.table, ty)
@@ -62,7 +72,8 @@ pub(super) fn add(
         Value::new()
     };
     if entry.is_private && !making.is_gcc() || !located.is_result_usual {
-        let is_one_number = scalars(reader.table, ty) == Some(vec![(0, ty)]);
+        let is_one_number =
+            matches!(scalars(reader.table, ty).as_deref(), Some([only]) if only.ty == ty);
         match witnesses(&located.result, is_one_number, machine) {
             Some(witnesses) => located.witnesses = witnesses,
             None => located.result.clear(),
@@ -119,90 +130,6 @@ fn is_plain(types: &TypeTable, id: TypeId) -> bool {
     }
 }
 
-/// The offset and type of each number in a value, if it holds nothing else.
-fn scalars(types: &TypeTable, id: TypeId) -> Option<Vec<(u32, TypeId)>> {
-    use TypeKind::{Bool, Enum, Float, Integer, Pointer, Struct};
-    match &types[id].kind {
-        _ if types[id].size == 0 => Some(Vec::new()),
-        Bool | Enum { .. } | Float | Integer { .. } | Pointer { .. } => Some(vec![(0, id)]),
-        Struct(aggregate) if types[id].size <= 32 => {
-            let mut all = Vec::new();
-            for member in &aggregate.members {
-                let inner = scalars(types, member.ty).filter(|_| member.bits.is_none())?;
-                let start = member.bit_offset / 8;
-                all.extend(inner.into_iter().map(|(offset, ty)| (start + offset, ty)));
-            }
-            Some(all)
-        }
-        // A tag of one bit comes back with the rest of its byte undefined.
-        TypeKind::Variants {
-            tag: Some(tag),
-            variants,
-        } if types[id].size <= 16 => {
-            let mut all = vec![(tag.bit_offset / 8, tag.ty)];
-            for member in variants.iter().flat_map(|variant| &variant.members) {
-                let inner = scalars(types, member.ty)?.into_iter();
-                all.extend(inner.map(|(offset, ty)| (member.bit_offset / 8 + offset, ty)));
-            }
-            all.sort_by_key(|&(offset, _)| offset);
-            all.dedup_by_key(|&mut (offset, ty)| (offset, types[ty].size, types[ty].kind == Float));
-            Some(all).filter(|all| all.len() == 1 || types[tag.ty].size > 1)
-        }
-        _ => None,
-    }
-}
-
-/// Rust's convention is not fixed, and DWARF does not tell it from `extern "C"`. So a place is sure
-/// only where the two agree, as they do on a number. Two integers are in two registers under either,
-/// if a caller reads the second.
-fn of_rust(
-    returned: Returned<'_>,
-    cpu: &Cpu,
-    machine: Machine<'_>,
-    types: &TypeTable,
-) -> (Value, bool) {
-    let (size, word) = (types[returned.ty].size, machine.word as u32);
-    let is_integer = |ty: TypeId| {
-        types[ty].size <= word && !matches!(types[ty].kind, TypeKind::Float | TypeKind::Bool)
-    };
-    match scalars(types, returned.ty).as_deref() {
-        Some(&[(0, ty)]) if types[ty].size == size && size <= 8 => {
-            let bare = cpu.result(Returned { ty, ..returned }, types);
-            let is_sure = match types[returned.ty].kind {
-                TypeKind::Struct(_) => bare == cpu.result(returned, types),
-                TypeKind::Variants { .. } => false,
-                _ => true,
-            };
-            (bare, is_sure)
-        }
-        Some(&[(0, first), (offset, second)])
-            if is_integer(first) && is_integer(second) && offset <= word && !machine.big_endian =>
-        {
-            let [low, high] = machine.places.integer_results.map(Source::Register);
-            let (first, second) = (types[first].size, types[second].size);
-            let parts = [
-                (low, Some(first)),
-                (Source::Padding, offset.checked_sub(first)),
-                (high, Some(second)),
-                (Source::Padding, size.checked_sub(offset + second)),
-            ];
-            let pieces = (parts.into_iter().filter(|&(_, bytes)| bytes != Some(0))).map(
-                |(source, bytes)| {
-                    Some(Piece {
-                        source,
-                        bytes: bytes?,
-                    })
-                },
-            );
-            // Across a word, the second may also lie in the upper part of one large integer.
-            let is_ambiguous = size > word && offset != word;
-            let value = pieces.collect::<Option<Value>>().filter(|_| !is_ambiguous);
-            (value.unwrap_or_default(), false)
-        }
-        _ => (Value::new(), true),
-    }
-}
-
 /// LLVM may drop some members of a result, and move the rest up. So the last register of each kind
 /// must be read, unless all are one number. `None` for a result in memory.
 fn witnesses(
@@ -213,7 +140,7 @@ fn witnesses(
     let mut registers = Vec::new();
     for piece in result {
         match piece.source {
-            Source::Register(register) => registers.push(register),
+            Source::Register(register) | Source::Bit(register) => registers.push(register),
             Source::Padding => {}
             _ => return None,
         }
