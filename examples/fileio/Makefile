@@ -45,7 +45,7 @@ $(BUILD):
 	mkdir -p $@
 
 run: $(ELF)
-	$(TLD) run $(ELF) --board $(BOARD) $(if $(TRACE),-o $(ELF:.elf=.tld))
+	$(TLD) run $(ELF) --board $(BOARD) $(RUN_FLAGS) $(if $(TRACE),-o $(ELF:.elf=.tld))
 
 clean:
 	rm -rf $(BUILD)
