@@ -5,7 +5,7 @@
 BOARD ?= mps2-an385
 BUILD ?= build/$(BOARD)
 TLD ?= tld
-TLD_FLAGS ?= --trace 'sched:*,lockstat:*,heap:*' --buffer-size 128K
+TLD_FLAGS ?= --trace 'sched:*,lockstat:*,heap:*' --callers 'heap:*'
 OPTIMIZE ?= -O2
 ifndef FREERTOS
 FREERTOS := $(shell ../find-crate freertos-next 0.12.0 FreeRTOS-Kernel)

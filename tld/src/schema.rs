@@ -54,6 +54,9 @@ pub struct Schema {
 /// The name of the type of the `sched` probes' arguments.
 pub const TASK_ID: &str = "task_id";
 
+/// What follows an async task's path in the name of the function that polls it.
+pub const POLL_SUFFIX: &str = "::{poll}";
+
 /// The kernel that the link found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Kernel {

@@ -302,6 +302,9 @@ pub mod name {
     /// The kind of a semaphore that counts further.
     pub const SEMAPHORE: u32 = 6;
 
+    /// The most bytes of text that writers put in one.
+    pub const MOST_BYTES: u32 = 24;
+
     /// Where the four bits of the kind start.
     pub const KIND_SHIFT: u32 = 16;
     /// Set if the task has just been made, and so is not the one that had its id before.

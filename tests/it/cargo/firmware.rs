@@ -202,4 +202,17 @@ fn embassy_and_smoltcp_run_as_before_with_everything_traced_until_a_panic() {
             .any(|call| call.starts_with("lost") || call.contains("say_goodbye"))
     );
     assert_says(calls.last().unwrap(), "> core::panicking::panic_fmt(");
+
+    let trace = package.path("trace.tld");
+    let weigh = events(&trace)
+        .into_iter()
+        .find(|it| it["name"] == "echo::weigh");
+    assert_eq!(weigh.unwrap()["task_name"], "main");
+    let (tasks, ..) = crate::check::json("tasks", &trace, &[]);
+    let count = tasks.iter().find(|it| it["name"] == "count").unwrap();
+    let polls = calls
+        .iter()
+        .filter(|it| it.starts_with("> echo::count::{poll}("));
+    assert_says(&plain, &format!("after {} turns", count["switches"]));
+    assert_eq!(count["switches"], polls.count());
 }

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::FreeRtos;
+use crate::check::{assert_sound, findings, json, sorted};
 use crate::support::{Running, Target, repository, tld};
 
 const TARGETS: [Target; 2] = [Target::Mps2, Target::Riscv];
+const FLAGS: &str = "--trace 'sched:*,lockstat:*,heap:*' --callers 'heap:*'";
 
 /// The name of what an argument stands for.
 fn named(event: &Value, argument: usize) -> &str {
@@ -35,24 +37,64 @@ fn running_times(events: &[Value]) -> BTreeMap<&str, u64> {
     times
 }
 
+fn names_the_planted_bugs(example: &FreeRtos) {
+    let mut make = example.make(FLAGS);
+    make.arg("BUGS=inversion leak deadlock").succeeds();
+    let found = findings(&example.path("app.tld"), &[]);
+    let [inversion, leak, deadlock] = &found[..] else {
+        panic!("{found:#?}")
+    };
+    let kinds = [inversion, leak, deadlock].map(|it| &it["kind"]);
+    assert_eq!(kinds, ["priority-inversion", "leak", "deadlock"]);
+    let who = json!(["control", "housekeeping", "compress"]);
+    assert_eq!(
+        [&inversion["tasks"], &inversion["objects"]],
+        [&who, &json!(["adc_lock"])]
+    );
+    assert!(
+        inversion["inverted_ns"]
+            .as_u64()
+            .unwrap()
+            .abs_diff(8_000_000)
+            < 80_000
+    );
+    assert_eq!(leak["caller"]["function"], "send_packet");
+    assert_eq!([&leak["count"], &leak["bytes"]], [20, 20 * 48]);
+    assert_eq!(sorted(&deadlock["tasks"]), ["radio", "storage"]);
+    assert_eq!(sorted(&deadlock["objects"]), ["flash_lock", "spi"]);
+}
+
 #[test]
-fn the_pipeline_has_its_names_priorities_and_times() {
+fn the_example_has_its_names_times_and_bugs() {
     for target in TARGETS {
         let example = FreeRtos::new(target, &[]);
-        let (said, events) = example.trace("--trace 'sched:*,xQueueReceive' --buffer-size 64K");
+        let (said, events) =
+            example.trace(&format!("{FLAGS} --trace xQueueReceive --buffer-size 15K"));
+        let trace = &example.path("app.tld");
         assert!(said.stderr.contains("the kernel is FreeRTOS"), "{said:?}");
-        assert!(!said.stderr.contains("missing"), "{said:?}");
-        let times = running_times(&events);
-        for (name, ms) in [
-            ("sensor", 5),
-            ("filter", 15),
-            ("logger", 16),
-            ("selftest", 2),
+        assert!(!said.stderr.contains("warning"), "{said:?}");
+        assert_sound(trace);
+        let (rows, ..) = json("tasks", trace, &[]);
+        let times = rows
+            .iter()
+            .map(|row| (&row["name"], row["running_ns"].as_u64().unwrap()));
+        for (name, count, us) in [
+            ("sensor", 1, 5_000),
+            ("filter", 1, 15_000),
+            ("logger", 1, 16_000),
+            ("selftest", 2, 1_000),
         ] {
-            let expected: u64 = ms * 1_000_000;
-            let error = times[name].abs_diff(expected);
-            assert!(error < expected / 100, "{target}: {times:?}");
+            let is_near = |ns: u64| ns.abs_diff(us * 1000) < us * 10;
+            let near = times
+                .clone()
+                .filter(|&(own, ns)| own == name && is_near(ns));
+            assert_eq!(near.count(), count, "{target} {name}: {rows:#?}");
         }
+        let tick = rows.iter().find(|row| row["irq"] == true).unwrap();
+        let ticks = events
+            .iter()
+            .filter(|it| it["probe"] == "sched:interrupt:entry" && it["irq"] == true);
+        assert_eq!(tick["switches"], ticks.count());
         let of_logger = events.iter().filter(|it| task_name(it) == "logger");
         let priorities = of_logger.map(|it| format!("{}/{}", it["priority"], it["real_priority"]));
         assert_eq!(
@@ -72,6 +114,8 @@ fn the_pipeline_has_its_names_priorities_and_times() {
             .iter()
             .filter(|it| it["kind"] == "entry" && it["name"] != "work");
         assert!(takes.all(|it| matches!(named(it, 0), "bus" | "finished")));
+
+        names_the_planted_bugs(&example);
     }
 }
 
@@ -100,9 +144,8 @@ fn a_reused_control_block_is_a_new_task_and_none_runs_before_the_scheduler() {
     assert!(!stacks.contains("vTaskDelete;"), "{stacks}");
 
     // A board's own ids come first. They keep their values, and still get names.
-    let board = fs::read_to_string(Target::Mps2.directory().join("board.toml")).unwrap();
-    let context = "[context]\ntask = '1 + (uintptr_t)pxCurrentTCB'\ndeclarations = 'extern int *pxCurrentTCB;'";
-    fs::write(example.path("own.toml"), board + context).unwrap();
+    let board = "extends = 'mps2-an385'\n[context]\ntask = '1 + (uintptr_t)pxCurrentTCB'\ndeclarations = 'extern int *pxCurrentTCB;'";
+    fs::write(example.path("own.toml"), board).unwrap();
     let own = example.path("own.toml");
     let mut make = example.make("");
     let tld = env!("CARGO_BIN_EXE_tld");

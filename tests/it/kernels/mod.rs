@@ -1,6 +1,8 @@
 //! Kernels that a description finds: real FreeRTOS, and one of the user's own.
 
 mod freertos;
+mod linux;
+mod own;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -9,7 +9,7 @@ use crate::support::{Running, repository};
 
 const END_OF_BLOCK: &str = "-- end of block --";
 
-/// A line without what differs from run to run: its times, shares and addresses.
+/// A line without what differs from run to run: its times, shares, addresses and records' numbers.
 fn steady_words(line: &str) -> Vec<String> {
     let is_unit = |word: &str| ["ns", "us", "ms", "s"].contains(&word.trim_end_matches([',', '.']));
     let is_figure =
@@ -21,7 +21,9 @@ fn steady_words(line: &str) -> Vec<String> {
             text + "0x" + part.trim_start_matches(|c: char| c.is_ascii_hexdigit())
         })
     };
-    let words: Vec<_> = line.split_whitespace().collect();
+    let mut words: Vec<_> = line.split_whitespace().collect();
+    words
+        .dedup_by(|next, word| *word == "record" && next.starts_with(|c: char| c.is_ascii_digit()));
     let followers = words.iter().skip(1).chain(&[""]);
     (words.iter().zip(followers))
         .filter(|(word, next)| !is_unit(word) && !is_unit(next) && !is_figure(word))
@@ -65,6 +67,11 @@ fn follow(guide: &str, mut shell: Shell) {
 #[test]
 fn bare_metal_c() {
     follow("bare-metal.md", Shell::new());
+}
+
+#[test]
+fn freertos() {
+    follow("freertos.md", Shell::new());
 }
 
 #[test]

@@ -6,10 +6,21 @@ use crate::schema::{Probe, ProbeKind};
 /// Each number is the place of an argument in the probe's records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    Switch { from: usize, to: usize },
-    Task { change: Change, id: usize },
+    Switch {
+        from: usize,
+        to: usize,
+    },
+    Task {
+        change: Change,
+        id: usize,
+    },
     Interrupt,
-    Lock { action: Action, lock: usize },
+    /// An async task runs for as long as the call.
+    Poll,
+    Lock {
+        action: Action,
+        lock: usize,
+    },
     Heap(Request),
     Other,
 }
@@ -69,7 +80,7 @@ impl Roles {
     }
 
     pub fn has_switch(&self) -> bool {
-        self.has(|role| matches!(role, Role::Switch { .. }))
+        self.has(|role| matches!(role, Role::Switch { .. } | Role::Poll))
     }
 
     pub fn has_change(&self, wanted: Change) -> bool {
@@ -128,6 +139,7 @@ fn role_of(probe: &Probe) -> Option<Role> {
         ("sched", "wake") => task(Change::Wake),
         ("sched", "exit") => task(Change::Exit),
         ("sched", "interrupt") => Some(Role::Interrupt),
+        ("sched", "poll") => Some(Role::Poll),
         ("lockstat", "release") => lock(Action::Release),
         ("lockstat", "destroy") => lock(Action::Destroy),
         ("heap", "free") => heap(Some(place("address")?), None, None),

@@ -64,6 +64,7 @@ pub struct Schedule<'t> {
     /// Since when every record is there, if it is now.
     whole_since_ns: Option<u64>,
     follows_gap: bool,
+    has_started: bool,
     now_ns: u64,
     ended: Vec<Span>,
 }
@@ -85,6 +86,7 @@ impl<'t> Schedule<'t> {
             running: BTreeMap::new(),
             whole_since_ns: None,
             follows_gap: false,
+            has_started: false,
             now_ns: 0,
             ended: Vec::new(),
         })
@@ -139,6 +141,11 @@ impl<'t> Schedule<'t> {
             }
             // A kernel may name its next task some time before it switches to it.
             _ if context.irq => self.find_running(context.task(), context.cpu),
+            Role::Poll => {
+                self.running.entry(context.cpu).or_default();
+                let polled = Some(context.task()).filter(|_| record.point != Point::Return);
+                self.switch(polled.unwrap_or_default(), context.cpu);
+            }
             _ => {
                 self.find_running(context.task(), context.cpu);
                 self.switch(context.task(), context.cpu);
@@ -164,6 +171,7 @@ impl<'t> Schedule<'t> {
             return self.switch(task, cpu);
         }
         self.running.insert(cpu, task);
+        self.has_started = true;
         let (since_ns, follows_gap) = (self.whole_since_ns, self.follows_gap);
         let standing = self.enter(task, State::Running { cpu });
         standing.span.from_ns = since_ns.unwrap_or(standing.span.from_ns);
@@ -177,7 +185,7 @@ impl<'t> Schedule<'t> {
         if self.running_on(cpu) == Some(to) {
             return;
         }
-        if !self.follows_gap && self.running.values().all(|task| task.id == 0) {
+        if !std::mem::replace(&mut self.has_started, true) && !self.follows_gap {
             // Nothing waits for a CPU before the scheduler has started.
             let all = self.tasks.values_mut();
             all.for_each(|standing| standing.span.from_ns = self.now_ns);

@@ -13,6 +13,8 @@ pub enum User {
     Task(Task),
     /// The handler's probe.
     Interrupt(usize),
+    /// What runs or sleeps between the polls of async tasks.
+    Executor,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +40,9 @@ pub struct Usage<'t> {
     handlers: BTreeMap<u16, (usize, u64)>,
     totals: Totals,
     has_switched: bool,
+    has_polls: bool,
+    /// For each CPU that is between polls, the time up to which that is billed.
+    between_polls: BTreeMap<u16, u64>,
 }
 
 struct Totals {
@@ -58,6 +63,8 @@ impl<'t> Usage<'t> {
                 rows: BTreeMap::new(),
             },
             has_switched: false,
+            has_polls: Roles::new(trace).has(|role| role == Role::Poll),
+            between_polls: BTreeMap::new(),
         })
     }
 
@@ -68,25 +75,40 @@ impl<'t> Usage<'t> {
             self.totals.add(span);
         }
         let pairing = self.calls.pair(event);
-        let handler = self.handlers.remove(&cpu);
+        let (handler, between) = (self.handlers.remove(&cpu), self.between_polls.remove(&cpu));
         let Some(record) = event
             .record()
             .filter(|_| self.schedule.running_on(cpu).is_some())
         else {
             return self.handlers.clear();
         };
-        self.has_switched |= matches!(self.roles.of(record.probe_index), Role::Switch { .. });
+        if let Some(since_ns) = between {
+            let ns = self.totals.clip(since_ns, event.time_ns);
+            add(&mut self.totals.row(User::Executor).running_ns, ns);
+        }
+        if self.has_polls && self.schedule.running_on(cpu) == Some(Task::default()) {
+            self.between_polls.insert(cpu, event.time_ns);
+        }
+        let role = self.roles.of(record.probe_index);
+        self.has_switched |= matches!(role, Role::Switch { .. } | Role::Poll);
         if !irq {
             return;
         }
-        if let Some(((probe, since_ns), task)) = handler.zip(interrupted) {
+        if let Some((probe, since_ns)) = handler.filter(|_| interrupted.is_some() || self.has_polls)
+        {
             let ns = self.totals.clip(since_ns, event.time_ns);
             add(&mut self.totals.row(User::Interrupt(probe)).running_ns, ns);
-            add(&mut self.totals.row(User::Task(task)).interrupted_ns, ns);
+            let user = interrupted.map_or(User::Executor, User::Task);
+            add(&mut self.totals.row(user).interrupted_ns, ns);
         }
         // One handler may interrupt another.
         let open = || pairing.around.iter().chain(pairing.entered);
-        let innermost = open().rfind(|call| self.roles.of(call.probe_index) == Role::Interrupt);
+        let innermost = open().rfind(|call| {
+            matches!(
+                self.roles.of(call.probe_index),
+                Role::Interrupt | Role::Poll
+            )
+        });
         if let Some(call) = innermost.or(open().next()) {
             self.handlers.insert(cpu, (call.probe_index, event.time_ns));
             if call.number == event.number && self.totals.window.contains(&event.time_ns) {
@@ -98,6 +120,10 @@ impl<'t> Usage<'t> {
     /// Whether a task that is ready can be told from one that is blocked.
     pub fn has_states(&self) -> bool {
         self.roles.has_states()
+    }
+
+    pub fn has_polls(&self) -> bool {
+        self.has_polls
     }
 
     /// Whether any `sched:switch` has gone by.

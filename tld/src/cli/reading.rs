@@ -30,9 +30,9 @@ pub struct FilterOptions {
     /// Take only exactly this level
     #[arg(long, value_name = "LEVEL", conflicts_with = "loglevel")]
     loglevel_only: Option<String>,
-    /// Take only these tasks: in decimal, with 0x, or the eight hex digits that a report shows
-    #[arg(long = "task", value_name = "ID", value_delimiter = ',', value_parser = parse_task)]
-    tasks: Vec<Vec<u32>>,
+    /// Take only these tasks: by name, in decimal, with 0x, or the eight hex digits that a report shows
+    #[arg(long = "task", value_name = "TASK", value_delimiter = ',')]
+    tasks: Vec<String>,
     /// Take only these CPUs
     #[arg(long = "cpu", value_name = "N", value_delimiter = ',')]
     cpus: Vec<u16>,
@@ -64,7 +64,10 @@ impl FilterOptions {
         Ok(Selection {
             patterns: self.patterns,
             levels,
-            tasks: self.tasks.concat(),
+            tasks: self.tasks.iter().flat_map(|it| task_ids(it)).collect(),
+            task_names: (self.tasks.into_iter())
+                .filter(|it| task_ids(it).is_empty())
+                .collect(),
             cpus: self.cpus,
             from_ns: self.from,
             to_ns: self.to,
@@ -92,18 +95,14 @@ pub fn parse_number(text: &str) -> Option<u64> {
 }
 
 /// The tasks that `text` may mean. Eight digits could be a report's hexadecimal or JSON's decimal.
-fn parse_task(text: &str) -> Result<Vec<u32>, String> {
+fn task_ids(text: &str) -> Vec<u32> {
     let is_padded = text.len() == 8 && text.starts_with('0');
     let as_listed = u32::from_str_radix(text, 16)
         .ok()
         .filter(|_| text.len() == 8);
     let as_number = parse_number(text).and_then(|number| u32::try_from(number).ok());
     let as_number = as_number.filter(|_| !(is_padded && as_listed.is_some()));
-    let tasks: Vec<u32> = as_listed.into_iter().chain(as_number).collect();
-    if tasks.is_empty() {
-        return Err("a task is a number such as 167837698, 0x0a010002 or 0a010002".into());
-    }
-    Ok(tasks)
+    as_listed.into_iter().chain(as_number).collect()
 }
 
 pub fn parse_time(text: &str) -> Result<u64, String> {
@@ -161,6 +160,8 @@ impl Pass<'_> {
 
     /// As [`Self::run`], with the caller's choice of notes.
     pub fn run_noting(&self, view: &mut impl View, notes: Notes<'_>) -> Result<Option<u64>> {
+        self.trace.read_early_names();
+        self.filter.meet(self.trace);
         let mut notes = notes.narrowed(self.filter, view.detail());
         let mut nesting = Nesting::new(self.trace, self.filter)?;
         let mut events = self.trace.events();
@@ -191,6 +192,9 @@ impl Pass<'_> {
             }
         }
         drop(bar);
+        if read_all {
+            self.filter.check_task_names()?;
+        }
         let written = written.and_then(|()| view.finish());
         let mut text = notes.text(read_all);
         text.extend(view.caveat().map(|caveat| notes.line(&caveat)));
@@ -247,10 +251,10 @@ mod tests {
     #[test]
     fn a_task_can_be_pasted_from_text_or_json() {
         for text in ["0a010002", "0x0a010002", "0xa010002", "167837698"] {
-            assert_eq!(parse_task(text), Ok(vec![0x0a01_0002]), "{text}");
+            assert_eq!(task_ids(text), [0x0a01_0002], "{text}");
         }
-        assert_eq!(parse_task("09010001"), Ok(vec![0x0901_0001]));
-        assert_eq!(parse_task("0x001234"), Ok(vec![0x1234]));
-        assert!(parse_task("main").is_err());
+        assert_eq!(task_ids("09010001"), [0x0901_0001]);
+        assert_eq!(task_ids("0x001234"), [0x1234]);
+        assert!(task_ids("main").is_empty());
     }
 }

@@ -142,15 +142,18 @@ impl<'a> Claims<'a> {
                 return Ok(Some(claim(None)));
             }
         }
-        Ok(self.handlers.contains(function).then(|| Claim {
-            provider: "sched".into(),
-            level: Level::FUNCTION,
-            alias: Some(Alias {
-                name: "interrupt".into(),
-                args: Vec::new(),
-                locking: Locking::default(),
+        let is_poll = function.ends_with(crate::schema::POLL_SUFFIX);
+        Ok(
+            (is_poll || self.handlers.contains(function)).then(|| Claim {
+                provider: "sched".into(),
+                level: Level::FUNCTION,
+                alias: Some(Alias {
+                    name: if is_poll { "poll" } else { "interrupt" }.into(),
+                    args: Vec::new(),
+                    locking: Locking::default(),
+                }),
             }),
-        }))
+        )
     }
 }
 

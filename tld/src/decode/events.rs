@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::item::{Context, Item, ItemKind};
+use super::polls::Polls;
 use super::record::Record;
 use super::tail_calls::TailCalls;
 use super::{Body, Trace, rtems_format, stream};
@@ -78,6 +79,7 @@ pub struct Events<'t> {
     trace: &'t Trace,
     source: Source<'t>,
     tail_calls: TailCalls<'t>,
+    polls: Option<Polls>,
     records: u64,
     bytes_read: u64,
 }
@@ -125,6 +127,7 @@ impl<'t> Events<'t> {
             trace,
             source,
             tail_calls: TailCalls::new(&trace.schema),
+            polls: Polls::new(trace),
             records: 0,
             bytes_read: 0,
         }
@@ -149,7 +152,10 @@ impl<'t> Events<'t> {
             true => self.tail_calls.item(),
             false => self.source.item(),
         };
-        let event = Event::new(self.trace, (item, values), self.records);
+        let mut event = Event::new(self.trace, (item, values), self.records);
+        if let Some(polls) = &mut self.polls {
+            polls.attribute(self.trace, &mut event);
+        }
         if event.record().is_some() {
             self.records += 1;
             self.bytes_read += 8 + values.len() as u64;

@@ -28,6 +28,7 @@ mod jumps;
 mod lane;
 mod live;
 mod other_lanes;
+mod polls;
 mod record;
 mod roster;
 mod rtems_format;
@@ -55,7 +56,7 @@ pub use item::{Context, Jump, TaskState};
 pub use lane::Lane;
 pub use live::Live;
 pub use record::{Argument, Record, Text};
-pub use roster::{Kind, Task};
+pub use roster::{Kind, Task, TaskNames};
 pub use signal::Signal;
 pub use value::{Decoded, Value};
 
@@ -79,7 +80,7 @@ pub struct Trace {
     pub names: BTreeMap<u64, String>,
     /// Where a process had its schema.
     pub schema_address: Option<u64>,
-    roster: roster::Roster,
+    roster: std::rc::Rc<roster::Roster>,
     input: Input,
     layouts: Layouts,
     read_only: ReadOnly,
@@ -126,7 +127,7 @@ impl Trace {
             tables: None,
             names: BTreeMap::new(),
             schema_address: None,
-            roster: roster::Roster::default(),
+            roster: Default::default(),
             input,
             read_only: ReadOnly::default(),
             body,

@@ -1,7 +1,7 @@
 //! What a kernel's tasks and objects are called, as the trace's name markers tell.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use trace_buffer::format::name;
@@ -118,6 +118,22 @@ impl Roster {
         tenures.insert(place, tenure);
     }
 
+    /// For a task that no marker names.
+    pub fn name_task(&self, id: u32, name: &str, time_ns: u64) {
+        if !self.tenures.borrow().contains_key(&id) {
+            let told = Introduction {
+                id,
+                state: None,
+                is_new: false,
+                object: Object {
+                    name: (!name.is_empty()).then(|| name.into()),
+                    kind: Kind::Task,
+                },
+            };
+            self.note(told, time_ns);
+        }
+    }
+
     fn at<T>(&self, id: u32, time_ns: u64, read: impl FnOnce(&Tenure) -> T) -> Option<T> {
         let all = self.tenures.borrow();
         let tenures = all.get(&id)?;
@@ -131,6 +147,35 @@ impl Roster {
         let tenures = all.get(&task.id)?;
         let place = tenures.partition_point(|tenure| tenure.life <= task.life);
         Some(tenures[..place].last()?.object.clone())
+    }
+}
+
+/// The names of a trace's tasks, as far as it has been read.
+pub struct TaskNames(Rc<Roster>);
+
+impl TaskNames {
+    /// Whether `task` has had such a name.
+    pub fn has(&self, task: Task, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let all = self.0.tenures.borrow();
+        let tenures = all.get(&task.id).map_or(&[][..], Vec::as_slice);
+        let first = tenures.partition_point(|tenure| tenure.life < task.life);
+        let own = tenures[first..]
+            .iter()
+            .take_while(|it| it.life == task.life);
+        own.filter_map(Tenure::task_name).any(|it| is_wanted(it))
+    }
+
+    pub fn all(&self) -> BTreeSet<Rc<str>> {
+        let all = self.0.tenures.borrow();
+        let names = all.values().flatten().filter_map(Tenure::task_name);
+        names.cloned().collect()
+    }
+}
+
+impl Tenure {
+    fn task_name(&self) -> Option<&Rc<str>> {
+        let is_task = matches!(self.object.kind, Kind::Task | Kind::Idle);
+        self.object.name.as_ref().filter(|_| is_task)
     }
 }
 
@@ -162,6 +207,10 @@ impl Trace {
 
     pub fn task_name(&self, task: Task) -> Option<Rc<str>> {
         self.roster.of(task)?.name
+    }
+
+    pub fn task_names(&self) -> TaskNames {
+        TaskNames(Rc::clone(&self.roster))
     }
 
     pub fn is_idle(&self, task: Task) -> bool {

@@ -25,6 +25,13 @@ impl Trace {
         self.tasks().longest_name
     }
 
+    /// A thread of Linux's may make records before it is named.
+    pub fn read_early_names(&self) {
+        if self.is_of_process() {
+            self.tasks();
+        }
+    }
+
     /// Whether `task` shows on more than one CPU early on.
     pub(super) fn task_moves(&self, task: u32) -> bool {
         self.tasks().moving.contains(&task)

@@ -1,9 +1,9 @@
 //! Which records a view shows.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ops::RangeInclusive;
 
-use crate::decode::{Call, Context, Event, EventKind};
+use crate::decode::{Call, Context, Event, EventKind, TaskNames, Trace};
 use crate::error::{Error, Result};
 use crate::schema::{Probe, Schema, providers};
 use crate::select::{Levels, Pattern, Point};
@@ -14,6 +14,8 @@ pub struct Selection {
     pub patterns: Vec<Pattern>,
     pub levels: Levels,
     pub tasks: Vec<u32>,
+    /// Tasks are taken by either.
+    pub task_names: Vec<String>,
     pub cpus: Vec<u16>,
     pub from_ns: Option<u64>,
     pub to_ns: Option<u64>,
@@ -28,6 +30,8 @@ pub struct Filter {
     /// By probe: whether its entry (or the static probe) and its exit are taken.
     points: Vec<[bool; 2]>,
     tasks: Vec<u32>,
+    task_names: Vec<String>,
+    known_names: OnceCell<TaskNames>,
     cpus: Vec<u16>,
     /// On a board, loss belongs to a CPU. On Linux it belongs to a thread that may have moved.
     gaps_have_cpu: bool,
@@ -82,6 +86,8 @@ impl Selection {
             is_well_nested: Cell::new(true),
             points: points.collect(),
             tasks: self.tasks.clone(),
+            task_names: self.task_names.clone(),
+            known_names: OnceCell::new(),
             cpus: self.cpus.clone(),
             gaps_have_cpu: schema.rings.cpus > 0,
             times: self.from_ns.unwrap_or(0)..=self.to_ns.unwrap_or(u64::MAX),
@@ -91,6 +97,26 @@ impl Selection {
 }
 
 impl Filter {
+    /// Gives it the names of the trace's tasks, which grow as that is read.
+    pub fn meet(&self, trace: &Trace) {
+        if !self.task_names.is_empty() {
+            self.known_names.get_or_init(|| trace.task_names());
+        }
+    }
+
+    /// Once the trace has been read, refuses a name that none of its tasks had.
+    pub fn check_task_names(&self) -> Result<()> {
+        let known = self.known_names.get().map(TaskNames::all);
+        let known = known.iter().flatten().map(|name| &**name);
+        let mut unknown = self.task_names.iter();
+        let Some(typed) = unknown.find(|typed| known.clone().all(|name| name != *typed)) else {
+            return Ok(());
+        };
+        let help = "give a name that `tld stats --by-task` shows, or a number such as 0x0a010002";
+        let error = Error::new(format!("no task in this trace is called `{typed}`"));
+        Err(error.help(help).suggest(typed, known))
+    }
+
     /// Loss is taken whatever the pattern or task, as nobody knows what the lost records were.
     #[inline]
     pub fn takes(&self, event: &Event<'_>) -> bool {
@@ -161,7 +187,14 @@ impl Filter {
 
     #[inline]
     fn takes_context(&self, context: &Context) -> bool {
-        allows(&self.tasks, &context.task) && allows(&self.cpus, &context.cpu)
+        let takes_task = match self.known_names.get() {
+            None => allows(&self.tasks, &context.task),
+            Some(known) => {
+                let is_wanted = |name: &str| self.task_names.iter().any(|it| it == name);
+                self.tasks.contains(&context.task) || known.has(context.task(), is_wanted)
+            }
+        };
+        takes_task && allows(&self.cpus, &context.cpu)
     }
 }
 

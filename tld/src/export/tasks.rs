@@ -28,6 +28,8 @@ impl View for Usage<'_> {
     fn caveat(&self) -> Option<String> {
         let caveat = if !self.has_switched() {
             "no sched:switch was recorded, so a task counts as running until another makes a record"
+        } else if self.has_polls() {
+            "an async task runs while it is polled; whether it is ready or blocked in between is not known"
         } else if !self.has_states() {
             "without sched:block and sched:wake, ready cannot be told from blocked; link with --trace 'sched:*'"
         } else {
@@ -57,6 +59,7 @@ impl TaskTable {
             let (task, name) = match user {
                 User::Task(task) => (Some(task.id), trace.lane_name(Lane::Task(task))),
                 User::Interrupt(probe) => (None, trace.titles[probe].clone()),
+                User::Executor => (Some(0), "(executor, or asleep)".into()),
             };
             let if_known = |figure: Option<u64>| figure.filter(|_| has_states && task.is_some());
             Row {

@@ -10,7 +10,7 @@ use trace_buffer::control::setting;
 use super::templates::{c_string, render};
 use crate::error::Result;
 use crate::plan::{Plan, ShellUse};
-use crate::schema::{Field, Probe, ProbeKind, TypeKind, Types};
+use crate::schema::{Field, Probe, ProbeKind, Schema, TypeKind};
 use crate::select::Point;
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
@@ -20,6 +20,7 @@ struct CField {
     size: u32,
     text: u32,
     form: &'static str,
+    is_handle: bool,
 }
 
 #[derive(Serialize)]
@@ -40,7 +41,7 @@ pub fn shell(plan: &Plan, uses: ShellUse) -> Result<String> {
     // Choosing probes needs only their names.
     let mut add = |probe: &Probe, point| {
         let own = probe.fields(point).iter();
-        let own = own.map(|field| c_field(field, &schema.types));
+        let own = own.map(|field| c_field(field, schema));
         let list = own.chain(extra_fields(probe, point));
         let list: Vec<_> = list.filter(|_| uses.has_command).collect();
         let count = list.len();
@@ -109,6 +110,7 @@ fn extra_fields(probe: &Probe, point: Point) -> impl Iterator<Item = CField> {
         size,
         text,
         form,
+        is_handle: false,
     };
     let caller = (probe.records_caller(point)).then(|| field("caller", 4, 0, "TLD_NUMBER"));
     let captures = probe.captures(point).iter();
@@ -116,8 +118,9 @@ fn extra_fields(probe: &Probe, point: Point) -> impl Iterator<Item = CField> {
         .chain(captures.map(move |it| field(&it.expression, 0, it.most, "TLD_BYTES")))
 }
 
-fn c_field(field: &Field, types: &Types) -> CField {
-    let ty = &types[field.ty];
+fn c_field(field: &Field, schema: &Schema) -> CField {
+    let ty = &schema.types[field.ty];
+    let mut handles = schema.kernel.iter().flat_map(|kernel| &kernel.handles);
     let form = match ty.kind {
         _ if field.unknown => "TLD_UNKNOWN",
         TypeKind::Pointer { .. } => "TLD_POINTER",
@@ -131,5 +134,6 @@ fn c_field(field: &Field, types: &Types) -> CField {
         size: ty.size,
         text: field.text,
         form,
+        is_handle: field.kept == 4 && handles.any(|name| *name == ty.name),
     }
 }

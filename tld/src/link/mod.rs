@@ -94,7 +94,12 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
         return Ok(status);
     }
     if let Some(kernel) = &added.plan.schema.kernel {
-        say(&format!("the kernel is {}", kernel.name));
+        let rings = &added.plan.schema.rings;
+        let kilobytes = rings.blocks * rings.block_words / 256;
+        say(&format!(
+            "the kernel is {}, and a ring has {kilobytes}K",
+            kernel.name
+        ));
     }
     added.warnings(options.warn).iter().for_each(Warning::warn);
     let stale = stale_addresses::warning(&program, &link.arguments.output());

@@ -87,6 +87,7 @@ pub fn gather(
     let mut all: Vec<_> = functions
         .map(|function| Candidate::defined(function, program))
         .collect();
+    super::embassy::name_polls(&mut all, program);
     if !may_patch {
         all = as_shims_see_them(all, program);
     }

@@ -8,6 +8,8 @@ use crate::program::Program;
 
 /// Either can ask for strict seccomp mode, or make reading the time stamp counter fault.
 const OF_CLOCK: [&str; 2] = ["prctl", "syscall"];
+/// How a thread gets its name, beside `prctl`.
+const OF_NAMES: [&str; 1] = ["pthread_setname_np"];
 /// What glibc and musl export for setting a signal's handler.
 const OF_SIGNALS: [&str; 8] = [
     "sigaction",
@@ -24,6 +26,7 @@ const OF_SIGNALS: [&str; 8] = [
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Guards {
     of_clock: Vec<Guard>,
+    of_names: Vec<Guard>,
     of_signals: Vec<Guard>,
     /// Whether the program cannot see a signal handler of the recorder's.
     hide_handlers: bool,
@@ -39,7 +42,7 @@ struct Guard {
 impl Guards {
     pub fn symbols(&self) -> impl Iterator<Item = &str> {
         let all = self.of_clock.iter().chain(&self.of_signals);
-        all.map(|guard| guard.symbol)
+        all.chain(&self.of_names).map(|guard| guard.symbol)
     }
 }
 
@@ -60,6 +63,8 @@ impl Plan {
         };
         let of_clock = OF_CLOCK.into_iter().filter(may_guard);
         self.guards.of_clock = of_clock.map(|symbol| self.guard(symbol)).collect();
+        let of_names = OF_NAMES.into_iter().filter(may_guard);
+        self.guards.of_names = of_names.map(|symbol| self.guard(symbol)).collect();
         let used = || {
             OF_SIGNALS
                 .into_iter()

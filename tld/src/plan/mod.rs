@@ -6,6 +6,7 @@ mod candidates;
 pub mod captures;
 mod choice;
 mod cpp_names;
+mod embassy;
 mod examiner;
 mod extras;
 mod fields;
@@ -63,7 +64,7 @@ pub use self::variadics::Rest;
 use crate::abi::TypeTable;
 use crate::config::{Generate, Options, Selector, Tracer};
 use crate::error::{Error, Result, Warning};
-use crate::os::Kernel;
+use crate::os::{Kernel, Scheduler};
 use crate::program::Program;
 use crate::schema::{Probe, Schema, TypeKind};
 use crate::target::Target;
@@ -169,6 +170,12 @@ impl Plan {
             Some(size) => Some(size.clone()),
             None => users_c::defined_buffer_size(tracer, compiler)?,
         };
+        let has_schedule = tracer.names_provider("sched")
+            && target.system.scheduler() == Scheduler::Firmwares
+            && options.cpus.is_none()
+            && options.noinit.is_none();
+        let roomy = || has_schedule.then(|| rings::size_for_schedule(program, target))?;
+        let size = size.or_else(|| roomy().map(Into::into));
         let waits = starts_armed(&settings, &script);
         let rings = rings::shape(options, size, waits, program, target)?;
         let strings = options.strings.as_ref();

@@ -44,6 +44,7 @@ impl<'a> Addresses<'a> {
             other.object == function.object && self.program.is_from_c_library(function)
         };
         let others = (all.into_iter().flatten())
+            .filter(|other| other.symbol != function.symbol)
             .filter(|other| is_meant(other) && (is_wanted(other) || !is_alias(other)));
         let mut names: Vec<_> = others
             .map(|other| demangle(Mangled::new(&other.symbol).original))

@@ -1,5 +1,7 @@
 //! The number, size and mode of the rings.
 
+use object::{Object, ObjectSection, ObjectSymbol};
+
 use crate::config::Options;
 use crate::error::{Error, Placed, Result};
 use crate::program::Program;
@@ -57,6 +59,28 @@ pub fn shape(
         block_words: (block_bytes / 4) as u32,
         noinit: options.noinit.is_some(),
     })
+}
+
+/// A schedule fills the usual ring in a tenth of a second. So it gets up to an eighth of the RAM
+/// that the board has after the image's, and before the next place that the linker script marks.
+pub fn size_for_schedule(program: &Program, target: &Target) -> Option<u64> {
+    const SIZES: std::ops::RangeInclusive<u64> = 32 << 10..=512 << 10;
+    let board = target.board.as_ref()?;
+    let image = object::File::parse(program.image_bytes()?).ok()?;
+    let zeroed = image.section_by_name(".bss")?.address();
+    let simulated = board.simulator.iter().flat_map(|it| &it.ram);
+    let regions = board.memory.iter().chain(simulated);
+    let mut regions = regions.map(|it| it.address..=it.address.saturating_add(it.size));
+    let ram = regions.find(|ram| ram.contains(&zeroed))?;
+    let ends = image.sections().filter(|it| ram.contains(&it.address()));
+    let end = ends.map(|it| it.address() + it.size()).max()?;
+    let marks = image.symbols().map(|symbol| symbol.address());
+    // What only aligns the end is no bound.
+    let next = marks
+        .filter(|&at| at > end + 64 && ram.contains(&at))
+        .min()?;
+    let bytes: u64 = 1 << ((next - end) / 8).ilog2();
+    (bytes >= *SIZES.start()).then_some(bytes.min(*SIZES.end()))
 }
 
 pub fn noinit_section(options: &Options, target: &Target) -> Result<Option<String>> {

@@ -76,9 +76,12 @@ impl PlannedScript {
             );
             return Err(error.help("leave out the generator, or the script"));
         }
+        let kernel = tracer.kernel_of(program);
+        let has_priorities = system.scheduler() == Scheduler::Known
+            || kernel.is_some_and(|kernel| kernel.expression("priority").is_some());
         let mut planned = captures.access(defined, probes, types, |memory| {
             memory.source = Some(syntax.source.clone());
-            Self::check(syntax, &tracer.options, memory, system)
+            Self::check(syntax, &tracer.options, memory, system, has_priorities)
         })?;
         planned.is_shown = READERS.iter().any(|symbol| program.references(symbol));
         planned.is_drained = program.references_any("__tld_drain");
@@ -91,6 +94,7 @@ impl PlannedScript {
         options: &Options,
         memory: &mut Accesses<'_, '_, '_>,
         system: System,
+        has_priorities: bool,
     ) -> Result<Self> {
         let (probes, types) = (memory.probes, memory.types);
         let strings = options.strings.as_ref().map(|strings| strings.value);
@@ -109,7 +113,7 @@ impl PlannedScript {
             .collect::<Result<_, _>>()
             .map_err(Unreadable::into_error)?;
         for clause in &script.clauses {
-            refuse_what_cannot_run(&script, clause, image, system)?;
+            refuse_what_cannot_run(&script, clause, image, has_priorities)?;
         }
         let whole = |message: String| error_at(&script.source, &script.clauses[0].span, message);
         if script.clauses.iter().all(|clause| clause.sites.is_empty()) {
@@ -264,7 +268,7 @@ fn refuse_what_cannot_run(
     script: &Script,
     clause: &Clause,
     image: Image<'_>,
-    system: System,
+    has_priorities: bool,
 ) -> Result<()> {
     let refuse = |span: &Span, message: String, help| {
         Err(error_at(&script.source, span, message).help(help))
@@ -275,13 +279,11 @@ fn refuse_what_cannot_run(
         return refuse(span, message.into(), ON_THE_HOST);
     }
     for (builtin, span) in &clause.builtins {
-        if matches!(builtin, Builtin::Priority | Builtin::RealPriority)
-            && system.scheduler() != Scheduler::Known
-        {
+        if matches!(builtin, Builtin::Priority | Builtin::RealPriority) && !has_priorities {
             return refuse(
                 span,
                 "this target has no priorities".into(),
-                "only RTEMS has them",
+                "only a kernel that the link knows has them",
             );
         }
     }

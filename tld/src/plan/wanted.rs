@@ -159,7 +159,13 @@ pub fn select<'a>(
     let levels = options.levels.unwrap_or_default();
     let mut wanted = Vec::new();
     for (index, (candidate, probe)) in candidates.into_iter().zip(&unsigned).enumerate() {
-        if traced[index] && !excluded[index] && levels.contains(probe.level) {
+        // A stable name asks for whichever of its functions the program uses. A handler with no
+        // size is the stub that a port has for one.
+        let is_stub = is_interrupt(probe) && candidate.function.size == 0;
+        let is_unused = probe.alias.is_some()
+            && named_by[index].is_none()
+            && (candidate.absence == Some(Gap::NotInImage) || is_stub);
+        if traced[index] && !excluded[index] && levels.contains(probe.level) && !is_unused {
             wanted.push(Wanted {
                 candidate,
                 unsigned: probe.clone(),
@@ -181,13 +187,24 @@ pub fn select<'a>(
                 .collect::<Vec<_>>(),
         ));
     }
-    for Wanted { candidate, .. } in &mut wanted {
+    // No interrupt leads to an inlined copy.
+    let may_be_inlined =
+        |it: &&mut Wanted<'_>| !is_interrupt(&it.unsigned) || it.named_by.is_some();
+    for Wanted { candidate, .. } in wanted.iter_mut().filter(may_be_inlined) {
         let copies = inlined.get(Mangled::new(&candidate.function.symbol).original);
         candidate
             .diversions
             .splice(..0, copies.map(|&count| Gap::Inlined(count)));
     }
     Ok(wanted)
+}
+
+fn is_interrupt(probe: &Probe) -> bool {
+    probe.provider == "sched"
+        && probe
+            .alias
+            .as_ref()
+            .is_some_and(|it| it.name == "interrupt")
 }
 
 /// The symbol table names a file without its folder, and after LTO not at all. DWARF has both.
@@ -221,6 +238,11 @@ pub fn probe(
         .map(|parameter| parameter.name.as_str())
         .collect();
     let claim = claims.of(&function.name, signature.map(|_| &names[..]))?;
+    // A piece of a handler is not another interrupt.
+    let is_piece = candidate
+        .clone_suffix()
+        .is_some_and(|it| it.contains("part"));
+    let claim = claim.filter(|claim| !(is_piece && claim.provider == "sched"));
     Ok(Probe {
         kind: if records_exit {
             ProbeKind::Function

@@ -253,6 +253,8 @@ pub enum Number {
 pub enum Text {
     Literal(Rc<[u8]>),
     Probe,
+    /// The running task's name, or else its id in eight hex digits.
+    TaskName,
     /// What an input points to.
     Input(usize),
     /// What is at a computed address.

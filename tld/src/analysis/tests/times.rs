@@ -28,7 +28,7 @@ fn times(trace: &Trace, window: RangeInclusive<u64>) -> Vec<(u32, Times)> {
     }
     let id = |user| match user {
         User::Task(task) => task.id,
-        User::Interrupt(_) => 0,
+        User::Interrupt(_) | User::Executor => 0,
     };
     let mut rows: Vec<_> = usage
         .finish()

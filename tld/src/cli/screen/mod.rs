@@ -59,6 +59,7 @@ struct Intake<'a> {
 
 impl<'a> Intake<'a> {
     fn new(trace: &'a Trace, filter: &'a Filter) -> Self {
+        filter.meet(trace);
         Self {
             // Only reading ahead can fail, and that has been refused.
             nesting: Nesting::new(trace, filter).ok().flatten(),

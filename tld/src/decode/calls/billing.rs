@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Calls, Stack};
 use crate::decode::{Event, Lane, Record, Task};
-use crate::schema::{Probe, ProbeKind};
+use crate::schema::{POLL_SUFFIX, Probe, ProbeKind};
 
 /// What has each CPU.
 #[derive(Default)]
@@ -39,7 +39,14 @@ impl<'t, M> Calls<'t, M> {
         let schema = &self.trace.schema;
         // A kernel's idle task makes no records.
         let has_unseen_tasks = schema.kernel.is_some() && !schema.probes.iter().any(is_switch);
-        (self.cpus.has_several_tasks || has_unseen_tasks) && !self.cpus.has_seen_switch
+        let has_polls = || {
+            schema
+                .probes
+                .iter()
+                .any(|it| it.name.ends_with(POLL_SUFFIX))
+        };
+        (self.cpus.has_several_tasks && !has_polls() || has_unseen_tasks)
+            && !self.cpus.has_seen_switch
     }
 
     /// Bills the time up to a record, once its lane is the current one.

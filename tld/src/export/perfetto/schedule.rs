@@ -22,7 +22,7 @@ pub struct KernelTracks<'a> {
 impl<'a> KernelTracks<'a> {
     pub fn new(trace: &'a Trace, filter: &'a Filter) -> Self {
         let roles = Roles::new(trace);
-        let is_switch = |index| matches!(roles.of(index), Role::Switch { .. });
+        let is_switch = |index| matches!(roles.of(index), Role::Switch { .. } | Role::Poll);
         let mut probes = 0..trace.schema.probes.len();
         let takes_switches = probes.any(|index| is_switch(index) && filter.takes_probe(index));
         Self {

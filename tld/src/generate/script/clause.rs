@@ -368,6 +368,11 @@ impl<'a> Writer<'a> {
         match text {
             Text::Literal(text) => c_string(text),
             Text::Probe => "event->probe".into(),
+            Text::TaskName => {
+                let copy = self.declare("char {}[TLD_LONGEST_NAME + 1];");
+                self.line(format!("tld_get_task_name(event, {copy});"));
+                copy
+            }
             Text::Input(index) => {
                 let copy = self.declare("char {}[TLD_LONGEST_TEXT + 1];");
                 let text = self.declare("const char *{};");

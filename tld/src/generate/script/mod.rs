@@ -162,6 +162,7 @@ pub fn describe(plan: &PlannedScript) -> Value {
         is_shown => plan.is_shown,
         is_drained => plan.is_drained,
         longest_text => linked.longest_text,
+        longest_name => trace_buffer::format::name::MOST_BYTES,
         null_text => c_string(NULL_TEXT.as_bytes()),
         observes => script.clauses.iter().any(observes),
         reads_time => script.clauses.iter().any(|clause| clause.uses(Builtin::Time)),

@@ -14,6 +14,7 @@ mod rust_types;
 mod search;
 mod shapes;
 mod signature;
+mod source_names;
 mod source_places;
 mod spellings;
 mod split;

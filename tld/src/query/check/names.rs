@@ -1,5 +1,6 @@
 //! What a name means: a built-in, a variable, an argument or an enumerator, in that order.
 
+use trace_buffer::format::name;
 use trace_buffer::table::Statistic;
 
 use super::Checker;
@@ -14,6 +15,8 @@ use crate::select::Point;
 
 /// The argument that stands for the result on a return, as in dtracy.
 const RESULT_ARGUMENT: usize = 9;
+/// It is not reserved, so a parameter or a variable of that name comes first.
+const TASK_NAME: &str = "task_name";
 
 fn reserved_names<'a>() -> impl Iterator<Item = &'a str> {
     let builtins = Builtin::ALL.iter().map(|builtin| builtin.name());
@@ -25,6 +28,7 @@ pub fn our_word(name: &str) -> &str {
     match name {
         "timestamp" | "nsecs" => "time",
         "tid" => "pid",
+        "comm" | "execname" => TASK_NAME,
         "cpu" => "machno",
         "probefunc" | "probename" | "func" => "probe",
         "quantize" => "hist",
@@ -129,6 +133,10 @@ impl<'a> Checker<'a> {
         if found.is_none() && name == CALLER {
             return self.caller(span);
         }
+        if found.is_none() && name == TASK_NAME {
+            self.builtin(Builtin::Task, span)?;
+            return Ok(Typed::Text(Text::TaskName, name::MOST_BYTES));
+        }
         let found = found.ok_or_else(|| self.unknown(name, span))?;
         Ok(Typed::integer(Number::Constant(found.value), Integer::S64))
     }
@@ -190,13 +198,13 @@ impl<'a> Checker<'a> {
     /// Whether a name is an argument, the result, the caller or an enumerator.
     pub(super) fn is_value(&self, name: &str) -> bool {
         is_reserved(name)
-            || name == CALLER
+            || [CALLER, TASK_NAME].contains(&name)
             || self.parameter_names().any(|own| own == name)
             || self.enumerators().any(|each| each.name == name)
     }
 
     pub(super) fn unknown(&self, name: &str, span: &Span) -> Error {
-        let mut known: Vec<&str> = reserved_names().chain([CALLER]).collect();
+        let mut known: Vec<&str> = reserved_names().chain([CALLER, TASK_NAME]).collect();
         known.extend(self.parameter_names());
         known.extend(self.enumerators().map(|each| each.name.as_str()));
         if known.contains(&name) || is_reserved(name) {

@@ -70,7 +70,7 @@ impl Doubts {
             self.lacks_priorities.get().into(),
             "",
             "this trace has no priorities, so they read as 0",
-            "only RTEMS records them",
+            "only a kernel that the link knows has them",
         );
         warnings
     }

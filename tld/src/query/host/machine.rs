@@ -13,6 +13,7 @@ use crate::query::script::{Text, Value};
 /// What a clause can read of the event that it runs for.
 pub trait Firing {
     fn probe(&self) -> Rc<[u8]>;
+    fn task_name(&self) -> Rc<[u8]>;
     fn builtin(&self, builtin: Builtin) -> i64;
     fn input(&self, index: usize) -> i64;
     /// The string that an input points to, or else the one at `address`, which is not null.
@@ -192,6 +193,7 @@ impl<'a> Machine<'a> {
         match expression {
             Text::Literal(text) => text.clone(),
             Text::Probe => firing.probe(),
+            Text::TaskName => firing.task_name(),
             Text::Input(index) => pointed_to(Some(*index), firing.input(*index)),
             Text::At(address) => pointed_to(None, self.number(address, firing)),
             Text::Read(row) => {

@@ -186,6 +186,13 @@ impl Firing for Moment<'_> {
         }
     }
 
+    fn task_name(&self) -> Rc<[u8]> {
+        match self.trace.task_name(self.context.task()) {
+            Some(name) => name.into(),
+            None => format!("{:08x}", self.context.task).as_bytes().into(),
+        }
+    }
+
     #[inline]
     fn builtin(&self, builtin: Builtin) -> i64 {
         let state = || {
@@ -240,6 +247,10 @@ impl Firing for Moment<'_> {
 
     fn text(&self, input: Option<usize>, address: u64) -> Rc<[u8]> {
         let note = |count: &Cell<u64>| count.set(count.get() + 1);
+        let handle = input.and_then(|input| self.argument(input));
+        if let Some(name) = handle.and_then(|it| it.value.kernel_name()) {
+            return name.into();
+        }
         // An address that was computed or kept may still be that of one of this call's strings.
         let entry = self.call.map(Call::entry);
         let records = entry.iter().chain(self.record);

@@ -167,14 +167,14 @@ impl Board {
 
     /// One for each `board.toml` in `targets/`.
     pub fn built_in() -> impl Iterator<Item = Self> {
-        let files = TARGETS
-            .dirs()
-            .filter_map(|folder| folder.get_file(folder.path().join("board.toml")));
-        files.map(|file| {
-            let name = file.path().display().to_string();
-            let text = String::from_utf8_lossy(file.contents()).into();
-            Self::parse(Arc::new(Source { name, text })).expect("a built-in board is valid")
-        })
+        let sources = Self::names().into_iter().filter_map(Self::built_in_source);
+        sources.map(|source| Self::parse(source).expect("a built-in board is valid"))
+    }
+
+    fn built_in_source(board: &str) -> Option<Arc<Source>> {
+        let name = format!("{board}/board.toml");
+        let text = String::from_utf8_lossy(TARGETS.get_file(&name)?.contents()).into();
+        Some(Arc::new(Source { name, text }))
     }
 
     pub fn names() -> Vec<&'static str> {

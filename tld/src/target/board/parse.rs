@@ -16,18 +16,17 @@ use crate::error::{Error, Place, Result, Source};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WrittenBoard {
+    extends: Option<Spanned<String>>,
     name: Option<String>,
     cpu: Option<Spanned<String>>,
     #[serde(rename = "rtems-symbol")]
     rtems_symbol: Option<String>,
     compiler: Option<String>,
-    #[serde(default)]
-    cflags: Vec<String>,
+    cflags: Option<Vec<String>>,
     clock: Option<Spanned<WrittenClock>>,
     #[serde(default)]
     context: Context,
-    #[serde(default)]
-    memory: Vec<Ram>,
+    memory: Option<Vec<Ram>>,
     simulator: Option<WrittenSimulator>,
 }
 
@@ -36,14 +35,12 @@ struct WrittenBoard {
 struct WrittenClock {
     rate: Option<Spanned<u64>>,
     width: Option<Spanned<u64>>,
-    #[serde(default)]
-    direction: Direction,
+    direction: Option<Direction>,
     address: Option<Spanned<u64>>,
     core: Option<CoreCounter>,
     csr: Option<Spanned<String>>,
     function: Option<Spanned<String>>,
-    #[serde(default)]
-    setup: Vec<Spanned<WordWrite>>,
+    setup: Option<Vec<Spanned<WordWrite>>>,
 }
 
 #[derive(Deserialize)]
@@ -53,18 +50,84 @@ struct WrittenSimulator {
     ram: Option<Ram>,
 }
 
-pub fn parse(source: Arc<Source>) -> Result<Board> {
-    let mut document = toml_document(&source)?;
-    fold_keys(&mut document, &source)?;
+fn read(source: &Arc<Source>) -> Result<WrittenBoard> {
+    let mut document = toml_document(source)?;
+    fold_keys(&mut document, source)?;
     let document = Spanned::new(0..source.text.len(), document);
-    let written = WrittenBoard::deserialize(Deserializer::from(document))
-        .map_err(|error| explain(&error, &source))?;
+    WrittenBoard::deserialize(Deserializer::from(document)).map_err(|error| explain(&error, source))
+}
+
+impl WrittenBoard {
+    /// Takes from `base` what this leaves out. A built-in board is sound, so only a clock that
+    /// mixes the two can be wrong in a key of the base's.
+    fn extend(self, base: Self) -> Self {
+        let (own, theirs) = (self.context, base.context);
+        Self {
+            cpu: self.cpu.or(base.cpu),
+            rtems_symbol: self.rtems_symbol.or(base.rtems_symbol),
+            compiler: self.compiler.or(base.compiler),
+            cflags: self.cflags.or(base.cflags),
+            clock: match (self.clock, base.clock) {
+                (Some(own), Some(base)) => {
+                    let table = own.span();
+                    let whole = own.into_inner().extend(base.into_inner(), &table);
+                    Some(Spanned::new(table, whole))
+                }
+                (own, base) => own.or(base),
+            },
+            context: Context {
+                declarations: (theirs.declarations.into_iter().chain(own.declarations))
+                    .reduce(|first, second| first + "\n" + &second),
+                cpu: own.cpu.or(theirs.cpu),
+                task: own.task.or(theirs.task),
+                interrupt: own.interrupt.or(theirs.interrupt),
+                nmi: own.nmi || theirs.nmi,
+                unprivileged: own.unprivileged.or(theirs.unprivileged),
+            },
+            memory: self.memory.or(base.memory),
+            simulator: self.simulator.or(base.simulator),
+            ..self
+        }
+    }
+}
+
+impl WrittenClock {
+    /// A clock with a counter of its own has nothing to do with the base's.
+    fn extend(self, base: Self, table: &Range<usize>) -> Self {
+        let named = [&self.csr, &self.function].map(Option::is_some);
+        if self.address.is_some() || self.core.is_some() || named.contains(&true) {
+            return self;
+        }
+        let here = |width: Spanned<u64>| Spanned::new(table.clone(), width.into_inner());
+        Self {
+            rate: self.rate.or(base.rate),
+            width: self.width.or(base.width.map(here)),
+            direction: self.direction.or(base.direction),
+            setup: self.setup.or(base.setup),
+            ..base
+        }
+    }
+}
+
+pub fn parse(source: Arc<Source>) -> Result<Board> {
+    let mut written = read(&source)?;
+    let mut is_linux = false;
+    if let Some(base) = written.extends.take() {
+        let (name, names) = (base.get_ref(), Board::names());
+        let found = Board::built_in_source(name).ok_or_else(|| {
+            let message = format!("no built-in board is called `{name}`");
+            error_at(&source, base.span(), message)
+                .help(format!("write one of {}", names.join(", ")))
+                .suggest(name, names)
+        })?;
+        (written, is_linux) = (written.extend(read(&found)?), name == LINUX);
+    }
     let stem = Path::new(&source.name).file_stem().unwrap_or_default();
     let name = written.name.unwrap_or(stem.to_string_lossy().into());
     // RTEMS has its own clock, so its board may be only a simulator.
-    if written.clock.is_none() && written.simulator.is_none() && name != LINUX {
+    if written.clock.is_none() && written.simulator.is_none() && name != LINUX && !is_linux {
         return Err(Error::new(format!("`{}` has no clock", source.name))
-            .help("add a `[clock]` table with `address`, `rate`, `width` and `direction`"));
+            .help("add a `[clock]` table with `address`, `rate`, `width` and `direction`, or name a built-in board in `extends`"));
     }
     let clock = written.clock.map(|clock| check_clock(clock, &source));
     let simulator = written
@@ -80,10 +143,10 @@ pub fn parse(source: Arc<Source>) -> Result<Board> {
         cpu: written.cpu.map(|cpu| check_cpu(cpu, &source)).transpose()?,
         rtems_symbol: written.rtems_symbol,
         compiler: written.compiler,
-        cflags: written.cflags,
+        cflags: written.cflags.unwrap_or_default(),
         clock,
         context,
-        memory: written.memory,
+        memory: written.memory.unwrap_or_default(),
         simulator: simulator.transpose()?,
         source,
     })
@@ -158,6 +221,10 @@ fn explain(error: &toml::de::Error, source: &Arc<Source>) -> Error {
 fn check_clock(written: Spanned<WrittenClock>, source: &Arc<Source>) -> Result<Clock> {
     let table = written.span();
     let clock = written.into_inner();
+    let (direction, setup) = (
+        clock.direction.unwrap_or_default(),
+        clock.setup.unwrap_or_default(),
+    );
     let require = |holds: bool, range: Range<usize>, message: &str, help: &str| match holds {
         true => Ok(()),
         false => Err(error_at(source, range, message).help(help)),
@@ -190,7 +257,7 @@ fn check_clock(written: Spanned<WrittenClock>, source: &Arc<Source>) -> Result<C
     }
     let (width, width_span) = match (&clock.width, clock.core) {
         (Some(width), None) => (*width.get_ref(), width.span()),
-        (None, Some(_)) if clock.direction == Direction::Up => (32, table.clone()),
+        (None, Some(_)) if direction == Direction::Up => (32, table.clone()),
         (_, Some(_)) => {
             return Err(
                 error_at(source, table, "tld knows how the core's counter counts")
@@ -224,15 +291,15 @@ fn check_clock(written: Spanned<WrittenClock>, source: &Arc<Source>) -> Result<C
                 .help("give exactly one of `address`, `core`, `csr` and `function`"));
         }
     };
-    for write in &clock.setup {
+    for write in &setup {
         aligned(write.get_ref().address, write.span())?;
     }
     Ok(Clock {
         rate: clock.rate.map(Spanned::into_inner),
         width: width as u8,
-        direction: clock.direction,
+        direction,
         counter,
-        setup: clock.setup.into_iter().map(Spanned::into_inner).collect(),
+        setup: setup.into_iter().map(Spanned::into_inner).collect(),
     })
 }
 
@@ -268,6 +335,25 @@ mod tests {
         let board = parse(&format!("{CLOCK}address = 0x1000")).unwrap();
         assert_eq!(board.name, "mine");
         assert_eq!(board.clock.unwrap().counter, Counter::Address(0x1000));
+    }
+
+    #[test]
+    fn a_board_takes_what_it_leaves_out_from_the_one_that_it_extends() {
+        let extend = |rest| parse(&format!("extends = 'mps2-an385'\n{rest}"));
+        let board = extend("context.task = 'current'\nclock.rate = 7").unwrap();
+        let clock = board.clock.unwrap();
+        assert_eq!((clock.rate, clock.width), (Some(7), 32));
+        assert_eq!(clock.counter, Counter::Address(0x4002_8018));
+        assert_eq!((&*board.name, board.memory.len()), ("mine", 3));
+        assert_eq!(board.context.task.unwrap(), "current");
+        assert!(board.simulator.is_some() && board.cpu.is_some());
+
+        let own = extend("clock.core = 'cycles'").unwrap().clock.unwrap();
+        assert_eq!(own.rate, None);
+        let error = extend("clock.width = 40").unwrap_err().to_string();
+        assert!(error.contains("mine.toml:2:15"), "{error}");
+        let error = parse("extends = 'mps2-an386'").unwrap_err().to_string();
+        assert!(error.contains("did you mean `mps2-an385`?"), "{error}");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
 use core::slice;
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, compiler_fence};
 
 use super::thread::Writer;
 use super::{CONFIG, frames};
@@ -32,6 +32,8 @@ pub struct State {
     bypassed: AtomicU32,
     /// How many of its blocks have ever been used.
     touched: AtomicU32,
+    /// Which thread was last named here, and in which block.
+    pub introduced: AtomicU64,
     is_attached: AtomicBool,
     /// The ring is changing its block, and was as `before` until then.
     is_changing: AtomicBool,

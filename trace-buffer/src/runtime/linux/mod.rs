@@ -6,7 +6,7 @@
 //! arena      the memory, and which lane a thread gets     collector   the process that saves it
 //! lane       a ring and its lock                          thread      who is writing
 //! tables     a script's tables                            text        strings that may not be there
-//! faults     where the program crashed
+//! faults     where the program crashed                    names       what threads are called
 //! ```
 
 mod arena;
@@ -15,6 +15,7 @@ mod collector;
 mod faults;
 mod frames;
 mod lane;
+mod names;
 mod program;
 mod sys;
 mod tables;
@@ -26,6 +27,7 @@ use core::sync::atomic::{AtomicU8, AtomicU64};
 
 use self::arena::Arena;
 use self::lane::State;
+use self::names::Introduction;
 pub use self::program::Config;
 pub use self::program::Environment;
 #[cfg(tld_shell)]
@@ -197,7 +199,13 @@ extern "C" fn __tld_reserve(
     sample.context[1] = writer.thread;
     let buffer = lane.buffer();
     buffer.ring.fast.key[0].set(key);
-    let place = super::reserve(&buffer, &lane, &sample, words);
+    let name = Introduction::new(writer.thread, words);
+    let room = words + name.as_ref().map_or(0, Introduction::words);
+    let mut place = super::reserve(&buffer, &lane, &sample, room);
+    if let Some(name) = name.filter(|_| !place.is_null()) {
+        // SAFETY: room has just been made for it.
+        place = unsafe { name.write(&lane, place) };
+    }
     lane.update_tail();
     if is_exit && !lane.has_spare(arena.spare_blocks(false)) {
         buffer.ring.interrupt_fast_path();

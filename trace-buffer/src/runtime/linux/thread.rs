@@ -69,6 +69,18 @@ fn thread_word(offset: usize) -> u32 {
     word
 }
 
+/// Zero if it is not known.
+///
+/// # Safety
+/// `handle` is a `pthread_t`, which on x86-64 is its thread's pointer.
+pub unsafe fn id_of(handle: *const u8) -> u32 {
+    match ID_OFFSET.load(Relaxed) {
+        0 => 0,
+        // SAFETY: the offset lies in the C library's description of the thread.
+        offset => unsafe { handle.add(offset).cast::<u32>().read_volatile() },
+    }
+}
+
 /// This process's number among those that share the arena, from 1.
 pub fn process_number(arena: &Arena) -> u32 {
     if THREADS.process.load(Relaxed) == 0 {

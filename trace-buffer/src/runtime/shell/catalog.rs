@@ -32,6 +32,8 @@ pub struct Field {
     pub text: u16,
     pub is_whole: bool,
     pub form: Form,
+    /// Whether it is one word that stands for a task or an object of the kernel's.
+    pub is_handle: bool,
 }
 
 impl Field {

@@ -84,8 +84,11 @@ impl Iterator for Blocks {
     }
 }
 
+#[derive(Clone)]
 pub struct Cursor {
     blocks: Blocks,
+    /// The records and markers of the current block.
+    whole: &'static [Word],
     /// What is left of the current block.
     rest: &'static [Word],
     /// How many of the ring's records have been returned or counted as lost.
@@ -103,6 +106,7 @@ impl Cursor {
     pub fn new(buffer: Buffer<'static>) -> Self {
         let mut cursor = Self {
             blocks: Blocks::new(buffer),
+            whole: &[],
             rest: &[],
             accounted: 0,
             raw: 0,
@@ -141,8 +145,23 @@ impl Cursor {
         }
     }
 
+    /// The words from the block's latest name marker for `id` on, or none.
+    #[inline(never)]
+    pub fn introduction(&self, id: u32) -> &'static [Word] {
+        let (mut earlier, mut found) = (self.clone(), &[][..]);
+        earlier.rest = self.whole;
+        while earlier.rest.len() > self.rest.len() {
+            if word(earlier.rest, 0) as u16 == record::NAME && word(earlier.rest, 1) == id {
+                found = earlier.rest;
+            }
+            earlier.read();
+        }
+        found
+    }
+
     fn enter(&mut self, block: &'static [Word]) {
         self.rest = block.get(block::HEADER_WORDS..).unwrap_or_default();
+        self.whole = self.rest;
         // Loss before the first block takes that block's time and context.
         if self.rate == 0 {
             self.read();

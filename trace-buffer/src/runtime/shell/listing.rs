@@ -6,7 +6,7 @@ use super::super::platform;
 use super::catalog::{Field, Form, Probe};
 use super::console::Console;
 use super::cursor::{Cursor, Item, Record, text_bytes, word, words_for};
-use crate::format::record;
+use crate::format::{name, record};
 use crate::ring::Word;
 use crate::table::escape;
 
@@ -90,7 +90,11 @@ fn show(item: Item, cursor: &Cursor, delta_ns: u64, out: &mut Console) {
 }
 
 fn show_record(record: Record, cursor: &Cursor, delta_ns: u64, out: &mut Console) {
-    let [first, task, priority, real_priority, _] = cursor.context;
+    let [first, task, mut priority, mut real_priority, _] = cursor.context;
+    let introduction = cursor.introduction(task);
+    if word(introduction, 0) & name::HAS_PRIORITIES != 0 {
+        (priority, real_priority) = (word(introduction, 2), word(introduction, 3));
+    }
     let in_interrupt = (first >> 16) as u16 & record::IN_INTERRUPT != 0;
     out.put(b" ").padded(delta_ns, 10, b' ');
     out.put(if in_interrupt { b" *" } else { b"  " });
@@ -106,8 +110,22 @@ fn show_record(record: Record, cursor: &Cursor, delta_ns: u64, out: &mut Console
         true => (b"] < ", b" => ", b""),
     };
     title(record.probe, out.put(mark));
-    values(&record, out.put(open));
-    out.put(close);
+    values(&record, cursor, out.put(open));
+    show_name(introduction, b"  [", b"]", out.put(close));
+}
+
+#[inline(never)]
+fn show_name(marker: &[Word], open: &[u8], close: &[u8], out: &mut Console) {
+    let first = word(marker, 0);
+    let text = split(marker, name::words_before_text(first)).1;
+    if name::length(first) > 0 && word(text, 0) != 0 {
+        let text = bytes(text).take(name::length(first));
+        out.put(open);
+        escape(text.take_while(|&byte| byte != 0), false, &mut |escaped| {
+            out.put(escaped);
+        });
+        out.put(close);
+    }
 }
 
 /// A function's name, or a static probe's with its provider.
@@ -122,7 +140,7 @@ pub fn title(probe: &Probe, out: &mut Console) {
     });
 }
 
-fn values(record: &Record, out: &mut Console) {
+fn values(record: &Record, cursor: &Cursor, out: &mut Console) {
     let (mut values, mut texts) = split(record.words, record.value_words());
     let mut separator: &[u8] = b"";
     for field in record.fields() {
@@ -131,6 +149,9 @@ fn values(record: &Record, out: &mut Console) {
         let own;
         (own, values) = split(values, words_for(field.kept.into()));
         value(field, own, out);
+        if field.is_handle {
+            show_name(cursor.introduction(word(own, 0)), b" <", b">", out);
+        }
         if field.text != 0 {
             texts = text(texts, out);
         }
