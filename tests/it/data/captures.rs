@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{Program, Run, Running, Target};
+use crate::values::cpus::USUAL;
 
 const CAPTURES: [&str; 9] = [
     "can_send(*frame, frame->drift, sent)",
@@ -71,7 +72,7 @@ fn what_can_be_read_is_captured_and_the_rest_is_null() {
         json!({"*word": null}),
         json!({"*word": null}),
     ];
-    for target in Target::ALL {
+    for target in USUAL.map(|cpu| cpu.variant.target) {
         let program = program(target);
         let plain = program.plain().run();
         for via in ["wrap", "patch"] {

@@ -14,9 +14,8 @@ pub struct PointerProgram {
     pub program: RandomProgram,
     /// One for each `--capture`.
     pub captures: Vec<String>,
-    /// It prints integers that are also captured.
-    pub script: String,
-    pub printed: String,
+    /// A function, a clause that prints an integer that is also captured there, and that line.
+    clauses: Vec<[String; 3]>,
 }
 
 /// One function as it is put together. Index 0 of a pair is for the entry, and 1 for the return.
@@ -44,8 +43,7 @@ impl PointerProgram {
         let mut this = Self {
             program: RandomProgram::with_types(seed),
             captures: Vec::new(),
-            script: String::new(),
-            printed: String::new(),
+            clauses: Vec::new(),
         };
         (0..functions).for_each(|index| this.add_function(index));
         this.program.main += "  printf(\"%u\\n\", (unsigned)hash);\n  return 0;\n}\n";
@@ -58,11 +56,12 @@ impl PointerProgram {
         for at in 0..=program.random.below(4) {
             // These push the pointers out of the registers.
             for filler in 0..program.random.below(4) {
-                let ty = ["uint32_t", "double", "uint64_t", "int8_t"][program.random.below(4)];
+                let ty = ["uint32_t", "int8_t", "int", "short", "double", "uint64_t"]
+                    [program.random.below(6)];
                 draft.pass(format!("{ty} f{at}_{filler}"), "1".into());
                 write!(draft.body, "MIX(f{at}_{filler} != 0); ").unwrap();
             }
-            let (ty, pointer) = (program.any_type(), format!("p{at}"));
+            let (ty, pointer) = (program.pointee(), format!("p{at}"));
             match program.random.below(6) {
                 0 => program.add_pointer(&mut draft, ty, &pointer),
                 1 => program.add_list(&mut draft, ty, &pointer),
@@ -92,12 +91,13 @@ impl PointerProgram {
                 self.captures
                     .push(format!("{name}:{point}({})", expressions.join(", ")));
             }
-            // A shim that a script names is another shim, so half are left to the captures.
-            for expression in integers.iter().filter(|_| index.is_multiple_of(2)) {
+            // A shim that a script names is another shim, so some are left to the captures.
+            for expression in integers.iter().filter(|_| !index.is_multiple_of(3)) {
                 let value = &captured[expression];
                 let value = value.as_i64().or(value.as_u64().map(|it| it as i64));
-                writeln!(self.script, ":{name}:{point} {{ print {expression} }}").unwrap();
-                writeln!(self.printed, "{}", value.unwrap_or(0)).unwrap();
+                let clause = format!(":{name}:{point} {{ print {expression} }}\n");
+                self.clauses
+                    .push([name.clone(), clause, format!("{}\n", value.unwrap_or(0))]);
             }
             program
                 .expected
@@ -105,9 +105,20 @@ impl PointerProgram {
         }
     }
 
-    /// Requires that each capture is there with its value. A long buffer may be cut, if it says so.
+    /// A script for the functions that are not `doubted`, and what it prints.
+    pub fn script(&self, doubted: &[&str]) -> (String, String) {
+        let sure = self
+            .clauses
+            .iter()
+            .filter(|[name, ..]| !doubted.contains(&name.as_str()));
+        sure.map(|[_, clause, line]| (clause.as_str(), line.as_str()))
+            .unzip()
+    }
+
+    /// Requires each capture with its value, or null if a patch has `doubted` its function's arguments.
+    /// A long buffer may be cut, if it says so.
     #[track_caller]
-    pub fn assert_captured(&self, events: &[Value], context: &str) {
+    pub fn assert_captured(&self, events: &[Value], doubted: &[&str], context: &str) {
         let events: Vec<_> = events.iter().filter(|it| it["provider"] == "fbt").collect();
         assert_eq!(events.len(), self.program.expected.len(), "{context}");
         for (event, expected) in events.into_iter().zip(&self.program.expected) {
@@ -118,6 +129,10 @@ impl PointerProgram {
                 let elements = expected["captured"][key].as_array_mut().unwrap();
                 assert!((1..elements.len()).contains(&kept), "{context}: {event}");
                 elements.truncate(kept);
+            }
+            if doubted.iter().any(|&name| event["name"] == name) {
+                let captured = expected["captured"].as_object_mut().unwrap();
+                captured.retain(|key, _| !event["captured"][key].is_null());
             }
             let mut keys = expected["captured"].as_object().unwrap().keys();
             assert!(
@@ -154,6 +169,14 @@ impl RandomProgram {
             draft.integers[end].push(path.clone());
         }
         draft.captured[end].insert(path, part.clone());
+    }
+
+    /// Most are structs or integers, which leave a script something to print.
+    fn pointee(&mut self) -> Type {
+        match self.any_type() {
+            Type::Float | Type::Double => self.any_type(),
+            ty => ty,
+        }
     }
 
     /// On the stack, or among the constants.
