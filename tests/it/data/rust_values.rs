@@ -353,3 +353,41 @@ fn a_result_in_memory_is_unknown_if_too_many_calls_are_open() {
     }
     assert!((24..=32).contains(&known), "{known}");
 }
+
+#[test]
+fn a_capture_reads_as_rust() {
+    const METER: &str = r#"
+        struct Meter { name: String, unit: &'static str, last: Option<u16> }
+        static mut LIMITS: (u8, char) = (3, 'V');
+        impl Meter {
+            #[inline(never)] fn add(&mut self, samples: &[i16]) {
+                self.last = Some(black_box(samples).len() as u16);
+                black_box((self, &raw mut LIMITS));
+            }
+        }
+        #[unsafe(no_mangle)] extern "C" fn main() -> u32 {
+            Meter { name: "a long name".into(), unit: "mV", last: None }.add(black_box(&[1, -2]));
+            0
+        }"#;
+    let cpu = USUAL.iter().find(|it| it.variant.target == Target::Riscv);
+    let program = build(cpu.unwrap(), &[PRELUDE, METER].concat(), "s");
+    let entry = "app::Meter::add(self.name, samples[samples.length], app::LIMITS)";
+    let flags = [
+        "--capture",
+        entry,
+        "--capture",
+        "app::Meter::add:return(*self)",
+        "--capture-bytes",
+        "6",
+    ];
+    let events = program.trace(&flags).run().events();
+    assert_eq!(
+        events[0]["captured"],
+        json!({"self.name": "a long", "samples[samples.length]": [1, -2], "app::LIMITS": [3, "V"]})
+    );
+    assert_eq!(events[0]["captured_cut"], json!(["self.name"]));
+    assert_eq!(
+        events[1]["captured"]["*self"],
+        json!({"name": "a long", "unit": "mV", "last": {"Some": 2}})
+    );
+}

@@ -9,6 +9,11 @@ use crate::query::parse_captures;
 use crate::query::syntax::CaptureList;
 
 pub fn captures(value: &Value) -> Result<Vec<Arc<CaptureList>>> {
+    // In a file that starts a comment, but on a command line it would drop the rest in silence.
+    if matches!(value, Value::Exact(text) if text.place.is_none() && text.value.contains(';')) {
+        return Err(Error::new("a capture has a `;`")
+            .help("put `,` between its items, and between functions"));
+    }
     let lists = value.names()?;
     // An empty flag is likely an unset shell variable.
     if lists.is_empty() && value.place().is_none() {

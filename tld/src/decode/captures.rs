@@ -13,15 +13,6 @@ pub enum Held<'a> {
     Text(Text<'a>),
 }
 
-impl Held<'_> {
-    pub fn is_cut(&self) -> bool {
-        match self {
-            Self::Value(value) => value.is_cut(),
-            Self::Text(text) => text.cut,
-        }
-    }
-}
-
 /// What a Rust string or byte slice holds.
 #[derive(Clone, Copy)]
 pub struct Contents<'a> {
@@ -58,6 +49,13 @@ impl<'a> Captures<'a> {
     fn read(self, trace: &'a Trace) -> impl Iterator<Item = (&'a Capture, Option<Text<'a>>)> {
         let big_endian = trace.schema.big_endian;
         (self.raw(big_endian)).map(move |(capture, raw)| (capture, text(raw, big_endian)))
+    }
+
+    fn held(self, trace: &'a Trace, capture: &Capture, found: Text<'a>) -> Held<'a> {
+        match capture.form {
+            CaptureForm::Text => Held::Text(found),
+            _ => Held::Value(Value::of_capture(trace, capture, found, self)),
+        }
     }
 
     pub fn has_holder(self, trace: &Trace, ty: &Type) -> bool {
@@ -115,13 +113,14 @@ impl<'a> Record<'a> {
 
     /// Each `--capture` expression as it was typed, and its value if that could be read.
     pub fn captured(&self) -> impl Iterator<Item = (&'a str, Option<Held<'a>>)> + use<'a> {
-        let trace = self.trace;
-        let shown =
-            (self.all_captures().read(trace)).filter(|(capture, _)| capture.form.is_shown());
+        let (trace, all) = (self.trace, self.all_captures());
+        let shown = all
+            .read(trace)
+            .filter(|(capture, _)| capture.form.is_shown());
         shown.map(move |(capture, found)| {
             (
                 &*capture.expression,
-                found.map(|it| held(trace, capture, it)),
+                found.map(|it| all.held(trace, capture, it)),
             )
         })
     }
@@ -129,7 +128,7 @@ impl<'a> Record<'a> {
     /// One of [`Probe::captures`].
     pub fn capture(&self, index: usize) -> Option<Held<'a>> {
         let (capture, found) = self.all_captures().read(self.trace).nth(index)?;
-        Some(held(self.trace, capture, found?))
+        Some(self.all_captures().held(self.trace, capture, found?))
     }
 
     /// Calls `visit` with each pointer among its values and captures.
@@ -140,12 +139,5 @@ impl<'a> Record<'a> {
                 value.each_pointer(visit);
             }
         }
-    }
-}
-
-fn held<'a>(trace: &'a Trace, capture: &Capture, found: Text<'a>) -> Held<'a> {
-    match capture.form {
-        CaptureForm::Text => Held::Text(found),
-        _ => Held::Value(Value::of_capture(trace, capture, found)),
     }
 }

@@ -125,7 +125,8 @@ fn check_captures(
         return Err(format!("has more than {MAX_CAPTURES} captures"));
     }
     let mut parts = value_parts;
-    for capture in captures {
+    let own = |capture: &Capture| 1 + u64::from(capture.most) / BYTES_PER_PART;
+    for capture in &*captures {
         let Some(extent) = extents.get(capture.ty.0 as usize) else {
             return Err(format!(
                 "captures type {}, which is not there",
@@ -139,13 +140,16 @@ fn check_captures(
         if capture.most > MAX_VALUE_BYTES || !capture.bits.is_none_or(is_bit_field) {
             return Err("has a capture of an impossible size".into());
         }
-        let own = 1 + u64::from(capture.most) / BYTES_PER_PART;
         if capture.form.is_shown() {
-            parts += extent.parts + own + name_parts(&capture.expression);
-        } else if value_parts * own > MAX_PROBE_PARTS {
-            // Every part of a value could claim to hold these contents.
-            capture.form = CaptureForm::Skipped;
+            parts += extent.parts + own(capture) + name_parts(&capture.expression);
         }
+    }
+    // Every part could claim to hold these contents.
+    for capture in captures
+        .iter_mut()
+        .filter(|it| !it.form.is_shown() && parts * own(it) > MAX_PROBE_PARTS)
+    {
+        capture.form = CaptureForm::Skipped;
     }
     match parts > 4 * MAX_PROBE_PARTS {
         true => Err(format!(

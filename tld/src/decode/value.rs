@@ -92,7 +92,12 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(super) fn of_capture(trace: &'a Trace, capture: &Capture, found: Text<'a>) -> Self {
+    pub(super) fn of_capture(
+        trace: &'a Trace,
+        capture: &Capture,
+        found: Text<'a>,
+        captures: Captures<'a>,
+    ) -> Self {
         let bit_field = capture.bits.map(|(offset, width)| BitField {
             offset: offset.into(),
             width: width.into(),
@@ -104,7 +109,7 @@ impl<'a> Value<'a> {
             bit_field: None,
             is_unknown: false,
             origin: Origin::Captured,
-            captures: Captures::default(),
+            captures,
         };
         let mut value = whole.part(capture.ty, 0, bit_field);
         if capture.form == CaptureForm::Elements && value.element_type().is_some() {
@@ -227,6 +232,9 @@ impl<'a> Value<'a> {
             _ if self.bytes.is_empty() && self.is_cut() => Decoded::Missing,
             TypeKind::Struct(_) | TypeKind::Union(_) => Decoded::Members,
             TypeKind::Array { .. } | TypeKind::Complex { .. } => Decoded::Elements,
+            TypeKind::Opaque if self.is_captured() && self.ty.name.ends_with("[]") => {
+                Decoded::Elements
+            }
             TypeKind::Opaque => Decoded::Bytes(self.bytes),
             TypeKind::Variants { .. } => self
                 .variant()

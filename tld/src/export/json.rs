@@ -193,9 +193,11 @@ impl Line {
                 }
             });
         self.put("}");
-        let cut = record
-            .captured()
-            .filter(|(_, held)| held.is_some_and(|it| it.is_cut()));
+        let cut = record.captured().filter(|(_, held)| match held {
+            Some(Held::Value(value)) => value.is_cut() || has_cut_contents(value),
+            Some(Held::Text(text)) => text.cut,
+            None => false,
+        });
         let mut cut = cut.peekable();
         if cut.peek().is_some() {
             self.put(",\"captured_cut\":[")

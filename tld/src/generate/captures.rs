@@ -135,11 +135,14 @@ impl Writer<'_> {
                 u8::from(most == unit)
             ),
             (_, Some(holder)) => {
+                let is_own = u8::from(holder.is_own());
                 let (holder, bytes) = (
                     self.address(holder),
                     self.plan.schema.types[capture.ty].size,
                 );
-                format!("tld_keep_contents(to, *ok, at, count, {most}, {holder}, {bytes})")
+                format!(
+                    "tld_keep_contents(to, *ok, at, count, {most}, {is_own}, {holder}, {bytes})"
+                )
             }
             _ => format!(
                 "tld_keep(to, *ok, {is_own}, at, count, {unit}, {}, {most})",

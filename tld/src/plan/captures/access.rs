@@ -197,6 +197,10 @@ impl<'d> Accesses<'_, 'd, '_> {
                 "`{name}` is no argument of `{function}`, and no variable with a fixed address"
             ),
         );
+        let error = match self.shapes.is_variable(name) {
+            true => error.note("one of that name belongs to a call or a thread, or the optimiser has taken it apart"),
+            false => error,
+        };
         let aliased = probe
             .alias
             .iter()

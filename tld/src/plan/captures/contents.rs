@@ -1,4 +1,4 @@
-//! Finds Rust's strings and byte slices among a function's values, for `--strings`.
+//! Finds Rust's strings and byte slices among a function's values, for `--strings`, and in what is captured.
 
 use super::access::{Accesses, Operand, Place};
 use super::{Draft, Way};
@@ -6,8 +6,8 @@ use crate::query::script::{Site, Slot};
 use crate::schema::{Capture, CaptureForm, Member, TypeId, TypeKind, Types};
 use crate::select::Point;
 
-/// The most that one record holds, and how deep in a value they are looked for.
-const MOST: usize = 6;
+/// The most that one record holds of its values, or of its captures, and how deep in a value they are looked for.
+pub(super) const MOST: usize = 6;
 const DEEPEST: usize = 4;
 
 /// Where a string or slice has its pointer and its length.
@@ -15,6 +15,8 @@ struct Span {
     form: CaptureForm,
     pointer: u32,
     length: u32,
+    /// The size of each.
+    word: u32,
 }
 
 /// rustc gives these the only names that start so.
@@ -27,6 +29,7 @@ fn span(types: &Types, id: TypeId) -> Option<Span> {
             form,
             pointer: offset(&member("data_ptr")?),
             length: offset(&member("length")?),
+            word: types[member("length")?.ty].size,
         })
     };
     let pointee = ["&mut ", "&", "alloc::boxed::Box<"]
@@ -42,12 +45,14 @@ fn span(types: &Types, id: TypeId) -> Option<Span> {
                 form: CaptureForm::String,
                 pointer: start + inner.pointer,
                 length: start + inner.length,
+                word: inner.word,
             })
         }
         _ if name.starts_with("Vec<u8, alloc::") => Some(Span {
             form: CaptureForm::Slice,
             pointer: first_pointer(types, &member("buf")?)?,
             length: offset(&member("len")?),
+            word: types[member("len")?.ty].size,
         }),
         _ => None,
     }
@@ -99,68 +104,91 @@ fn refers_to_owner(name: &str) -> bool {
     owner.is_some_and(|it| it == "alloc::string::String" || it.starts_with("alloc::vec::Vec<u8,"))
 }
 
+/// What finds contents for one record.
+#[derive(Clone, Copy)]
+pub(super) struct Seeker {
+    pub site: Site,
+    /// The most bytes of each.
+    pub most: u32,
+}
+
 impl Accesses<'_, '_, '_> {
-    /// Each holds up to `most` bytes. Their types are among the plan's.
-    pub(super) fn contents(
-        &mut self,
-        probe: usize,
-        point: Point,
-        most: u32,
-        word: u32,
-    ) -> Vec<Draft> {
-        let (types, mut drafts) = (self.types, Vec::new());
-        for (index, field) in self.probes[probe].fields(point).iter().enumerate() {
-            let slot = if point == Point::Return {
-                Slot::Result
-            } else {
-                Slot::Argument(index)
+    /// Those among a record's own values. Their types are among the plan's.
+    pub(super) fn contents_of_values(&mut self, seeker: Seeker) -> Vec<Draft> {
+        let (types, Site { probe, point, .. }, mut drafts) = (self.types, seeker.site, Vec::new());
+        let fields = self.probes[probe].fields(point).iter().enumerate();
+        for (index, field) in fields.filter(|(_, field)| !field.unknown) {
+            let slot = match point {
+                Point::Return => Slot::Result,
+                _ => Slot::Argument(index),
             };
-            let mut add = |ty: TypeId, holder: Place, whole: Place, span: Span| {
-                let capture = Capture {
-                    expression: field.name.clone(),
-                    path: String::new(),
-                    at_return: point == Point::Return,
-                    form: span.form,
-                    ty,
-                    bits: None,
-                    most: types[ty].size + most,
-                };
-                let way = Way {
-                    place: Place::Behind(whole.clone().beyond(span.pointer).load(word)),
-                    count: Some(whole.beyond(span.length).load(word)),
-                    holder: Some(holder),
-                    unit: 1,
-                    needs_arguments: false,
-                };
-                drafts.push(Draft {
-                    probe,
-                    capture,
-                    way,
-                });
-            };
-            if field.unknown {
-                continue;
-            }
-            let mut found = Vec::new();
-            spans(types.types(), field.ty, 0, 0, &mut found);
-            for (ty, offset, span) in found {
-                let holder = Place::Value(slot).beyond(offset);
-                add(ty, holder.clone(), holder, span);
-            }
-            let site = Site {
-                probe,
-                point,
-                aliased: false,
-            };
+            drafts.extend(seeker.inside(types.types(), field.ty, &Place::Value(slot)));
             if refers_to_owner(&types[field.ty].name)
                 && let Some(reference) = self.value(probe, slot)
-                && let Ok((owner, _)) = self.first(site, Operand::Object(reference), &(0..0))
+                && let Ok((owner, _)) = self.first(seeker.site, Operand::Object(reference), &(0..0))
                 && let Some(span) = span(self.shapes.types().types(), owner.shape.ty)
             {
-                add(field.ty, Place::Value(slot), owner.place, span);
+                drafts.push(seeker.draft(
+                    types.types(),
+                    field.ty,
+                    Place::Value(slot),
+                    owner.place,
+                    span,
+                ));
             }
         }
         drafts.truncate(MOST);
         drafts
+    }
+
+    /// Those inside what `whole` captures.
+    pub(super) fn contents_of_capture(&mut self, seeker: Seeker, whole: &Draft) -> Vec<Draft> {
+        if whole.capture.form != CaptureForm::Value {
+            return Vec::new();
+        }
+        let mut drafts = seeker.inside(
+            self.shapes.types().types(),
+            whole.capture.ty,
+            &whole.way.place,
+        );
+        for draft in &mut drafts {
+            draft.way.needs_arguments = whole.way.needs_arguments;
+        }
+        drafts
+    }
+}
+
+impl Seeker {
+    fn inside(self, types: &Types, ty: TypeId, place: &Place) -> Vec<Draft> {
+        let mut found = Vec::new();
+        spans(types, ty, 0, 0, &mut found);
+        let drafts = found.into_iter().map(|(ty, offset, span)| {
+            let holder = place.clone().beyond(offset);
+            self.draft(types, ty, holder.clone(), holder, span)
+        });
+        drafts.collect()
+    }
+
+    /// The `holder` is a `ty`. It is the same as `whole`, or refers to that.
+    fn draft(self, types: &Types, ty: TypeId, holder: Place, whole: Place, span: Span) -> Draft {
+        Draft {
+            probe: self.site.probe,
+            capture: Capture {
+                expression: String::new(),
+                path: String::new(),
+                at_return: self.site.point == Point::Return,
+                form: span.form,
+                ty,
+                bits: None,
+                most: types[ty].size + self.most,
+            },
+            way: Way {
+                place: Place::Behind(whole.clone().beyond(span.pointer).load(span.word)),
+                count: Some(whole.beyond(span.length).load(span.word)),
+                holder: Some(holder),
+                unit: 1,
+                needs_arguments: false,
+            },
+        }
     }
 }

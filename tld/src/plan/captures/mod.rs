@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub use self::access::{Accesses, Load, Number, Place, Reading};
 use self::access::{Object, Operand};
+use self::contents::Seeker;
 use super::extras::untraced;
 use super::selection::Names;
 use crate::abi::TypeTable;
@@ -120,12 +121,12 @@ impl Captures {
                     .filter(|(_, it)| it.definition.patched);
                 for ((index, probe), most) in patched.filter_map(|it| Some((it, limits.strings?))) {
                     for &point in probe.points() {
-                        found.extend(accesses.contents(
-                            index,
+                        let site = Site {
+                            probe: index,
                             point,
-                            most,
-                            program.cpu.pointer_size(),
-                        ));
+                            aliased: false,
+                        };
+                        found.extend(accesses.contents_of_values(Seeker { site, most }));
                     }
                 }
                 Ok::<_, Error>((asked, found, std::mem::take(accesses.shapes.types())))
@@ -214,42 +215,29 @@ impl Accesses<'_, '_, '_> {
         for expression in &list.expressions {
             let (mut is_anywhere, mut absent, mut unknown) = (false, None, None);
             for &site in &sites {
-                match self.draft(site, list, expression, limits) {
-                    Ok(draft) => self
-                        .add(draft, drafts)
-                        .map_err(|it| self.at(&expression.span, it))?,
+                let draft = match self.draft(site, list, expression, limits) {
+                    Ok(draft) => draft,
                     Err(Unreadable::Unknown(error)) => {
-                        let draft = self.never_known(site, list, expression);
-                        self.add(draft, drafts)
-                            .map_err(|it| self.at(&expression.span, it))?;
                         unknown.get_or_insert(error);
+                        self.never_known(site, list, expression)
                     }
                     Err(Unreadable::Absent(error)) => {
                         absent.get_or_insert(error);
                         continue;
                     }
+                    Err(Unreadable::Wrong(error)) if sites.len() > 1 => {
+                        return Err(error.note(format!("that is in `{}`", probes[site.probe].name)));
+                    }
                     Err(Unreadable::Wrong(error)) => return Err(error),
-                }
+                };
+                let most = limits.strings.unwrap_or(limits.counted);
+                let contents = self.contents_of_capture(Seeker { site, most }, &draft);
+                add(draft, contents, drafts).map_err(|it| self.at(&expression.span, it))?;
                 is_anywhere = true;
             }
             // A wildcard takes those of its functions that have what is named.
             absent.filter(|_| !is_anywhere).map_or(Ok(()), Err)?;
             warnings.extend(unknown.map(|it| it.note("so this capture is always null there")));
-        }
-        Ok(())
-    }
-
-    fn add(&self, draft: Draft, drafts: &mut Vec<Draft>) -> Result<()> {
-        let record = |it: &Draft| (it.probe, it.capture.at_return);
-        let mut others = drafts
-            .iter()
-            .filter(|other| record(other) == record(&draft));
-        if others.clone().count() == MAX_PER_RECORD {
-            let error = Error::new(format!("a record holds at most {MAX_PER_RECORD} captures"));
-            return Err(error.help("capture a whole struct in place of its members"));
-        }
-        if !others.any(|other| other.capture.expression == draft.capture.expression) {
-            drafts.push(draft);
         }
         Ok(())
     }
@@ -396,4 +384,29 @@ impl Accesses<'_, '_, '_> {
         }
         Ok(ty.size)
     }
+}
+
+/// Adds a capture unless its record has it, and as many of the `contents` inside it as there is room for.
+fn add(draft: Draft, contents: Vec<Draft>, drafts: &mut Vec<Draft>) -> Result<()> {
+    let record = |it: &Draft| (it.probe, it.capture.at_return);
+    let others = drafts
+        .iter()
+        .filter(|other| record(other) == record(&draft));
+    let (shown, hidden): (Vec<_>, Vec<_>) = others
+        .map(|it| &it.capture)
+        .partition(|it| it.form.is_shown());
+    if shown
+        .iter()
+        .any(|other| other.expression == draft.capture.expression)
+    {
+        return Ok(());
+    }
+    if shown.len() == MAX_PER_RECORD {
+        let error = Error::new(format!("a record holds at most {MAX_PER_RECORD} captures"));
+        return Err(error.help("capture a whole struct in place of its members"));
+    }
+    let room = contents::MOST - hidden.len();
+    drafts.push(draft);
+    drafts.extend(contents.into_iter().take(room));
+    Ok(())
 }

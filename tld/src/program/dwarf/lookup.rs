@@ -267,6 +267,12 @@ impl<'d> Shapes<'d, '_> {
             .and_then(|(_, entry)| Some((identify(&entry)?, entry))))
     }
 
+    /// Whether or not it has an address.
+    pub fn is_variable(&self, name: &str) -> bool {
+        let mut named = self.index.named(name.rsplit("::").next().unwrap_or(name));
+        named.any(|entry| entry.tag() == gimli::DW_TAG_variable)
+    }
+
     pub fn variable_names(&self) -> impl Iterator<Item = &str> {
         self.index
             .names_where(|entry| fixed_address(entry).is_some())
