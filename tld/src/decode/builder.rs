@@ -13,6 +13,7 @@ use trace_buffer::format::{self, chunk, frame, name, record};
 
 use super::input::Input;
 use super::{Context, Trace};
+use crate::error::Result;
 use crate::schema::{
     Address, Clock, DEFAULT_PROVIDER, Field, Mode, Probe, ProbeKind, Rings, Schema, Type, TypeId,
     TypeKind, Types,
@@ -247,7 +248,11 @@ impl Builder {
     }
 
     pub fn open(&mut self) -> Trace {
-        Trace::read(Input::from_bytes(self.bytes())).unwrap()
+        self.try_open().unwrap()
+    }
+
+    pub fn try_open(&mut self) -> Result<Trace> {
+        Trace::read(Input::from_bytes(self.bytes()))
     }
 
     pub fn bytes(&mut self) -> Vec<u8> {

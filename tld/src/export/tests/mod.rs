@@ -1,5 +1,6 @@
 //! The views against traces whose every byte and nanosecond is chosen.
 
+mod captures;
 mod listing;
 mod nesting;
 mod times;
