@@ -69,15 +69,56 @@ fn every_call_of_a_short_loop_returns_with_the_last() {
 }
 
 #[test]
-fn a_shim_that_cannot_jump_is_warned_of_and_the_remedy_works() {
-    let program = program(Target::Mps2, 300_000).file("count.d", ":op_*:return { @n = count() }");
-    let warning = "if the tail calls of `op_add`, `op_loop`, `op_ping`, `op_pong` form a loop";
-    let flags = ["--trace", "op_*", "--script", "count.d"];
-    for more in [&flags[..], &["--trace", "op_*", "--shim", "rust"]] {
-        let warnings = program.trace(more).warnings;
-        assert!(warnings.contains(warning), "{warnings}");
+fn a_loop_runs_in_constant_stack_under_a_script_which_still_sees_a_short_chain_return() {
+    let script = ":op_add:return { @returns = count() }\n\
+                  :op_add:entry { @entries = count() }\n\
+                  :layer_*:return { @results = sum(retval) }";
+    for (target, kept) in [(Target::Linux, 129), (Target::Mps2, 3)] {
+        let program = program(target, 300_000).file("count.d", script);
+        let flags = [
+            "--trace",
+            "op_*,layer_*",
+            "--via",
+            "wrap",
+            "--mode",
+            "overwrite",
+        ];
+        let image = program.trace(&[&flags[..], &["--script", "count.d"]].concat());
+        let run = image.run();
+        assert_eq!(run.console, "600002 600000\n9\n", "{target}");
+        let report = run.read("report").succeeds();
+        let said = report.stdout + &report.stderr;
+        let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
+        for figure in [
+            "entries 300001".into(),
+            "results 18".into(),
+            format!("returns {kept}"),
+            format!("{} events", 300_001 - kept),
+        ] {
+            assert!(
+                said.contains(&figure),
+                "{target}: no {figure} in {}",
+                &said[said.len() - 600..]
+            );
+        }
     }
-    let image = program.trace(&[&flags[..], &["--via", "patch"]].concat());
-    assert!(!image.warnings.contains("loop"), "{}", image.warnings);
+}
+
+#[test]
+fn a_function_that_may_loop_gets_no_rust_shim() {
+    let program = program(Target::Mps2, 300_000);
+    let image = program.trace(&["--trace", "op_*", "--shim", "rust"]);
+    let warning = "a C shim is used for `op_add`, `op_loop`, `op_ping`, `op_pong`";
+    assert!(image.warnings.contains(warning), "{}", image.warnings);
     assert_eq!(image.run().console, "600002 600000\n9\n");
+}
+
+#[test]
+fn a_generator_is_warned_of() {
+    let generator =
+        "[tracer]\ngenerator = mine\ntrace = op_*\n[mine]\nentry-trace = \"(void)0;\"\n";
+    let program = program(Target::Linux, 1).file("mine.ini", generator);
+    let warnings = program.trace(&["-C", "mine.ini"]).warnings;
+    let warning = "if the tail calls of `op_add`, `op_loop`, `op_ping`, `op_pong` form a loop";
+    assert!(warnings.contains(warning), "{warnings}");
 }

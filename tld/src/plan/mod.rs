@@ -132,9 +132,9 @@ impl Plan {
         let unrecorded = unrecorded::warnings(tracer, program, &matched, &statics.known);
         statics.warnings.extend(unrecorded);
         script::refuse_untraced(tracer, &chosen, &statics.known)?;
-        let (functions, mut probes) = (chosen.functions, chosen.probes);
-        let piling = loops::mark(&functions, &mut probes, program)?;
-        statics.warnings.extend(piling);
+        let (mut functions, mut probes) = (chosen.functions, chosen.probes);
+        let warnings = loops::mark(&mut functions, &mut probes, program)?;
+        statics.warnings.extend(warnings);
         let recorders = statics.append_to(&mut probes);
         if probes.len() > record::MAX_PROBES {
             return Err(Error::new(format!(
