@@ -115,6 +115,7 @@ pub fn custom(
         enables => Serde(is_wanted(options.gen_enables).then(|| bitmap(plan, setting::ENABLED, false))),
         triggers => Serde(is_wanted(options.gen_triggers).then(|| bitmap(plan, setting::TRIGGER, all_trigger))),
         buffer_bytes => Serde(wants_size.then_some(size.unwrap_or(DEFAULT_BUFFER_BYTES))),
+        is_freestanding => plan.port.system.is_freestanding(),
         size_overrides => size.is_some(),
     };
     render("custom.c.j2", context)
