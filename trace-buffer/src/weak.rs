@@ -17,7 +17,10 @@ cfg_select! {
         all(target_os = "linux", target_arch = "x86_64"),
         all(
             any(target_os = "none", target_os = "rtems"),
-            any(target_arch = "arm", target_arch = "riscv32", target_arch = "riscv64", target_arch = "sparc"),
+            any(
+                target_arch = "aarch64", target_arch = "arm", target_arch = "riscv32", target_arch = "riscv64",
+                target_arch = "sparc",
+            ),
         ),
     )) => {
         // Only the dynamic linker writes to these, and firmware has none.

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{list, program};
-use crate::support::{Program, Running, Target, repository};
+use crate::support::{Program, Running, Target, Variant, repository};
 
 fn assert_records_types(program: &Program) {
     let traced = program.trace(&["--trace", "demo:*,members,linux:", "--strings", "32"]);
@@ -31,6 +31,31 @@ fn every_type_is_recorded_on_every_target() {
             &program(target)
                 .cflags(&["-std=c99"])
                 .source("probes/types.c"),
+        );
+    }
+}
+
+#[test]
+fn floats_are_recorded_where_the_rest_of_the_recorder_has_no_fpu() {
+    let code = r#"#include <tld.h>
+        __attribute__((noipa)) double half(int n, double x) { TLD_PROBE(app, got, INFO, n, x); return x / 2; }
+        int main(void) {
+        #ifdef __arm__
+            *(volatile unsigned *)0xE000ED88 = 15 << 20;
+        #endif
+            return half(1, 3) != 1.5;
+        }"#;
+    let include = format!("-I{}", repository("trace-buffer/include").display());
+    for variant in [Variant::CORTEX_M4, Target::AArch64.into()] {
+        let program = variant.program().cflags(&[&include]).code("main.c", code);
+        let program = program.file("s.d", ":half:entry, app:got { @sum = sum(arg0) }");
+        let flags = ["--trace", "half,app:*", "--script", "s.d"];
+        let run = program
+            .trace(&[&flags[..], &variant.link_flags()].concat())
+            .run();
+        assert_eq!(
+            run.calls(),
+            ["> half(1, 3.0)", "* got(1, 3.0)", "< half = 1.5"]
         );
     }
 }
@@ -178,6 +203,7 @@ fn rust_probes_record_beside_c() {
         (Target::Linux, "x86_64-unknown-linux-gnu"),
         (Target::Mps2, "thumbv7m-none-eabi"),
         (Target::Riscv, "riscv32imac-unknown-none-elf"),
+        (Target::AArch64, "aarch64-unknown-none"),
     ] {
         let program = program(target).code(
             "main.c",

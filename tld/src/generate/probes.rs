@@ -7,6 +7,7 @@ use trace_buffer::format::record;
 use super::c_types::spelling;
 use super::record::Record;
 use super::script::{self, Hooks};
+use crate::abi::passing::has_floats;
 use crate::plan::Plan;
 use crate::select::Point;
 
@@ -23,6 +24,7 @@ pub struct Function {
     is_trigger: bool,
     entry: Record,
     script: Option<Hooks>,
+    pub has_floats: bool,
 }
 
 /// What a recorder is called in C, which cannot spell the symbol that sites call.
@@ -54,6 +56,7 @@ pub fn functions(plan: &Plan) -> Vec<Function> {
             is_trigger: plan.settings[index] & (setting::TRIGGER | setting::STOP_TRIGGER) != 0,
             entry: Record::new(plan, record::entry(index), &probe.args, &arguments),
             script: scripted.get(&index).cloned(),
+            has_floats: (probe.args.iter()).any(|field| has_floats(&plan.types, field.ty)),
         }
     });
     functions.collect()

@@ -58,12 +58,13 @@ pub fn wrapper(
     let (schema, starts_armed) = (&plan.schema, plan.starts_armed());
     let mut hooks = script::hooks(plan);
     let system = target.system;
-    // A script's code for floats is shared by all shims.
-    let integer_only = !(system.saves_floats() || plan.script.is_some() && plan.passes_floats());
+    let integer_only = !system.saves_floats();
     let (float_functions, functions): (Vec<_>, Vec<_>) = (plan.sources().c.into_iter())
         .map(|function| shim(plan, function, starts_armed, hooks.remove(&function.probe)))
         .partition(|shim| integer_only && shim.has_floats);
-    let recorders = super::probes::functions(plan);
+    let (float_recorders, recorders): (Vec<_>, Vec<_>) = (super::probes::functions(plan)
+        .into_iter())
+    .partition(|recorder| integer_only && recorder.has_floats);
     // A process writes its own trace file.
     let schema_text = system.is_process().then(|| plan.schema_text());
     let schema_text = schema_text.unwrap_or_default().into_bytes();
@@ -117,6 +118,7 @@ pub fn wrapper(
         wanted => plan::WANTED,
         shares_semaphores => system.is_process(),
         recorders => Serde(&recorders),
+        float_recorders => Serde(&float_recorders),
         kernel => super::kernel::describe(plan, &target.cpu),
     };
     render("wrapper.c.j2", context).map(super::kernel::restore_lines)

@@ -115,9 +115,16 @@ enum tld_level {
 #define TLD_LOAD(symbol) "lui %0, %%hi(" symbol ")\naddi %0, %0, %%lo(" symbol ")"
 #elif defined(__sparc__) && !defined(__pic__) && !defined(__arch64__)
 #define TLD_LOAD(symbol) "sethi %%hi(" symbol "), %0\nor %0, %%lo(" symbol "), %0"
+#elif defined(__powerpc__) && !defined(__pic__) && !defined(__powerpc64__)
+#define TLD_LOAD(symbol) "lis %0, " symbol "@h\nori %0, %0, " symbol "@l"
+#elif defined(__aarch64__) && !defined(__pic__) && defined(__LP64__)
+/* Zero may be too far for an address that is relative to the code's. */
+#define TLD_LOAD(symbol) \
+  "movz %0, #:abs_g3:" symbol "\nmovk %0, #:abs_g2_nc:" symbol "\nmovk %0, #:abs_g1_nc:" symbol "\nmovk %0, #:abs_g0_nc:" symbol
 #endif
 
-#if !defined(__ELF__)
+/* clang 14 does not say that a bare PowerPC has ELF. */
+#if !defined(__ELF__) && !(defined(__powerpc__) && !defined(_AIX))
 #undef TLD_DESCRIBE
 #define TLD_DESCRIBE(...)
 #define TLD_FIND(variable, symbol) variable = 0

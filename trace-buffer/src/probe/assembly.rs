@@ -9,6 +9,19 @@ macro_rules! __probe_load {
     };
 }
 
+#[cfg(all(target_arch = "aarch64", target_os = "none"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __probe_load {
+    ($symbol:expr) => {
+        concat!(
+            "ldr {to}, 991f\nb 992f\n.balign 8\n991: .quad ",
+            $symbol,
+            "\n992:"
+        )
+    };
+}
+
 #[cfg(all(target_arch = "arm", target_os = "none"))]
 #[doc(hidden)]
 #[macro_export]
@@ -55,7 +68,7 @@ macro_rules! __probe_load {
 cfg_select! {
     all(not(miri), any(
         all(target_arch = "x86_64", target_os = "linux"),
-        all(any(target_arch = "arm", target_arch = "riscv32"), target_os = "none"),
+        all(any(target_arch = "aarch64", target_arch = "arm", target_arch = "riscv32"), target_os = "none"),
         target_arch = "sparc",
     )) => {
         /// The address of a weak symbol, which stable Rust cannot declare.
