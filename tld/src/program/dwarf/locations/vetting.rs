@@ -232,7 +232,8 @@ fn slot(machine: Machine<'_>, origin: Origin) -> Option<Slot> {
     let places = machine.places;
     match origin {
         Origin::Register(register, index) if places.float_arguments.contains(&register) => {
-            Some((Bank::Floats, 16 * i64::from(register) + i64::from(index)))
+            let byte = machine.significance(index.into(), 16);
+            Some((Bank::Floats, 16 * i64::from(register) + byte as i64))
         }
         Origin::Register(register, index) if usize::from(index) < machine.word => {
             let position =
