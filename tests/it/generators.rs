@@ -39,7 +39,7 @@ fn every_piece_macro_and_table_works() {
         lock 1\nunlock 0\n> apply 12 of 16, 1\napply/2: 3 int (*)(int), enabled 0, trigger 1\n\
         1 int (*)(int) 4 0\n2 struct pair 8 1\n\
         lock 1\nunlock 0\n< apply 4\nint 4 = 10\ngot 10\n";
-    for target in Target::BOARDS {
+    for target in [Target::Leon3, Target::Mps2, Target::Riscv, Target::PowerPc] {
         assert_eq!(console(program(target), OWN), expected, "{target}");
     }
 }

@@ -57,7 +57,7 @@ fn values_strings_and_triggers_are_recorded_as_in_c() {
             "value_large",
         ] {
             let takes_struct = matches!(name, "value_pair" | "value_large");
-            let is_rust = !(takes_struct && target == Target::Leon3);
+            let is_rust = !(takes_struct && matches!(target, Target::Leon3 | Target::PowerPc));
             let shim = format!("__wrap_{name}(");
             assert_eq!(rust.contains(&shim), is_rust, "{target}: {name}");
             assert_eq!(c.contains(&shim), !is_rust, "{target}: {name}");
@@ -75,7 +75,7 @@ fn values_strings_and_triggers_are_recorded_as_in_c() {
 
 #[test]
 fn what_rust_cannot_express_is_said_and_gets_a_c_shim() {
-    for target in Target::ALL {
+    for target in Target::FEW {
         let program = Program::new(target)
             .cflags(&["-ffunction-sections"])
             .source("functions/odd_types.c");

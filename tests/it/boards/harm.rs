@@ -10,6 +10,8 @@ fn a_shim_that_runs_on_junk_does_no_harm_and_records_nothing() {
         (Target::Mps2, &[][..]),
         (Target::Riscv, &[]),
         (Target::Leon3, &[]),
+        (Target::PowerPc, &[]),
+        (Target::AArch64, &[]),
         (Target::Mps2, &["--optimize", "size", "--noinit", ".noinit"]),
         (
             Target::Riscv,
@@ -46,6 +48,8 @@ fn strings_are_read_from_ram_and_flash_and_nowhere_else() {
         (Target::Mps2, "0x40004FE0", "0x30000000"),
         (Target::Riscv, "0x10000005", "0x90000000"),
         (Target::Leon3, "0x80000104", "0x50000000"),
+        (Target::PowerPc, "0xE0004504", "0x50000000"),
+        (Target::AArch64, "0x09000018", "0x50000000"),
     ] {
         let defines = [
             format!("-DDEVICE={device}"),

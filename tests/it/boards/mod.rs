@@ -9,6 +9,7 @@ mod gdb;
 mod harm;
 mod interrupts;
 mod log;
+mod masks;
 mod packets;
 mod released;
 mod resets;

@@ -78,7 +78,7 @@ fn a_stop_trigger_keeps_what_led_up_to_it() {
         __attribute__((noipa)) void alarm_raised(void) {}
         int main(void) { for (int i = 0; i < 900; i++) { if (i == 500) alarm_raised(); call_step(0); } }"#;
     let step = repository("tests/programs/boards/step.h");
-    for (target, after) in Target::ALL.into_iter().zip([7, 0, 7, 21]) {
+    for (target, after) in Target::ALL.into_iter().zip([7, 0, 7, 21, 0, 7]) {
         let program = Program::new(target).cflags(&["-include", step.to_str().unwrap()]);
         let flags = [
             "--trace",

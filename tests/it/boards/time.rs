@@ -56,6 +56,8 @@ fn each_boards_clock_agrees_with_another_timer_over_two_idle_wraps() {
         (Target::Leon3, 18_000),
         (Target::Mps2, 700),
         (Target::Riscv, 20),
+        (Target::PowerPc, 50),
+        (Target::AArch64, 300),
     ] {
         let image =
             program(target, "idle.c", &[&format!("-DTICKS={ticks}")]).trace(&["--trace", "mark"]);

@@ -53,7 +53,7 @@ fn the_example_follows_a_transaction_on_every_target() {
 
 #[test]
 fn an_operator_drills_down_on_a_running_target() {
-    for target in Target::ALL {
+    for target in Target::FEW {
         let program = server_library(target).source("probes/drill.c");
         let run = program
             .trace(&["--trace", "server_stop", "--enable", "http:up"])

@@ -140,7 +140,7 @@ fn guarded(target: Target) -> Program {
 
 #[test]
 fn a_semaphore_is_raised_while_its_probe_is_selected() {
-    for target in Target::ALL {
+    for target in Target::FEW {
         let program = guarded(target).file("count.d", "app:start { @n = count() }");
         let image = program.trace(&["--trace", "app:start"]);
         let run = image.run();

@@ -60,7 +60,7 @@ fn recipe(heading: &str) -> String {
 
 #[test]
 fn the_recipes_give_their_answers_in_both_places() {
-    for target in Target::ALL {
+    for target in Target::FEW {
         let program = with_device(target, "work.c");
         let traced = [
             "--trace",

@@ -276,7 +276,7 @@ fn the_target_shows_saves_and_dumps_its_tables() {
         :note:entry { @text = (string)arg0; @most = max(arg1) }"#;
     let include = format!("-I{}", repository("trace-buffer/include").display());
     let commands = "-DSCRIPT=\"tables;work;flood;tables;api-save;dump;\"";
-    for target in Target::ALL {
+    for target in Target::FEW {
         let program = Program::new(target).cflags(&[&include, commands]);
         let program = program
             .source("shell/console.c")
@@ -323,7 +323,7 @@ fn the_target_shows_saves_and_dumps_its_tables() {
 fn the_drain_sends_the_tables_after_each_stop() {
     let include = format!("-I{}", repository("trace-buffer/include").display());
     let script = ":add:entry { print a; @sum[a % 2] = sum(a) }";
-    for target in Target::ALL {
+    for target in Target::FEW {
         let program = Program::new(target).cflags(&[&include]);
         let program = program.source("script/drained.c").file("s.d", script);
         let program = program.code("add.c", "int add(int a, int b) { return a + b; }");

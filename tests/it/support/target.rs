@@ -19,8 +19,23 @@ pub enum Target {
 }
 
 impl Target {
-    pub const ALL: [Self; 4] = [Self::Linux, Self::Leon3, Self::Mps2, Self::Riscv];
-    pub const BOARDS: [Self; 3] = [Self::Leon3, Self::Mps2, Self::Riscv];
+    pub const ALL: [Self; 6] = [
+        Self::Linux,
+        Self::Leon3,
+        Self::Mps2,
+        Self::Riscv,
+        Self::PowerPc,
+        Self::AArch64,
+    ];
+    pub const BOARDS: [Self; 5] = [
+        Self::Leon3,
+        Self::Mps2,
+        Self::Riscv,
+        Self::PowerPc,
+        Self::AArch64,
+    ];
+    /// For slow tests of what is the same on every CPU.
+    pub const FEW: [Self; 4] = [Self::Linux, Self::Leon3, Self::Mps2, Self::Riscv];
 
     /// What `--board` calls it.
     pub fn name(self) -> &'static str {

@@ -21,11 +21,13 @@ const VEXPRESS_A9: &str = r#"
     ram = { address = 0x6000_0000, size = 0x800_0000 }
 "#;
 
-/// Debian's libgcc for PowerPC needs an FPU. Only `printf` refers to these, for what no test prints.
+/// Debian's libgcc for PowerPC needs an FPU. Only `printf` refers to those for doubles, for what no test
+/// prints. The results of the other two only go into a hash.
 const NO_SOFT_FLOATS: &str = r#"
     __asm__(".irp name, adddf3, subdf3, muldf3, divdf3, nedf2, eqdf2, ltdf2, ledf2, gtdf2, gedf2, unorddf2, "
             "fixdfsi, fixunsdfsi, fixunsdfdi, floatsidf, floatunsidf, floatundidf\n"
             ".globl __\\name\n__\\name:\n.endr\ntrap");
+    __asm__(".globl __addsf3, __mulsf3\n__addsf3:\n__mulsf3:\nadd 3, 3, 4\nblr");
 "#;
 
 impl Variant {

@@ -15,7 +15,7 @@ void finish(int code);
 #ifdef CALLEES
 unsigned open_file(const char *name, signed char mode) { return (unsigned)name[0] + (unsigned)mode; }
 uint64_t widen(unsigned char small, uint64_t large, struct pair pair) {
-#ifdef __riscv
+#if defined(__riscv) || defined(__aarch64__)
   __asm__ volatile("" : : "m"(pair)); /* Or GCC's DWARF names a slot that is never filled. */
 #endif
   return large + small + (uint64_t)pair.low;
