@@ -1,11 +1,12 @@
 //! Instructions and bytes on bare boards, beside barectf.
 
-use std::collections::HashSet;
 use std::fs;
 use std::process::Command;
 
-use crate::support::cost::{CALLS, Reading, Workload};
-use crate::support::{Running, Target, repository};
+use crate::support::cost::{
+    BOARDS, CALLS, FEW_CALLS, Footprint, Reading, Workload, after_a_change,
+};
+use crate::support::{Program, Running, Target, repository, tld};
 use crate::{heading, row};
 
 const WAYS: [(&str, &[&str]); 3] = [
@@ -14,8 +15,10 @@ const WAYS: [(&str, &[&str]); 3] = [
     ("tld --via patch", &["--via", "patch"]),
 ];
 
+const COUNTING: &str = ":f:entry { @calls[arg1] = count() }";
+
 pub fn run() {
-    for target in [Target::Mps2, Target::Riscv, Target::Leon3] {
+    for target in BOARDS {
         heading(target.name());
         let workload = Workload::new(target, &[]);
         let added = |what: &str, reading: Reading| {
@@ -25,8 +28,7 @@ pub fn run() {
                 "instructions a call",
             )
         };
-        let recording = workload.recording(&[]);
-        added("tld", recording);
+        added("tld", workload.recording(&[]));
         added("tld, not recording", workload.idle());
         let waiting = ["--via", "patch", "--trace", "f,never", "--trigger", "never"];
         added(
@@ -48,6 +50,7 @@ pub fn run() {
             "instructions a call",
         );
         row("tld, buffer", workload.buffer_bytes(), "bytes a call");
+        row("tld_drain_binary", wire_bytes(target), "bytes a call");
         // Functions that GCC folds lose their DWARF, which changes what their patches record.
         let unfolded = Workload::new(target, &["-fno-ipa-icf"]);
         for (name, flags) in WAYS {
@@ -58,69 +61,75 @@ pub fn run() {
                 "bytes",
             );
             row(&format!("{name}, fixed code"), fixed as f64, "bytes");
+            stated_stack(&workload, name, flags);
         }
-        // On SPARC the register windows decide when the stack is written.
-        if target != Target::Leon3 {
-            row(
-                "tld, deepest added stack",
-                (recording.stack - workload.plain.stack) as f64,
-                "bytes",
-            );
-            masked_stretches(target);
+        if matches!(target, Target::Mps2 | Target::Riscv) {
+            masked_stretches(&Workload::new(target, &FEW_CALLS));
             barectf(target, workload);
         }
     }
+    in_a_task();
 }
 
-/// Counts the instructions from masking to unmasking, in QEMU's log of every instruction.
-fn masked_stretches(target: Target) {
-    let workload = Workload::new(target, &["-DCALLS=300", "-DWARM_UP=1"]);
-    let image = workload.program.trace(&["--trace", "f"]);
-    let listing = target
-        .tool("objdump")
-        .arg("-d")
-        .arg(&image.path)
-        .succeeds()
-        .stdout;
-    let addresses = |marks: [&str; 2]| -> HashSet<u64> {
-        let lines = listing
-            .lines()
-            .filter(|line| marks.iter().any(|mark| line.contains(mark)));
-        lines
-            .filter_map(|line| u64::from_str_radix(line.split(':').next()?.trim(), 16).ok())
-            .collect()
-    };
-    let (masks, unmasks) = (
-        addresses(["cpsid", "csrrc\tt3,mstatus"]),
-        addresses(["msr\tPRIMASK", "csrs\tmstatus,t3"]),
-    );
-    image.run_with(&["--qemu", "-singlestep -d exec,nochain -D steps.log"]);
-
-    let log = fs::read_to_string(workload.program.directory().join("steps.log")).unwrap();
-    let mut steps: Vec<u64> = log
-        .lines()
-        .filter_map(|line| u64::from_str_radix(line.split('/').nth(1)?, 16).ok())
-        .collect();
-    // QEMU starts an instruction again when it finds that it touches a device.
-    steps.dedup();
-    let (mut stretches, mut start) = (Vec::new(), None);
-    for (step, address) in steps.iter().enumerate() {
-        if masks.contains(address) {
-            start = Some(step);
-        } else if unmasks.contains(address) {
-            stretches.extend(start.take().map(|start| step - start));
-        }
-    }
-    assert!(stretches.len() >= 600, "the log does not show every record");
+fn masked_stretches(workload: &Workload) {
+    let stretches = workload.masked_stretches(&[]);
     for (what, steps) in [
-        ("usually", stretches.iter().min()),
-        ("at a change of block", stretches[1..].iter().max()),
-        ("at the first record", stretches.first()),
+        ("usually", stretches[stretches.len() / 2]),
+        ("at the longest", stretches[stretches.len() - 1]),
     ] {
+        let what = format!("tld, interrupts masked {what}");
+        row(&what, steps as f64, "instructions");
+    }
+}
+
+/// What a call takes in packets, with their framing and checksums.
+fn wire_bytes(target: Target) -> f64 {
+    let include = repository("trace-buffer/include");
+    let program = Program::new(target).cflags(&["-I", include.to_str().unwrap(), "-DONLY_PACKETS"]);
+    let image = (program.source("boards/packets.c")).trace(&["--trace", "f", "--mode", "stream"]);
+    let sent = tld().arg("run").arg(&image.path).output().unwrap();
+    sent.stdout.len() as f64 / CALLS as f64
+}
+
+fn stated_stack(workload: &Workload, name: &str, flags: &[&str]) {
+    let stack = Footprint::of(&workload.trace(flags)).stack;
+    row(&format!("{name}, most stack"), stack as f64, "bytes");
+}
+
+fn in_a_task() {
+    heading("mps2-an385, in a task of FreeRTOS");
+    let workload = Workload::in_task(&[]);
+    for (name, flags) in WAYS {
+        let added = workload.recording(flags).added_to(workload.plain);
+        row(name, added, "instructions a call");
+        stated_stack(&workload, name, flags);
+    }
+    row("tld, buffer", workload.buffer_bytes(), "bytes a call");
+    stated_stack(
+        &workload,
+        "tld --strings 1024",
+        &["--trace", "say", "--strings", "1024"],
+    );
+    fs::write(workload.program.directory().join("count.d"), COUNTING).unwrap();
+    stated_stack(&workload, "tld --script", &["--script", "count.d"]);
+    masked_stretches(&Workload::in_task(&FEW_CALLS));
+    for (what, define) in [
+        ("a switch", "-DSWITCHING"),
+        ("an interrupt", "-DINTERRUPTING"),
+    ] {
+        let workload = Workload::in_task(&[define]);
+        let added = workload.recording(&[]).added_to(workload.plain);
         row(
-            &format!("tld, interrupts masked {what}"),
-            *steps.unwrap() as f64,
-            "instructions",
+            &format!("tld, each call after {what}"),
+            added,
+            "instructions a call",
+        );
+        let workload = Workload::in_task(&[define, FEW_CALLS[0], FEW_CALLS[1]]);
+        let masked = after_a_change(&workload.masked_stretches(&[]));
+        row(
+            &format!("tld, first record after {what}"),
+            masked as f64,
+            "instructions masked",
         );
     }
 }

@@ -126,7 +126,7 @@ pub fn run() {
         (
             "uftrace replay",
             command("uftrace", &["replay", "--no-pager"]),
-            ", 1) = ",
+            ", 7) = ",
         ),
         ("babeltrace2", command("babeltrace2", &["ctf"]), "return"),
     ] {

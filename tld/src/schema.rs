@@ -113,6 +113,14 @@ pub struct Clock {
     pub code_bits: u8,
 }
 
+impl Schema {
+    /// The words that stand for a string on a board's stack, unless captures follow it. A process
+    /// copies it there, since its memory may go away.
+    pub fn text_note_words(&self) -> Option<u32> {
+        (self.rings.cpus > 0).then_some(1 + u32::from(self.pointer_size) / 4)
+    }
+}
+
 impl Clock {
     pub fn head(&self) -> Head {
         let code_bits = self.code_bits.into();

@@ -10,7 +10,7 @@ const TEXT: &[u8] = b"gr\xf8n\n";
 
 #[test]
 fn a_call_takes_twelve_bytes_or_fewer_and_text_passes_between() {
-    let each_call = |i| [format!("> f({i}, 1)"), format!("< f = {}", i + 1)];
+    let each_call = |i| [format!("> f({i}, 7)"), format!("< f = {}", i + 7)];
     let expected: Vec<_> = (0..CALLS).flat_map(each_call).collect();
     for target in Target::ALL {
         let image = program(target, "packets.c", &[]).trace(&["--trace", "f", "--mode", "stream"]);

@@ -171,7 +171,7 @@ fn a_patched_call_costs_little() {
         .added_to(workload.plain);
     let (each, _) = workload.code_bytes(&["--via", "patch"]);
     assert!(
-        added <= 110.0 && each <= 90,
+        added <= 114.0 && each <= 90,
         "{added:.1} instructions, {each} bytes"
     );
 }

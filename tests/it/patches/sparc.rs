@@ -98,7 +98,7 @@ fn a_patched_call_costs_little() {
         .added_to(workload.plain);
     let (each, _) = workload.code_bytes(&["--via", "patch"]);
     assert!(
-        added <= 175.0 && each <= 110,
+        added <= 145.0 && each <= 110,
         "{added:.1} instructions, {each} bytes"
     );
 }

@@ -1,14 +1,26 @@
 //! What tracing costs, in figures that repeat exactly. The tests guard them, and the benchmark prints them.
 
+use std::collections::HashSet;
 use std::fs;
+use std::path::Path;
+use std::process::Command;
 
 use serde_json::Value;
 
-use super::{Image, Program, Running, Target};
+use super::{Image, Program, Running, Target, repository};
 
 /// As in `tests/programs/cost/loop.c`.
 pub const CALLS: u64 = 20_000;
 const WARM_UP: u64 = 2_000;
+pub const FEW_CALLS: [&str; 2] = ["-DCALLS=300", "-DWARM_UP=2"];
+
+pub const BOARDS: [Target; 5] = [
+    Target::Mps2,
+    Target::Riscv,
+    Target::Leon3,
+    Target::PowerPc,
+    Target::AArch64,
+];
 
 /// What the program measured of itself.
 #[derive(Clone, Copy)]
@@ -51,8 +63,69 @@ pub fn assert_recorded(events: &[Value]) {
     assert_eq!(lost + calls.len() as u64 - 1, 2 * (WARM_UP + CALLS));
     assert_eq!(
         calls[calls.len() - 2..],
-        [format!("> f({}, 1)", CALLS - 1), format!("< f = {CALLS}")]
+        [
+            format!("> f({}, 7)", CALLS - 1),
+            format!("< f = {}", CALLS + 6)
+        ]
     );
+}
+
+/// What the link said that tracing adds, in bytes.
+#[derive(Debug)]
+pub struct Footprint {
+    pub code: u64,
+    pub ram: u64,
+    /// That of a task, if it is less than the main stack's.
+    pub stack: u64,
+}
+
+impl Footprint {
+    pub fn of(image: &Image) -> Self {
+        assert!(image.footprint.contains("at most"), "{}", image.footprint);
+        let words = image.footprint.split_whitespace();
+        let numbers: Vec<_> = words.filter_map(|word| word.parse().ok()).collect();
+        Self {
+            code: numbers[0],
+            ram: numbers[1],
+            stack: numbers[2],
+        }
+    }
+}
+
+/// The code with its constants, and the RAM, as `size` counts them.
+pub fn sizes(target: Target, image: &Path) -> (u64, u64) {
+    let table = target.tool("size").arg(image).succeeds().stdout;
+    let numbers = table.split_whitespace().skip(6).take(3);
+    let numbers: Vec<u64> = numbers.map(|word| word.parse().unwrap()).collect();
+    (numbers[0], numbers[1] + numbers[2])
+}
+
+/// Of sorted stretches where every other record follows a change of context, the usual one of those.
+pub fn after_a_change(stretches: &[usize]) -> usize {
+    stretches[stretches.len() * 3 / 4]
+}
+
+/// The kernel that examples/freertos uses, with its configuration, for Cortex-M3.
+fn freertos() -> Program {
+    let mut find = Command::new(repository("examples/find-crate"));
+    find.args(["freertos-next", "0.12.0", "FreeRTOS-Kernel"]);
+    let kernel = find.succeeds().stdout.trim().to_owned();
+    let (target, example) = (Target::Mps2, repository("examples/freertos"));
+    let port = format!("{kernel}/portable/GCC/ARM_CM3");
+    let of_kernel = ["tasks.c", "list.c", "portable/MemMang/heap_4.c"];
+    let of_board = target.startup_sources().into_iter();
+    let sources = (of_board.map(|name| target.directory().join(name)))
+        .chain(of_kernel.map(|name| Path::new(&kernel).join(name)))
+        .chain([Path::new(&port).join("port.c"), example.join("support.c")]);
+    let program = Program::new(target)
+        .own_startup()
+        .cflags(&["-ffunction-sections", "-DBOARD_HAS_KERNEL", "-DIN_TASK"])
+        .cflags(&["-I", &port, "-I", &format!("{kernel}/include")])
+        .cflags(&["-I", example.to_str().unwrap()])
+        .ldflags(&target.ldflags().iter().map(|it| &**it).collect::<Vec<_>>());
+    sources.fold(program, |program, path| {
+        program.source(path.to_str().unwrap())
+    })
 }
 
 pub struct Workload {
@@ -62,9 +135,18 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// With `SAME_OBJECT` among the `defines`, the caller has `f` itself.
+    /// With `SAME_OBJECT` among the `defines`, the caller has `f` itself. `loop.c` has the others.
     pub fn new(target: Target, defines: &[&str]) -> Self {
-        let program = Program::new(target)
+        Self::within(Program::new(target), target, defines)
+    }
+
+    /// The same in a task of FreeRTOS.
+    pub fn in_task(defines: &[&str]) -> Self {
+        Self::within(freertos(), Target::Mps2, defines)
+    }
+
+    fn within(program: Program, target: Target, defines: &[&str]) -> Self {
+        let program = program
             .cflags(&["-ffunction-sections"])
             .cflags(defines)
             .source("cost/loop.c");
@@ -86,7 +168,7 @@ impl Workload {
         }
     }
 
-    fn trace(&self, flags: &[&str]) -> Image {
+    pub fn trace(&self, flags: &[&str]) -> Image {
         self.program.trace(&[&["--trace", "f"], flags].concat())
     }
 
@@ -104,6 +186,41 @@ impl Workload {
             .run();
         assert_eq!(run.calls(), [""; 0]);
         Reading::parse(&run.console)
+    }
+
+    /// The instructions from each masking to its unmasking, in QEMU's log of every instruction.
+    /// That is long, so the workload should have [`FEW_CALLS`].
+    pub fn masked_stretches(&self, flags: &[&str]) -> Vec<usize> {
+        let image = self.trace(flags);
+        let mut objdump = self.target.tool("objdump");
+        let listing = objdump.arg("-d").arg(&image.path).succeeds().stdout;
+        let addresses = |marks: &[&str]| -> HashSet<u64> {
+            let lines = listing.lines();
+            let marked = lines.filter(|line| marks.iter().any(|mark| line.contains(mark)));
+            marked
+                .filter_map(|line| u64::from_str_radix(line.split(':').next()?.trim(), 16).ok())
+                .collect()
+        };
+        let masks = addresses(&["cpsid", "csrrc\tt3,mstatus", "csrc\tmstatus"]);
+        let unmasks = addresses(&["msr\tPRIMASK", "csrs\tmstatus,t3"]);
+        image.run_with(&["--qemu", "-singlestep -d exec,nochain -D steps.log"]);
+
+        let log = fs::read_to_string(self.program.directory().join("steps.log")).unwrap();
+        let address = |line: &str| u64::from_str_radix(line.split('/').nth(1)?, 16).ok();
+        let mut steps: Vec<u64> = log.lines().filter_map(address).collect();
+        // QEMU starts an instruction again when it finds that it touches a device.
+        steps.dedup();
+        let (mut stretches, mut start) = (Vec::new(), None);
+        for (step, address) in steps.iter().enumerate() {
+            if masks.contains(address) {
+                start = start.or(Some(step));
+            } else if unmasks.contains(address) {
+                stretches.extend(start.take().map(|start| step - start));
+            }
+        }
+        assert!(stretches.len() >= 600, "the log does not show every record");
+        stretches.sort_unstable();
+        stretches
     }
 
     /// The bytes of the default ring for each call that it holds when it is full.
@@ -127,15 +244,7 @@ impl Workload {
             .program
             .trace_command(&[&["--trace", "f,more*"], flags].concat(), "nine.elf");
         link.arg("@kept").succeeds();
-        let size = |path: &std::path::Path| {
-            let table = self.target.tool("size").arg(path).succeeds().stdout;
-            table
-                .split_whitespace()
-                .nth(6)
-                .unwrap()
-                .parse::<u64>()
-                .unwrap()
-        };
+        let size = |path: &Path| sizes(self.target, path).0;
         let (none, one) = (
             size(&self.program.plain().path),
             size(&self.trace(flags).path),

@@ -14,7 +14,8 @@ const TIMEOUT_SECONDS: &str = "120";
 
 pub struct Image {
     pub path: PathBuf,
-    /// What the link printed.
+    /// The line in which the link said what tracing adds, and all else that it printed.
+    pub footprint: String,
     pub warnings: String,
     /// The target, if the image does not name it itself.
     pub(super) untraced: Option<Target>,

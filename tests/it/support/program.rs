@@ -193,8 +193,12 @@ impl Program {
 
     #[track_caller]
     fn image(&self, mut link: Command, name: &str, traced: bool) -> Image {
+        let said = link.succeeds().stderr;
+        let lines = said.split_inclusive('\n');
+        let (footprint, warnings) = lines.partition(|line| line.starts_with("tld: tracing adds "));
         Image {
-            warnings: link.succeeds().stderr,
+            footprint,
+            warnings,
             path: self.directory().join(name),
             untraced: (!traced).then_some(self.target),
             directory: Rc::clone(&self.directory),

@@ -6,3 +6,4 @@ DEFINE(more1) DEFINE(more2) DEFINE(more3) DEFINE(more4)
 DEFINE(more5) DEFINE(more6) DEFINE(more7) DEFINE(more8)
 
 void never(void) {}
+void say(const char *text) { __asm__ volatile("" : : "r"(text) : "memory"); }

@@ -59,9 +59,40 @@ static uint32_t now(void) {
 static uint32_t now(void) { return 0; }
 #endif
 
+#ifdef IN_TASK
+#include "app.h"
+#endif
+
+#ifdef SWITCHING
+/* Another task makes the even calls, so each entry is the first record after a switch. */
+static volatile int next;
+static void take_turns(void *unused) {
+  for (;;) {
+    f(next, 7);
+    taskYIELD();
+  }
+}
+#define CALL(i) (next = i++, ({ taskYIELD(); }), f(i, 7))
+#elif defined(INTERRUPTING)
+/* The same for an interrupt. */
+static volatile int next;
+void TIMER1_Handler(void) { f(next, 7); }
+static void interrupt(void) {
+  *(volatile uint32_t *)0xe000e100 = *(volatile uint32_t *)0xe000e200 = 1 << 9;
+  __asm__ volatile("dsb; isb" : : : "memory");
+}
+#define CALL(i) (next = i++, interrupt(), f(i, 7))
+#elif defined(SAYING)
+void say(const char *text);
+static char text[1100];
+#define CALL(i) (text[i % 1099] = 'a', say(text + i % 4), f(i, 7))
+#else
+#define CALL(i) f(i, 7)
+#endif
+
 __attribute__((noinline)) static int call(int count) {
   int sum = 0;
-  for (int i = 0; i < count; i++) sum ^= f(i, 1);
+  for (int i = 0; i < count; i++) sum ^= CALL(i);
   return sum;
 }
 
@@ -79,7 +110,7 @@ __attribute__((noinline)) static unsigned repaint(void) {
 
 static volatile int sink;
 
-int main(void) {
+static int measure(void) {
   uint32_t start, elapsed;
   unsigned stack;
   if (sink) never();
@@ -92,6 +123,20 @@ int main(void) {
   printf("elapsed %lu stack %u\n", (unsigned long)elapsed, stack);
   return 0;
 }
+
+#ifdef IN_TASK
+static void run(void *unused) { exit(measure()); }
+
+int main(void) {
+  spawn(run, "measuring", 1);
+#ifdef SWITCHING
+  spawn(take_turns, "taking turns", 1);
+#endif
+  start_scheduler();
+}
+#else
+int main(void) { return measure(); }
+#endif
 
 #ifdef __rtems__
 static void Init(rtems_task_argument unused) {

@@ -4,7 +4,7 @@
 //! them. All code that is made here keeps every register and flag. It has the same size whatever
 //! the addresses that it leads to, since it is made twice: first to learn those addresses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::Serialize;
@@ -217,6 +217,8 @@ pub struct Assembler {
     pub falls_short: bool,
     /// Where the code starts that records each event and returns, for other exits to jump to.
     pub returns: BTreeMap<u32, u64>,
+    /// All that it has asked the distance to.
+    pub targets: BTreeSet<u64>,
 }
 
 impl Assembler {
@@ -227,6 +229,7 @@ impl Assembler {
             data: Vec::new(),
             falls_short: false,
             returns: BTreeMap::new(),
+            targets: BTreeSet::new(),
         }
     }
 
@@ -256,6 +259,7 @@ impl Assembler {
 
     /// How far `to` is from `ahead` bytes further on, which has to fit in `bits` with its sign.
     pub fn distance(&mut self, to: u64, ahead: u64, bits: u32) -> u32 {
+        self.targets.insert(to);
         let distance = to.wrapping_sub(self.address() + ahead) as i64;
         self.falls_short |= !(-1 << (bits - 1)..1 << (bits - 1)).contains(&distance);
         distance as u32

@@ -15,11 +15,13 @@ pub const REGISTER_WORDS: usize = 6;
 pub struct Record {
     code: u16,
     route: Route,
-    /// The words of the values, and of the values and the longest strings.
+    /// The words of the values, and the most that are gathered on the stack.
     words: usize,
     most_words: usize,
     values: Vec<Value>,
     texts: Vec<Text>,
+    /// How many of them are only noted on the stack.
+    notes: usize,
     /// The variables that stand for objects of the kernel.
     handles: Vec<String>,
     has_captures: bool,
@@ -115,6 +117,9 @@ impl Record {
             )
             .into()
         });
+        let note_words = plan.schema.text_note_words().filter(|_| capture_words == 0);
+        let notes = note_words.map_or(0, |_| texts.len());
+        let text_words = note_words.map_or(text_words, |each| notes * each as usize);
         let is_short =
             record::HEADER_WORDS + words <= inline_words(plan.schema.pointer_size.into());
         let are_words = words <= REGISTER_WORDS && values.iter().all(|value| value.cast.is_some());
@@ -137,6 +142,7 @@ impl Record {
             entry,
             values,
             texts,
+            notes,
         }
     }
 }

@@ -89,6 +89,7 @@ pub fn wrapper(
         memory => Serde(memory::readable(target, image)),
         ram_reach => memory::ram_reach(&target.cpu),
         execute_only => flags.iter().any(|flag| flag == "-mpure-code" || flag == "-mexecute-only"),
+        avoids_errata => flags.iter().any(|flag| flag.as_encoded_bytes().starts_with(b"-mfix-")),
         may_be_shut_out => plan.port.may_be_shut_out(),
         runtime => system.runtime_folder(),
         noinit => Serde(&plan.noinit),

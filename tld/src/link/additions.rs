@@ -27,7 +27,7 @@ pub struct Additions<'a> {
     pub patches: Option<Patches<'a>>,
     /// Whether the image makes records, which a generator in the configuration does not.
     has_schema: bool,
-    target: Target,
+    pub target: Target,
 }
 
 impl<'a> Additions<'a> {
@@ -95,7 +95,7 @@ impl<'a> Additions<'a> {
     ) -> Result<bool> {
         let (linked, plan) = (scratch::read(with_symbols)?, &mut self.plan);
         let unfinished = loaded_schemas(plan, &linked)?;
-        if let Some(patches) = &self.patches
+        if let Some(patches) = &mut self.patches
             && let Some(room) = patches.apply(plan, &linked, output)?
         {
             patches.reserve(room, plan, scratch)?;

@@ -8,6 +8,7 @@ mod call_sites;
 pub mod dependencies;
 mod elf_edit;
 mod fitting;
+mod footprint;
 mod inputs;
 mod integer_only;
 mod libraries;
@@ -30,12 +31,13 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 
 use self::additions::Additions;
 pub use self::arguments::Arguments;
 use self::dependencies::LinkersList;
+use self::footprint::Footprint;
 pub use self::libraries::{OBJECT_PREFIX, Prepared, prepare};
 use self::redirect::Copy;
 pub use self::runtime::prebuild;
@@ -101,6 +103,13 @@ pub fn run(tracer: &Tracer, arguments: Vec<OsString>) -> Result<ExitStatus> {
             kernel.name
         ));
     }
+    if !added.plan.port.system.is_process()
+        && tracer.custom_generator().is_none()
+        && link.arguments.output().is_file()
+        && let Some(footprint) = Footprint::measure(&link.with_symbols()?, &program, &added)?
+    {
+        say(&footprint.to_string());
+    }
     added.warnings(options.warn).iter().for_each(Warning::warn);
     let stale = stale_addresses::warning(&program, &link.arguments.output());
     stale.iter().for_each(Warning::warn);
@@ -147,6 +156,17 @@ impl<'l> Link<'l> {
         let mut command = self.toolchain.linker.command();
         command.args(arguments.command_line(self.scratch)?);
         Ok(command)
+    }
+
+    /// The output, or the same link with its symbols if that is stripped.
+    fn with_symbols(&self) -> Result<PathBuf> {
+        let output = self.arguments.output();
+        if self.arguments.unstripped().is_none() {
+            return Ok(output);
+        }
+        let copy = (self.scratch).unique(output.file_name().unwrap_or_default())?;
+        (self.scratch).output(&mut self.command_keeping_symbols(&copy)?)?;
+        Ok(copy)
     }
 
     /// The program as it links without tracing, or the status that ends the work here.
@@ -294,15 +314,7 @@ impl<'l> Link<'l> {
             && output.is_file()
             && self.beyond_reach.is_empty()
         {
-            let mut with_symbols = output.clone();
-            if self.arguments.unstripped().is_some() {
-                with_symbols = self
-                    .scratch
-                    .unique(output.file_name().unwrap_or_default())?;
-                self.scratch
-                    .output(&mut self.command_keeping_symbols(&with_symbols)?)?;
-            }
-            if added.complete(&with_symbols, &output, self.scratch)? {
+            if added.complete(&self.with_symbols()?, &output, self.scratch)? {
                 break;
             }
             status = self.scratch.status(&mut self.command()?)?;

@@ -1,6 +1,6 @@
 //! Reserves room for trampolines in the link, and patches its output.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSymbol};
@@ -23,6 +23,10 @@ pub struct Patches<'a> {
     pub object: PathBuf,
     assembly: String,
     compiler: CCompiler<'a>,
+    /// The most stack that `patch.c.j2` asks for to gather a record.
+    pub most_allocated: u64,
+    /// Where the trampolines lead, once they have been made.
+    pub targets: BTreeSet<u64>,
 }
 
 /// Gives the schema room for the addresses that tail calls name, which only the link decides.
@@ -59,7 +63,10 @@ impl<'a> Patches<'a> {
             .collect();
         let wide_vectors = target.cpu.uses_wide_vectors(&flags, &[]);
         let recording = generate::recording(plan, target)?;
+        let most_words = recording.recipes.iter().map(|it| it.most_words).max();
         let patches = Self {
+            most_allocated: 4 * u64::from(most_words.unwrap_or(0)) + 8,
+            targets: BTreeSet::new(),
             patcher: Patcher::new(plain, &target.cpu, &plan.patches, recording)?,
             object: scratch.folder().join("patches.o"),
             assembly: generate::patches(plan, program, target, wide_vectors)?,
@@ -80,13 +87,14 @@ impl<'a> Patches<'a> {
 
     /// Patches `output`, or gives the room that it lacks. `linked` is the same link, or one
     /// that differs only in having its symbols.
-    pub fn apply(&self, plan: &mut Plan, linked: &[u8], output: &Path) -> Result<Option<u64>> {
+    pub fn apply(&mut self, plan: &mut Plan, linked: &[u8], output: &Path) -> Result<Option<u64>> {
         let guards_calls = plan.port.writing().is_some_and(|writing| writing.calls_out);
         let patched = match self.patcher.apply(linked, guards_calls)? {
             Outcome::Patched(patched) => patched,
             Outcome::NeedsRoom(bytes) => return Ok(Some(bytes)),
         };
         fill_in_addresses(plan, &patched, linked);
+        self.targets = patched.targets();
         let mut bytes = scratch::read(output)?;
         patched.install(linked, &mut bytes)?;
         scratch::write(output, name_trampolines(bytes, &patched)?)?;

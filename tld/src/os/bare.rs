@@ -125,7 +125,10 @@ impl Os for Bare {
             Some(TunedClock::WideCsr) => source == Source::Csr && clock.width > 32,
             None => false,
         };
-        let is_plain = exclusion == Exclusion::Mask && unprivileged.is_none() && is_known;
+        // Where masking never suffices, the assembly sets the flag.
+        let sets_flag = known.is_some_and(|port| !port.masking_suffices);
+        let is_plain =
+            (exclusion == Exclusion::Mask || sets_flag) && unprivileged.is_none() && is_known;
         let writing = Writing {
             exclusion,
             unprivileged,

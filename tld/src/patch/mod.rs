@@ -27,7 +27,7 @@ mod windows;
 
 pub use self::call_sites::Callee;
 pub use self::output::Patched;
-pub use self::patcher::{KEPT, Outcome, POOL, Patcher};
+pub use self::patcher::{GENERAL, KEPT, Outcome, POOL, Patcher};
 pub use self::recording::{Probed, Recording};
 pub use self::request::{Doubt, Reach, Request};
 pub use self::survey::Survey;

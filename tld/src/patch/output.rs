@@ -1,6 +1,6 @@
 //! Writes patches into a file. No byte moves, so all that describes the file stays true.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Doubt;
 use super::image::Image;
@@ -21,6 +21,11 @@ pub struct Patched {
 }
 
 impl Patched {
+    /// Where the trampolines lead.
+    pub fn targets(&self) -> BTreeSet<u64> {
+        self.changes.pool.targets.clone()
+    }
+
     /// The content of [`MOVED_SECTION`](crate::schema::MOVED_SECTION).
     pub fn moved_instructions(&self) -> Vec<u8> {
         let rows = self.changes.moved.iter();

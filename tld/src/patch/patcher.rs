@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 
 /// The symbols of `patches.s.j2`: the room for trampolines, and the routines that they call.
 pub const POOL: &str = "__tld_trampolines";
-const GENERAL: &str = "__tld_patch";
+pub const GENERAL: &str = "__tld_patch";
 const TUNED: &str = "__tld_patch_";
 const GATES: &str = "__tld_gates";
 /// What the linker must keep, though nothing refers to it yet.

@@ -47,8 +47,8 @@ pub struct Recording {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Recipe {
     pub probed: Probed,
-    /// The words of the values and the longest strings.
-    most_words: u32,
+    /// The most words that are gathered on the stack.
+    pub most_words: u32,
     pub steps: Vec<Step>,
 }
 
@@ -226,9 +226,10 @@ impl<'a> Cook<'a> {
         if has_caller {
             self.add_caller()?;
         }
+        let note_words = (self.schema.text_note_words()).filter(|_| self.text_words == 0);
         for (most, pointer) in texts {
-            self.push("TEXT", most, pointer as i32);
-            self.text_words += 1 + most.div_ceil(4);
+            self.push(note_words.map_or("TEXT", |_| "NOTE"), most, pointer as i32);
+            self.text_words += note_words.unwrap_or(1 + most.div_ceil(4));
             self.words = None;
         }
         Some(())
@@ -378,7 +379,11 @@ impl<'a> Cook<'a> {
     }
 
     fn push(&mut self, kind: &'static str, bytes: u32, number: i32) {
-        self.length += if kind == "TEXT" { 0 } else { bytes };
+        self.length += if matches!(kind, "TEXT" | "NOTE") {
+            0
+        } else {
+            bytes
+        };
         self.steps.push(Step {
             kind,
             bytes,

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub use self::code::{Assumptions, Code, Hazard, Routine, Site, Startup};
+pub use self::code::{Depth, Roles, Stacks, frame_of};
 pub use self::dwarf::{Described, Located, Refusal, Signatures, Transfer, pointed_to_signatures};
 pub use self::dwarf::{Layouts, Shape, StructLayout};
 pub use self::dwarf::{Scope, Shapes, TypeShape, Variable, variable_addresses};

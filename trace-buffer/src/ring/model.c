@@ -33,7 +33,13 @@ static _Bool step(const struct layout *given, struct tld_ring *ring, uint32_t *b
                   size_t words, _Bool only_turns) {
   volatile uint32_t *block;
   layout = given;
-  block = tld_make_room(ring, blocks, sample, !only_turns && tld_fits(ring, blocks + ring->slot * TLD_BLOCK_WORDS, words), !only_turns);
+  block = blocks + ring->slot * TLD_BLOCK_WORDS;
+  if (!only_turns && tld_fits(ring, block, words)) {
+    tld_mark(ring, sample);
+  } else {
+    if (!only_turns) tld_note_context(ring, sample);
+    block = tld_turn(ring, blocks, sample);
+  }
   if (block) tld_open_fast_path(ring, block);
   return block != NULL;
 }

@@ -110,11 +110,6 @@ TLD_INLINE void tld_leave_block(struct tld_ring *ring) {
   tld_commit_markers(ring, NULL);
 }
 
-/* Whether no block is open, or shims have filled it. */
-TLD_INLINE int tld_needs_block(const struct tld_ring *ring) {
-  return (uintptr_t)ring->limit - 1 < (uintptr_t)ring->cursor || ring->cursor == NULL;
-}
-
 TLD_INLINE int tld_is_full(const struct tld_ring *ring) {
   int is_of_this_stream;
   uint32_t drained;
@@ -128,11 +123,11 @@ TLD_INLINE int tld_is_full(const struct tld_ring *ring) {
 
 /* Closes the open block, and returns the next, with this time and the ring's context at its start.
  * The limit must then be set or nulled. A full ring counts a lost record instead, and gives null. */
-TLD_INLINE volatile uint32_t *tld_turn(struct tld_ring *ring, volatile uint32_t *blocks,
-                                       const struct tld_sample *sample, uint64_t ticks) {
+TLD_INLINE volatile uint32_t *tld_turn(struct tld_ring *ring, volatile uint32_t *blocks, const struct tld_sample *sample) {
   uint32_t slot = ring->slot, sequence = ring->opened, version;
   volatile uint32_t *block = blocks + slot * TLD_BLOCK_WORDS;
-  uint64_t first;
+  uint64_t ticks = tld_advance(ring, sample), first;
+  tld_note_told(ring, sample, ticks);
   tld_finish_block(ring, block);
   if (tld_is_full(ring)) {
     tld_leave_block(ring);
@@ -169,26 +164,18 @@ TLD_INLINE volatile uint32_t *tld_turn(struct tld_ring *ring, volatile uint32_t 
   return block;
 }
 
-/* Tells a reader the sample's time, and its context if it has one: by markers if a record `fits`, which
- * needs a context, and else in a new block. Returns the block, or null as tld_turn does. */
-TLD_INLINE volatile uint32_t *tld_make_room(struct tld_ring *ring, volatile uint32_t *blocks,
-                                            const struct tld_sample *sample, int fits, int has_context) {
+/* Tells a reader the sample's time and context, in a block where the markers fit. */
+TLD_INLINE void tld_mark(struct tld_ring *ring, const struct tld_sample *sample) {
   uint64_t ticks = tld_advance(ring, sample);
-  volatile uint32_t *at;
-  if (!TLD_LIKELY(fits)) {
-    if (has_context) tld_note_context(ring, sample);
-    tld_note_told(ring, sample, ticks);
-    return tld_turn(ring, blocks, sample, ticks);
-  }
-  at = tld_tell_time(ring, ring->cursor, sample, ticks);
+  volatile uint32_t *at = tld_tell_time(ring, ring->cursor, sample, ticks);
   tld_note_told(ring, sample, ticks);
   tld_commit_markers(ring, tld_note_context(ring, sample) ? tld_mark_context(ring, at) : at);
-  return blocks + ring->slot * TLD_BLOCK_WORDS;
 }
 
-/* Lets shims write by themselves in `block`, unless the runtime has something to look at. */
+/* Lets shims write by themselves in `block`, unless the runtime has something to look at. Below the
+ * limit there is also room for a board's context marker, which a CPU's assembly may write. */
 TLD_INLINE void tld_open_fast_path(struct tld_ring *ring, volatile uint32_t *block) {
-  ring->limit = (uint32_t *)(uintptr_t)(block + TLD_BLOCK_WORDS - TLD_INLINE_WORDS + 1);
+  ring->limit = (uint32_t *)(uintptr_t)(block + TLD_BLOCK_WORDS - TLD_INLINE_WORDS - 2 + 1);
   /* Either this sees what an NMI or another CPU has done, or that nulls the limit again. */
   TLD_FENCE(__ATOMIC_SEQ_CST);
   if (!ring->settled) ring->limit = NULL;

@@ -70,6 +70,8 @@ fn narrow(half: u32, pool: i64, steps: &mut Steps) -> Option<()> {
         0xB2 => steps.keep(rd, rn, if is_set(half, 6) { 1 } else { 2 }),
         // push
         0xB4 | 0xB5 => multiple(0xE92D_0000 | bits(half, 8, 1) << 14 | half & 0xFF, steps)?,
+        // pop
+        0xBC if steps.1 == Conditions::Hold => multiple(0xE8BD_0000 | half & 0xFF, steps)?,
         // rev
         0xBA => steps.compute(rd, Operation::Other, rn, 0_i64),
         // A hint, but not `it`.

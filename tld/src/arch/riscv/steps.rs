@@ -1,9 +1,10 @@
 //! RISC-V's instructions as steps.
 
-use crate::arch::{Operand, Operation, Register, SCRATCH, Steps, bits, signed};
+use crate::arch::{Conditions, Operand, Operation, Register, SCRATCH, Steps, bits, signed};
 
 const RA: Register = 1;
 pub const SP: Register = 2;
+const T0: Register = 5;
 const F0: Register = 32;
 pub const FA0: Register = F0 + 10;
 
@@ -74,6 +75,11 @@ fn full(word: u32, address: u64, steps: &mut Steps) -> Option<()> {
             steps.compute(F0 + rd, Operation::Other, F0 + rs1, F0 + rs2)
         }
         (0x63, _) => steps.compute(SCRATCH, Operation::Other, left, right),
+        // The routines of `-msave-restore` make a frame, of this size at most.
+        (0x67 | 0x6F, _) if rd == T0 && steps.1 == Conditions::Hold => {
+            steps.add(SP, SP, -112);
+            return None;
+        }
         (0x67, _) => return steps.leave(rd == RA, left, immediate),
         (0x6F, _) if rd == RA => return steps.call(),
         _ => return None,

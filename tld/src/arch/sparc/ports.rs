@@ -1,7 +1,7 @@
 //! The port, which is for supervisor mode.
 
 use super::Sparc;
-use crate::arch::{CpuPort, Habits, LandingPads, Ports, RtemsTimer, Text};
+use crate::arch::{CpuPort, Habits, LandingPads, Ports, RtemsTimer, Text, TunedClock};
 
 impl Ports for Sparc {
     fn port(&self) -> Option<CpuPort> {
@@ -10,7 +10,7 @@ impl Ports for Sparc {
             masking_suffices: false,
             knows_own_number: true,
             has_csrs: false,
-            tuned_for: None,
+            tuned_for: Some(TunedClock::WordInMemory),
             core_counter: None,
             has_atomics: false,
             privileged: &[],

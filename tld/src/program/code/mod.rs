@@ -2,6 +2,8 @@
 
 mod callers;
 mod hazards;
+mod listing;
+mod stack;
 mod startup;
 mod tail_calls;
 
@@ -15,6 +17,7 @@ use object::{
 
 pub use self::callers::Assumptions;
 pub use self::hazards::Hazard;
+pub use self::stack::{Depth, Roles, Stacks, frame_of};
 pub use self::startup::Startup;
 use self::tail_calls::TailCalls;
 use super::elf::{ObjectFile, has_flag, is_function, named};

@@ -6,7 +6,6 @@
 
 mod graph;
 mod hosted;
-mod listing;
 mod memory;
 mod search;
 mod state;
@@ -17,9 +16,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use object::{Object, ObjectSection, elf};
 
-use self::listing::Listing;
 use self::memory::Memory;
 use self::search::{Early, Search};
+use super::listing::Listing;
 use super::{Code, Routine, Site};
 use crate::error::Result;
 use crate::program::Program;

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::graph::{Node, leading_to, predecessors, reached_from, reverse_postorder};
-use super::listing::Listing;
 use super::memory::{Kinds, Memory};
 use super::state::State;
 use crate::arch::TARGET;
 use crate::arch::patches::Flow;
+use crate::program::code::listing::Listing;
 
 /// Together these bound the time. Start-up code takes a few thousand visits, a few calls deep.
 const MOST_VISITS: usize = 60_000;

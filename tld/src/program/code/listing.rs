@@ -58,7 +58,7 @@ impl<'a> Listing<'a> {
     }
 
     /// Whether a symbol says that a function starts here.
-    fn starts_function(&self, address: u64) -> bool {
+    pub fn starts_function(&self, address: u64) -> bool {
         self.routines_at(address)
             .iter()
             .any(|routine| routine.range.start == address && !routine.is_label)
@@ -139,6 +139,17 @@ impl<'a> Listing<'a> {
             };
         }
         Some((instruction, steps.0))
+    }
+
+    /// A constant among the code.
+    pub fn word_at(&self, address: u64) -> Option<i64> {
+        let (section, _) = self.section_at(address)?;
+        let text = self.image.text(section, &(address..address + 4));
+        let word = *text.bytes.first_chunk()?;
+        Some(match self.image.cpu.big_endian {
+            true => i32::from_be_bytes(word).into(),
+            false => i32::from_le_bytes(word).into(),
+        })
     }
 
     /// The executable section that holds an address, and its end.
