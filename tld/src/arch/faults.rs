@@ -9,7 +9,12 @@ pub trait Faults {
     fn fault_handler(&self, target: &mut dyn Halted) -> io::Result<Option<u64>>;
     /// The fault that it is handling.
     fn fault(&self, registers: &Registers, target: &mut dyn Halted) -> io::Result<Option<Fault>>;
+    /// The one that RTEMS has saved in a `CPU_Exception_frame`.
+    fn saved_fault(&self, frame: SavedFrame<'_>) -> Option<Fault>;
 }
+
+/// Gives a member by its name.
+pub type SavedFrame<'a> = &'a dyn Fn(&str) -> Option<u64>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Debugging {

@@ -9,10 +9,14 @@ use quick_xml::events::Event;
 use super::gdb::{self, Gdb};
 use super::image::number;
 use super::{Image, place, unwind};
-use crate::arch::{Cpu, Halted, Registers};
+use crate::arch::{Cpu, Fault, Halted, Registers};
+use crate::program::{Layouts, Shape};
 
 /// Bounds a stub whose files include each other.
 const MAX_DESCRIPTIONS: usize = 64;
+
+const SAVED_FRAME: &str = "CPU_Exception_frame";
+const MAX_FRAME_BYTES: u64 = 4096;
 
 pub struct Inspector<'a> {
     image: &'a Image,
@@ -90,12 +94,25 @@ impl<'a> Inspector<'a> {
     ) -> io::Result<Option<String>> {
         let (image, inspector) = (self.image, self);
         let fault = (inspector.cpu.clone()).fault(registers, &mut Target { stub, inspector })?;
-        Ok(fault.map(|fault| {
-            let at = fault.address.map(|address| place::describe(image, address));
-            let at = at.map(|place| format!(" at {place}")).unwrap_or_default();
-            let cause = fault.cause.map(|cause| format!(": {cause}"));
-            format!("{}{at}{}", fault.name, cause.unwrap_or_default())
-        }))
+        Ok(fault.map(|fault| describe(image, fault)))
+    }
+
+    /// The same for the frame that RTEMS has saved at `address`, if DWARF has its members.
+    pub fn saved_fault<S: Read + Write>(&self, address: u64, stub: &mut Gdb<S>) -> Option<String> {
+        let layouts = Layouts::of(&self.image.elf(), &[SAVED_FRAME].into(), &[]);
+        let layout = layouts.structs.get(SAVED_FRAME)?;
+        let mut frame = vec![0; layout.bytes.min(MAX_FRAME_BYTES) as usize];
+        stub.read(address, &mut frame).ok()?;
+        let fault = self.cpu.saved_fault(&|name| {
+            let (offset, size) = match layout.members.get(name)? {
+                (offset, Shape::Integer { bytes, .. }) => (*offset, *bytes as usize),
+                (offset, Shape::Pointer(_)) => (*offset, self.cpu.pointer_size() as usize),
+                _ => return None,
+            };
+            let bytes = frame.get(offset as usize..)?.get(..size)?;
+            Some(number(bytes, self.cpu.big_endian))
+        });
+        Some(describe(self.image, fault?))
     }
 
     /// Every place that looks like a semihosting call. A wrong guess is a breakpoint never reached.
@@ -112,6 +129,13 @@ impl<'a> Inspector<'a> {
         }
         calls
     }
+}
+
+fn describe(image: &Image, fault: Fault) -> String {
+    let at = fault.address.map(|address| place::describe(image, address));
+    let at = at.map(|place| format!(" at {place}")).unwrap_or_default();
+    let cause = fault.cause.map(|cause| format!(": {cause}"));
+    format!("{}{at}{}", fault.name, cause.unwrap_or_default())
 }
 
 impl<S: Read + Write> Halted for Target<'_, '_, S> {

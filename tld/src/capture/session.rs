@@ -253,7 +253,11 @@ impl<'a> Session<'a> {
                 call.is_by_fault_handler = self.cpu.fault(registers, &mut self.stub)?.is_some();
                 self.exit_call = Some(call);
             }
-            Breakpoint::Terminate => _ = self.announced.get_or_insert(rtems_ending(first, second)),
+            Breakpoint::Terminate => {
+                let fault = || self.cpu.saved_fault(second, &mut self.stub);
+                self.announced
+                    .get_or_insert_with(|| rtems_ending(first, second, fault));
+            }
             Breakpoint::Semihosting if SEMIHOSTING_EXITS.contains(&first) => {}
             Breakpoint::Semihosting => return Ok(None),
             // Other exceptions may share the handler.
@@ -364,10 +368,10 @@ impl<'a> Session<'a> {
 }
 
 /// RTEMS ends with a source and a code, of which `exit` is only one kind.
-fn rtems_ending(source: u64, code: u64) -> Ending {
+fn rtems_ending(source: u64, code: u64, fault: impl FnOnce() -> Option<String>) -> Ending {
     match source {
         5 => Ending::Exited(code as u8),
-        9 => Ending::Faulted("RTEMS took an exception".into()),
+        9 => Ending::Faulted(fault().unwrap_or("RTEMS took an exception".into())),
         _ => Ending::Faulted(format!(
             "RTEMS fatal error, source {source}, code {code:#x}"
         )),

@@ -3,7 +3,9 @@
 use std::io;
 
 use super::AArch64;
-use crate::arch::{Debugging, Fault, Faults, Halted, ProcessTrap, Registers, StubLayout};
+use crate::arch::{
+    Debugging, Fault, Faults, Halted, ProcessTrap, Registers, SavedFrame, StubLayout,
+};
 
 /// Where the stub has the processor's state.
 const PSTATE: usize = 33;
@@ -40,26 +42,36 @@ impl Faults for AArch64 {
             let found = target.register(&format!("{name}_el{}", state >> 2 & 3));
             found.map(Option::unwrap_or_default)
         };
-        let syndrome = read("esr")?;
-        let (name, is_access) = match syndrome >> 26 & 0x3F {
-            0x00 if syndrome != 0 => ("illegal instruction", false),
-            0x07 => ("floating point while it is disabled", false),
-            0x0D => ("a jump to no landing pad", false),
-            0x20 | 0x21 => ("instruction access fault", false),
-            0x22 => ("misaligned jump", false),
-            0x24 | 0x25 if syndrome & 0x3F == 0x21 => ("misaligned access", true),
-            0x24 | 0x25 => ("data access fault", true),
-            0x26 => ("misaligned stack", false),
-            0x2F => ("system error", false),
-            0x3C => ("breakpoint", false),
-            _ => return Ok(None),
-        };
-        let has_address = is_access && syndrome >> 10 & 1 == 0;
-        let accessed = has_address.then(|| read("far")).transpose()?;
-        Ok(Some(Fault {
-            name,
-            cause: accessed.map(|address| format!("the address was {address:#x}")),
-            address: Some(read("elr")?),
-        }))
+        Ok(exception(read("esr")?, read("far")?, read("elr")?))
     }
+
+    fn saved_fault(&self, frame: SavedFrame<'_>) -> Option<Fault> {
+        exception(
+            frame("register_syndrome")?,
+            frame("register_fault_address")?,
+            frame("register_pc")?,
+        )
+    }
+}
+
+fn exception(syndrome: u64, accessed: u64, address: u64) -> Option<Fault> {
+    let (name, is_access) = match syndrome >> 26 & 0x3F {
+        0x00 if syndrome != 0 => ("illegal instruction", false),
+        0x07 => ("floating point while it is disabled", false),
+        0x0D => ("a jump to no landing pad", false),
+        0x20 | 0x21 => ("instruction access fault", false),
+        0x22 => ("misaligned jump", false),
+        0x24 | 0x25 if syndrome & 0x3F == 0x21 => ("misaligned access", true),
+        0x24 | 0x25 => ("data access fault", true),
+        0x26 => ("misaligned stack", false),
+        0x2F => ("system error", false),
+        0x3C => ("breakpoint", false),
+        _ => return None,
+    };
+    let has_address = is_access && syndrome >> 10 & 1 == 0;
+    Some(Fault {
+        name,
+        cause: has_address.then(|| format!("the address was {accessed:#x}")),
+        address: Some(address),
+    })
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::Arm;
-use crate::arch::{Debugging, Fault, Faults, Halted, Registers, StubLayout};
+use crate::arch::{Debugging, Fault, Faults, Halted, Registers, SavedFrame, StubLayout};
 
 /// The registers of the system control block.
 const VECTOR_TABLE: u64 = 0xE000_ED08;
@@ -56,6 +56,10 @@ impl Faults for Arm {
             exits_through_device: false,
             process_trap: None,
         }
+    }
+
+    fn saved_fault(&self, _: SavedFrame<'_>) -> Option<Fault> {
+        None
     }
 
     fn fault_handler(&self, target: &mut dyn Halted) -> io::Result<Option<u64>> {

@@ -11,7 +11,7 @@ use super::patches::{Patches, Patching};
 use super::{
     Aggregates, Arch, Branch, CFlags, Calls, Convention, Debugging, Effect, Encoding, Fault,
     Faults, Halted, Insight, Instructions, Objects, Places, Reference, Registers, Reserving,
-    Returned, RustFloats, RustTarget, Steps, Text, Tools, Unsupported, Values, x86_64,
+    Returned, RustFloats, RustTarget, SavedFrame, Steps, Text, Tools, Unsupported, Values, x86_64,
 };
 use crate::abi::{Passing, Signature, TypeTable, Value};
 
@@ -141,6 +141,10 @@ impl Faults for Other {
                 _ => None,
             },
         }
+    }
+
+    fn saved_fault(&self, _: SavedFrame<'_>) -> Option<Fault> {
+        None
     }
 
     fn fault_handler(&self, _: &mut dyn Halted) -> io::Result<Option<u64>> {

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::PowerPc;
-use crate::arch::{Debugging, Fault, Faults, Halted, Registers, StubLayout};
+use crate::arch::{Debugging, Fault, Faults, Halted, Registers, SavedFrame, StubLayout};
 
 const MSR_EE: u64 = 0x8000;
 
@@ -31,6 +31,25 @@ impl Faults for PowerPc {
     fn fault_handler(&self, target: &mut dyn Halted) -> io::Result<Option<u64>> {
         // Until it has been asked for names, QEMU puts the floats before the program counter.
         target.register("pc").map(|_| None)
+    }
+
+    /// RTEMS gives the exceptions of all cores one set of numbers, as far as they are named here.
+    fn saved_fault(&self, frame: SavedFrame<'_>) -> Option<Fault> {
+        let number = frame("_EXC_number")?;
+        let name = match number {
+            2 => "machine check",
+            3 => "data access fault",
+            4 => "instruction access fault",
+            6 => "misaligned access",
+            7 => "program exception",
+            8 => "floating point while it is disabled",
+            _ => "exception",
+        };
+        Some(Fault {
+            name,
+            cause: Some(format!("RTEMS's vector {number:#x}")),
+            address: frame("EXC_SRR0"),
+        })
     }
 
     /// No register says which exception is being handled, but those that are faults leave traces.

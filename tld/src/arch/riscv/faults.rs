@@ -3,7 +3,9 @@
 use std::io;
 
 use super::RiscV;
-use crate::arch::{Debugging, Fault, Faults, Halted, ProcessTrap, Registers, StubLayout};
+use crate::arch::{
+    Debugging, Fault, Faults, Halted, ProcessTrap, Registers, SavedFrame, StubLayout,
+};
 
 impl Faults for RiscV {
     fn debugging(&self) -> Debugging {
@@ -20,6 +22,10 @@ impl Faults for RiscV {
                 advance: 0,
             }),
         }
+    }
+
+    fn saved_fault(&self, _: SavedFrame<'_>) -> Option<Fault> {
+        None
     }
 
     fn fault_handler(&self, _: &mut dyn Halted) -> io::Result<Option<u64>> {

@@ -12,7 +12,7 @@ use std::io;
 
 use super::{
     Arch, CFlags, Debugging, Fault, Faults, Halted, Objects, ProcessTrap, Registers, Reserving,
-    RustFloats, RustTarget, Tools, Unsupported,
+    RustFloats, RustTarget, SavedFrame, Tools, Unsupported,
 };
 
 #[derive(Clone, Debug)]
@@ -79,6 +79,10 @@ impl Faults for X86_64 {
             exits_through_device: false,
             process_trap: cfg!(target_arch = "x86_64").then_some(TRAP),
         }
+    }
+
+    fn saved_fault(&self, _: SavedFrame<'_>) -> Option<Fault> {
+        None
     }
 
     fn fault_handler(&self, _: &mut dyn Halted) -> io::Result<Option<u64>> {

@@ -57,9 +57,16 @@ pub struct Layouts {
 impl Program {
     /// What the image's DWARF has under `names`, and its variables of the types `handles`.
     pub fn layouts(&self, names: &BTreeSet<&str>, handles: &[String]) -> Layouts {
-        let mut layouts = Layouts::default();
         let elf = self.image.as_ref().and_then(|image| image.parse().ok());
-        let sections = elf.and_then(|elf| DebugSections::load(&elf, false).ok());
+        elf.map_or_else(Layouts::default, |elf| Layouts::of(&elf, names, handles))
+    }
+}
+
+impl Layouts {
+    /// See [`Program::layouts`].
+    pub fn of(elf: &object::File<'_>, names: &BTreeSet<&str>, handles: &[String]) -> Self {
+        let mut layouts = Self::default();
+        let sections = DebugSections::load(elf, false).ok();
         let Some(debug) = sections.as_ref().and_then(|all| Debug::new(all).ok()) else {
             return layouts;
         };
@@ -69,9 +76,7 @@ impl Program {
         }
         layouts
     }
-}
 
-impl Layouts {
     fn read(
         &mut self,
         root: &Die<'_>,
