@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::support::{Program, Run, Running, Target};
-use crate::values::cpus::USUAL;
 
-const CAPTURES: [&str; 9] = [
+const CAPTURES: [&str; 10] = [
     "can_send(*frame, frame->drift, sent)",
     "port_open(port->baud, port->name, (string)port->label, port->state)",
     "port_open:return(port->baud, console.baud)",
@@ -14,6 +13,7 @@ const CAPTURES: [&str; 9] = [
     "adc_read:return(*out)",
     "uart_read:return(data[retval])",
     "fetch:return(*out)",
+    "by_value(*((uint8_t *)frame.data + 0x70000000))",
     "peek(*word)",
 ];
 
@@ -68,11 +68,12 @@ fn what_can_be_read_is_captured_and_the_rest_is_null() {
         json!({"*out": 10}),
         json!({"*out": 20}),
         json!({"*out": 30}),
+        json!({"*((uint8_t *)frame.data + 0x70000000)": null}),
         json!({"*word": null}),
         json!({"*word": null}),
         json!({"*word": null}),
     ];
-    for target in USUAL.map(|cpu| cpu.variant.target) {
+    for target in Target::ALL {
         let program = program(target);
         let plain = program.plain().run();
         for via in ["wrap", "patch"] {

@@ -20,6 +20,7 @@ APART int spi_write(const void *data, int length) { return data ? length : 0; }
 APART void adc_read(int16_t *out) { *out = -300; }
 APART int uart_read(char *data, size_t room) { return room < 5 ? -1 : (memcpy(data, "hello", 5), 5); }
 APART uintptr_t peek(const uint32_t *word) { return (uintptr_t)word; }
+APART int by_value(struct frame frame) { return frame.data[0]; }
 
 APART int fetch(int depth, int *out) {
   int inner = 0;
@@ -51,6 +52,7 @@ int main(void) {
   uart_read(text, sizeof text);
   uart_read(text, 1);
   fetch(2, &total);
+  by_value(on_stack);
   /* The first is a device or nothing, and the others are nothing. */
   peek((const uint32_t *)DEVICE);
   peek((const uint32_t *)(uintptr_t)0xf0000010);

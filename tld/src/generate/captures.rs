@@ -163,6 +163,7 @@ impl Writer<'_> {
     fn address(&self, place: &Place) -> String {
         match place {
             Place::Value(slot) => self.value(*slot).unwrap_or("tld_behind(ok, 0)".into()),
+            Place::Unbounded(place) => self.address(place),
             Place::Variable(number) => format!("tld_variable(ok, {number})"),
             Place::Behind(pointer) => format!("tld_behind(ok, {})", self.number(pointer)),
             Place::Beyond(start, bytes) => format!(

@@ -26,6 +26,8 @@ pub enum Place {
     Behind(Number),
     /// So many bytes on.
     Beyond(Box<Place>, Number),
+    /// The same address, from which a cast or an index may reach any distance.
+    Unbounded(Box<Place>),
     /// An element of an array, by its index, their size and their number.
     Element(Box<Place>, Number, u32, u32),
 }
@@ -45,6 +47,13 @@ impl Place {
         match bytes {
             0 => self,
             _ => Self::Beyond(self.into(), Term::Constant(bytes.into())),
+        }
+    }
+
+    fn unbounded(self) -> Self {
+        match self.is_own() {
+            true => Self::Unbounded(self.into()),
+            false => self,
         }
     }
 
@@ -253,7 +262,7 @@ impl<'d> Accesses<'_, 'd, '_> {
                         (None, index) => {
                             let bytes =
                                 Term::binary(Binary::Multiply, index, Term::Constant(size.into()));
-                            Place::Beyond(first.place.into(), bytes)
+                            Place::Beyond(first.place.unbounded().into(), bytes)
                         }
                     };
                     match step {
@@ -269,7 +278,7 @@ impl<'d> Accesses<'_, 'd, '_> {
                         .map_err(|error| self.at(&ty.span, error))?;
                     let shape = (1..ty.pointers).fold(named, |to, _| self.shapes.pointer_to(to));
                     Operand::PointerTo(Object {
-                        place,
+                        place: place.unbounded(),
                         shape,
                         bits: None,
                     })
