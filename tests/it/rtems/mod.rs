@@ -6,6 +6,7 @@
 //! - `TLD_RTEMS_EXAMPLES`: rtems-examples, with its `rtems_waf`.
 
 mod examples;
+mod faults;
 mod fileio;
 mod library;
 mod other_cpus;
