@@ -11,7 +11,7 @@ __attribute__((noinline)) void work(unsigned microseconds)
 #ifdef __riscv
     __asm__ volatile("1: addi %0, %0, -1\n bnez %0, 1b" : "+r"(turns));
 #else
-    __asm__ volatile("1: subs %0, #1\n bne 1b" : "+l"(turns) : : "cc");
+    __asm__ volatile(".syntax unified\n1: subs %0, #1\n bne 1b" : "+l"(turns) : : "cc");
 #endif
 }
 
