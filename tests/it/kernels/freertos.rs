@@ -109,6 +109,7 @@ fn the_example_has_its_names_times_and_bugs() {
         // The ring wraps many times, and no probe of the kernel's is there to tell the names.
         let (_, events) = example.trace("--trace work,xQueueSemaphoreTake --buffer-size 1K");
         assert_eq!(events[0]["kind"], "lost");
+        assert!(json("check", trace, &[]).1.contains("--mode stop"));
         assert!(events[1..].iter().all(|it| !task_name(it).is_empty()));
         let mut takes = events
             .iter()
@@ -193,6 +194,10 @@ time out: wake sleeper block sleeper
 suspend another: block bystander
 delete another: exit bystander";
         assert_eq!(told.collect::<String>(), expected, "{target}");
+        let raised = events
+            .iter()
+            .find(|it| it["strings"][0] == "suspend another");
+        assert_eq!(raised.unwrap()["priority"], 4);
     }
 }
 

@@ -5,6 +5,7 @@
 //! - `TLD_RTEMS_SOURCE`: RTEMS's source, for its fileio sample and its `waf`.
 //! - `TLD_RTEMS_EXAMPLES`: rtems-examples, with its `rtems_waf`.
 
+mod check;
 mod examples;
 mod faults;
 mod fileio;

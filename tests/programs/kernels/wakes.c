@@ -53,6 +53,7 @@ static void driver(void *unused)
     xTaskResumeAll();
     step("time out");
     work(2500);
+    vTaskPrioritySet(NULL, 4);
     step("suspend another");
     vTaskSuspend(bystander_task);
     step("delete another");

@@ -31,11 +31,12 @@ const EXPRESSION_KEYS: [&str; 10] = [
     "task-type",
 ];
 
-const OTHER_KEYS: [&str; 13] = [
+const OTHER_KEYS: [&str; 14] = [
     "kernels",
     "kernel",
     "urgent",
     "nested-traps",
+    "unprivileged-tasks",
     "variables",
     "struct",
     "constants",
@@ -58,6 +59,7 @@ pub struct KernelDescription {
     pub higher_is_urgent: bool,
     /// Whether a trap may come while the kernel handles another.
     pub nests_traps: bool,
+    pub may_drop_privilege: bool,
     pub variables: Vec<Sought>,
     /// Each with the members that the C uses.
     pub structs: Vec<(Sought, Vec<Sought>)>,
@@ -131,6 +133,7 @@ impl KernelDescription {
             requires: names("requires")?,
             higher_is_urgent: either("urgent", &[("higher", true), ("lower", false)])?,
             nests_traps: either("nested-traps", &[("yes", true), ("no", false)])?,
+            may_drop_privilege: either("unprivileged-tasks", &[("yes", true), ("no", false)])?,
             variables: sought("variables")?,
             structs: (texts("struct")?.iter().map(with_list)).collect::<Result<_>>()?,
             constants: sought("constants")?,

@@ -108,6 +108,9 @@ impl<'a> Findings<'a> {
         let report = &self.report;
         let unmet = |need: Need| Some(format!("{} were not checked: {}", need.bug, need.lack?));
         let mut notes: Vec<_> = self.needs().into_iter().filter_map(unmet).collect();
+        if report.lacks_start {
+            notes.push("the run's start is gone, and with it any bug that happened then; to keep it, link with --mode stop or a larger --buffer-size".into());
+        }
         if report.skipped_records > 0 {
             let records = counted(report.skipped_records, "record");
             notes.push(format!("locks and the heap were not followed through {records} beside which others are missing"));

@@ -67,6 +67,8 @@ pub struct Report {
     /// The records that the checks of locks and the heap passed over, as others were missing then.
     pub skipped_records: u64,
     pub has_priorities: bool,
+    /// Whether records from before the first are missing.
+    pub lacks_start: bool,
 }
 
 impl Report {
@@ -139,6 +141,7 @@ impl<'t> Check<'t> {
     }
 
     pub fn event(&mut self, event: &Event<'_>) {
+        self.report.lacks_start |= event.number == 0 && matches!(event.kind, EventKind::Lost(_));
         let pairing = self.calls.pair(event);
         self.limits.event(&self.roles, event, &pairing);
         let is_whole = self.coverage.is_whole_at(event);

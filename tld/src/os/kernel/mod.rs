@@ -10,7 +10,7 @@ use crate::config::{KernelDescription, Tracer, is_c_name};
 use crate::error::Warning;
 use crate::program::Program;
 use crate::schema::{self, Schema, Type};
-use crate::target::board::Board;
+use crate::target::board::{Board, Unprivileged};
 
 #[derive(Debug)]
 pub struct Kernel {
@@ -55,7 +55,12 @@ impl Kernel {
         let task = &kernel.description.task.value;
         let is_global = is_c_name(task) && program.defines(task);
         let is_known = kernel.is_whole() || kernel.declarations.place_of(task).is_some();
-        let context = board.map(|board| &mut board.context);
+        let mut context = board.map(|board| &mut board.context);
+        if let Some(context) = &mut context
+            && !kernel.description.may_drop_privilege
+        {
+            context.unprivileged.get_or_insert(Unprivileged::Never);
+        }
         if context.as_ref().is_some_and(|it| it.task.is_some()) {
             kernel.ids = Ids::Board;
         } else if let Some(context) = context.filter(|_| is_global || is_known) {
