@@ -106,7 +106,7 @@ fn in_a_task() {
     }
     row("tld, buffer", workload.buffer_bytes(), "bytes a call");
     stated_stack(
-        &workload,
+        &Workload::in_task(&["-DSAYING"]),
         "tld --strings 1024",
         &["--trace", "say", "--strings", "1024"],
     );

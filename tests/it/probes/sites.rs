@@ -277,7 +277,8 @@ fn static_probes_record_beside_rust_shims() {
 
 #[test]
 fn a_probe_costs_no_more_than_the_manual_says() {
-    let manual = std::fs::read_to_string(crate::support::repository("docs/probes.md")).unwrap();
+    let manual =
+        std::fs::read_to_string(crate::support::repository("docs/performance.md")).unwrap();
     let program = program(Target::Riscv).source("probes/cost.c");
     for (row, image) in [
         ("| Without `tld` |", program.plain()),

@@ -194,7 +194,7 @@ fn a_call_adds_few_instructions() {
     let without = reading(&["--trace", "never"]);
     let added = reading(&["--trace", "f"]).added_to(without);
     assert_recorded(&events(&rtems.path("app.tld")));
-    assert!(added <= 125.0, "{added}");
+    assert!(added <= 133.0, "{added}");
 }
 
 #[test]

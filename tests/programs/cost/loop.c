@@ -65,10 +65,11 @@ static uint32_t now(void) { return 0; }
 
 #ifdef SWITCHING
 /* Another task makes the even calls, so each entry is the first record after a switch. */
-static volatile int next;
+static volatile int next = -1;
 static void take_turns(void *unused) {
+  *(volatile uint32_t *)0xe000e010 = 0; /* A tick would give it a turn too many. */
   for (;;) {
-    f(next, 7);
+    if (next >= 0) f(next, 7);
     taskYIELD();
   }
 }
