@@ -360,13 +360,13 @@ fn a_capture_reads_as_rust() {
         struct Meter { name: String, unit: &'static str, last: Option<u16> }
         static mut LIMITS: (u8, char) = (3, 'V');
         impl Meter {
-            #[inline(never)] fn add(&mut self, samples: &[i16]) {
+            #[inline(never)] fn add(&mut self, samples: &[i16], tag: &str) {
                 self.last = Some(black_box(samples).len() as u16);
-                black_box((self, &raw mut LIMITS));
+                black_box((self, tag, &raw mut LIMITS));
             }
         }
         #[unsafe(no_mangle)] extern "C" fn main() -> u32 {
-            Meter { name: "a long name".into(), unit: "mV", last: None }.add(black_box(&[1, -2]));
+            Meter { name: "a long name".into(), unit: "mV", last: None }.add(black_box(&[1, -2]), black_box(&"abc"[..2]));
             0
         }"#;
     let cpu = USUAL.iter().find(|it| it.variant.target == Target::Riscv);
@@ -390,4 +390,20 @@ fn a_capture_reads_as_rust() {
         events[1]["captured"]["*self"],
         json!({"name": "a long", "unit": "mV", "last": {"Some": 2}})
     );
+
+    const SCRIPT: &str = r#"
+        :app::Meter::add:entry if (string)tag == "ab" { print (string)self.name, (string)tag, samples[1] }
+        :app::Meter::add:return { print (string)self.unit }"#;
+    let program = program.file("s.d", SCRIPT);
+    let entry = "app::Meter::add((string)self.name, (string)tag, samples[2])";
+    let captured = program
+        .trace(&["--capture", entry, "--capture", flags[3]])
+        .run();
+    let scripted = program.trace(&["--script", "s.d"]).run();
+    for answer in [
+        captured.read("query").arg(SCRIPT),
+        &mut scripted.read("query"),
+    ] {
+        assert_eq!(answer.succeeds().stdout, "a long name ab -2\nmV\n");
+    }
 }

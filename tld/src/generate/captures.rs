@@ -81,6 +81,13 @@ pub fn describe(plan: &Plan) -> Option<Value> {
             // A null pointer to a string is no failure.
             Reading::Address(Place::Behind(pointer)) => writer.number(pointer),
             Reading::Address(place) => writer.address(place),
+            Reading::Contents { pointer, length } => {
+                format!(
+                    "*length = (uintptr_t){}, {}",
+                    writer.number(length),
+                    writer.number(pointer)
+                )
+            }
         }
     });
     let readings: Vec<_> = readings.collect();

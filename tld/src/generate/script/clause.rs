@@ -298,7 +298,7 @@ impl<'a> Writer<'a> {
         let expression = match number {
             Number::Constant(value) => format!("UINT64_C({})", *value as u64),
             Number::Input(index) if self.clause.inputs[*index].is_in_memory() => {
-                self.keep(&format!("tld_read(event, input{index})"))
+                self.keep(&format!("tld_read(event, input{index}, NULL)"))
             }
             Number::Input(index) => format!("input{index}"),
             Number::Builtin(which) => builtin(*which).into(),
@@ -376,11 +376,10 @@ impl<'a> Writer<'a> {
             Text::Input(index) => {
                 let copy = self.declare("char {}[TLD_LONGEST_TEXT + 1];");
                 let text = self.declare("const char *{};");
-                let from = match self.clause.inputs[*index].is_in_memory() {
-                    true => format!("(const char *)(uintptr_t)tld_read(event, input{index})"),
-                    false => format!("text{index}"),
-                };
-                self.line(format!("{text} = tld_string(event, {copy}, {from});"));
+                self.line(match self.clause.inputs[*index].is_in_memory() {
+                    true => format!("{text} = tld_read_string(event, {copy}, input{index});"),
+                    false => format!("{text} = tld_string(event, {copy}, text{index});"),
+                });
                 text
             }
             Text::At(..) => unreachable!("the plan refuses computed addresses"),

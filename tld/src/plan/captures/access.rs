@@ -441,6 +441,7 @@ impl<'d> Accesses<'_, 'd, '_> {
     pub fn reading(&mut self, site: Site, path: &Path, as_text: bool) -> Result<Reading> {
         let operand = self.operand(site, path, path.steps.len())?;
         Ok(match as_text {
+            true if let Some(contents) = self.contents_reading(&operand) => contents,
             true => Reading::Address(self.target(operand, &path.span)?),
             false => Reading::Number(self.load(operand, &path.span)?),
         })
@@ -450,6 +451,11 @@ impl<'d> Accesses<'_, 'd, '_> {
 pub enum Reading {
     Number(Load),
     Address(Place),
+    /// Of a Rust string or byte slice.
+    Contents {
+        pointer: Number,
+        length: Number,
+    },
 }
 
 impl Memory for Accesses<'_, '_, '_> {

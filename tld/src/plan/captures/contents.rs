@@ -1,6 +1,6 @@
 //! Finds Rust's strings and byte slices among a function's values, for `--strings`, and in what is captured.
 
-use super::access::{Accesses, Operand, Place};
+use super::access::{Accesses, Number, Operand, Place, Reading};
 use super::{Draft, Way};
 use crate::query::script::{Site, Slot};
 use crate::schema::{Capture, CaptureForm, Member, TypeId, TypeKind, Types};
@@ -17,6 +17,13 @@ struct Span {
     length: u32,
     /// The size of each.
     word: u32,
+}
+
+impl Span {
+    /// The pointer and the length of the one at `whole`.
+    fn loads(&self, whole: &Place) -> [Number; 2] {
+        [self.pointer, self.length].map(|offset| whole.clone().beyond(offset).load(self.word))
+    }
 }
 
 /// rustc gives these the only names that start so.
@@ -141,6 +148,16 @@ impl Accesses<'_, '_, '_> {
         drafts
     }
 
+    /// If `operand` itself has any.
+    pub(super) fn contents_reading(&mut self, operand: &Operand<'_>) -> Option<Reading> {
+        let Operand::Object(whole) = operand else {
+            return None;
+        };
+        let span = span(self.shapes.types().types(), whole.shape.ty)?;
+        let [pointer, length] = span.loads(&whole.place);
+        Some(Reading::Contents { pointer, length })
+    }
+
     /// Those inside what `whole` captures.
     pub(super) fn contents_of_capture(&mut self, seeker: Seeker, whole: &Draft) -> Vec<Draft> {
         if whole.capture.form != CaptureForm::Value {
@@ -171,6 +188,7 @@ impl Seeker {
 
     /// The `holder` is a `ty`. It is the same as `whole`, or refers to that.
     fn draft(self, types: &Types, ty: TypeId, holder: Place, whole: Place, span: Span) -> Draft {
+        let [pointer, length] = span.loads(&whole);
         Draft {
             probe: self.site.probe,
             capture: Capture {
@@ -183,8 +201,8 @@ impl Seeker {
                 most: types[ty].size + self.most,
             },
             way: Way {
-                place: Place::Behind(whole.clone().beyond(span.pointer).load(span.word)),
-                count: Some(whole.beyond(span.length).load(span.word)),
+                place: Place::Behind(pointer),
+                count: Some(length),
                 holder: Some(holder),
                 unit: 1,
                 needs_arguments: false,

@@ -132,7 +132,10 @@ impl Checker<'_> {
     }
 
     fn cast_to_text(&mut self, operand: &Expression, span: &Span) -> Result<Typed> {
-        let typed = match self.is_path(operand) || matches!(operand.form, Form::PointerCast(..)) {
+        let typed = match self.is_path(operand)
+            || self.is_struct(operand)
+            || matches!(operand.form, Form::PointerCast(..))
+        {
             true => self.path(operand, true)?,
             false => self.expression(operand)?,
         };

@@ -4,9 +4,10 @@ use super::Checker;
 use super::expression::Typed;
 use crate::error::Result;
 use crate::query::arithmetic::Integer;
-use crate::query::paths::{PathReader, Unreadable};
-use crate::query::script::{Builtin, Number, Reading, Slot};
+use crate::query::paths::{Path, PathReader, Root, Unreadable};
+use crate::query::script::{Builtin, Number, Reading, Site, Slot};
 use crate::query::syntax::{Expression, Form};
+use crate::schema::TypeKind;
 
 impl Checker<'_> {
     /// Whether `expression` goes through a pointer or into a value, or may be the program's variable.
@@ -19,6 +20,28 @@ impl Checker<'_> {
             }
             _ => false,
         }
+    }
+
+    /// Whether it is an argument or the result, and at some site a struct, as a Rust string is.
+    pub(super) fn is_struct(&self, expression: &Expression) -> bool {
+        matches!(expression.form, Form::Name(..) | Form::Parameter(_))
+            && self.clause.sites.iter().any(|&site| {
+                let field = match self.path_at(site, expression).map(|path| path.root) {
+                    Ok(Root::Value(slot)) => slot.field(&self.image.probes[site.probe]),
+                    _ => None,
+                };
+                field.is_some_and(|it| matches!(self.image.types[it.ty].kind, TypeKind::Struct(_)))
+            })
+    }
+
+    fn path_at(&self, site: Site, expression: &Expression) -> Result<Path> {
+        let reader = PathReader {
+            source: &self.syntax.source,
+            probe: &self.image.probes[site.probe],
+            site,
+            is_scripts: &|name| self.is_scripts(name),
+        };
+        reader.path(expression)
     }
 
     fn is_scripts(&self, name: &str) -> bool {
@@ -38,13 +61,7 @@ impl Checker<'_> {
         }
         let (mut slots, mut unknown, mut absent) = (Vec::new(), None, None);
         for site in self.clause.sites.clone() {
-            let reader = PathReader {
-                source: &self.syntax.source,
-                probe: &self.image.probes[site.probe],
-                site,
-                is_scripts: &|name| self.is_scripts(name),
-            };
-            let path = reader.path(expression)?;
+            let path = self.path_at(site, expression)?;
             slots.push(match self.memory.check(site, &path, as_text) {
                 Ok(()) => {
                     let key = (site.probe, site.point, path.to_string(), as_text);

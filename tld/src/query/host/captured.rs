@@ -162,6 +162,12 @@ impl Captured<'_> {
         }
         let fits = match types[ty].kind {
             TypeKind::Array { element, .. } => as_text && types[element].size == 1,
+            TypeKind::Struct(_) if as_text => {
+                let mut captures = self.schema.probes[site.probe].captures(site.point).iter();
+                return Ok(captures
+                    .any(|it| it.ty == ty && !it.form.is_shown())
+                    .then_some(steps));
+            }
             _ => types[ty].is_number() && types[ty].size <= 8,
         };
         if !fits {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::captured::{Captured, Route};
 use super::doubts::Doubts;
 use super::machine::Firing;
-use crate::decode::{Argument, Call, Context, Decoded, Held, Record, Text, Trace, Value};
+use crate::decode::{Argument, Call, Contents, Context, Decoded, Held, Record, Text, Trace, Value};
 use crate::query::script::{Builtin, Reading, Script, Slot};
 use crate::schema::{Field, Probe, Schema, TypeKind};
 
@@ -168,6 +168,10 @@ pub(super) fn number_of(value: &Value<'_>) -> Option<i64> {
 fn text_of(held: Held<'_>) -> Option<Text<'_>> {
     match held {
         Held::Text(text) => Some(text),
+        Held::Value(value) if let Some(Contents { text, .. }) = value.contents() => {
+            let bytes = text.bytes.split(|&byte| byte == 0).next()?;
+            Some(Text { bytes, ..text })
+        }
         Held::Value(array) => {
             let bytes = array
                 .element_type()
