@@ -81,7 +81,10 @@ void board_timer_stop(void)
 
 void board_idle(void)
 {
-    __asm__ volatile(".long 0x7C00007C" : : : "memory"); /* wait, which an assembler for older cores lacks */
+    /* The e500 cores that have no FPU have no `wait` either. */
+#ifndef _SOFT_FLOAT
+    __asm__ volatile(".long 0x7C00007C" : : : "memory");
+#endif
 }
 
 void board_reset(void)

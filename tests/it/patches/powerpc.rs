@@ -1,7 +1,11 @@
 //! Patches on PowerPC.
 
+use std::process::Command;
+
+use serde_json::json;
+
 use super::oracle::{Registers, compare_on, with_clang, with_gcc};
-use crate::support::{Program, Target};
+use crate::support::{Program, Running, Target};
 
 const E500: Target = Target::PowerPc;
 
@@ -62,4 +66,22 @@ fn conditions_floats_and_special_registers_come_through() {
         run.assert_same_as(&plain);
         assert_eq!(run.calls().len(), 2 * 576);
     }
+}
+
+#[test]
+fn a_struct_that_clangs_caller_leaves_unfilled_is_unknown() {
+    let code = "struct pair { int a, b; };
+        volatile int seven = 7;
+        __attribute__((noinline)) int pick(struct pair unread, struct pair read) { return read.a + seven; }
+        int main(void) { return pick((struct pair){seven, seven}, (struct pair){seven, 1}) != 14; }";
+    let program = Program::new(E500).file("main.c", code);
+    let mut clang = Command::new("clang");
+    clang.args("--target=powerpc-linux-gnu -mcpu=e500mc -fno-pic -Os -g -c main.c".split(' '));
+    clang.current_dir(program.directory()).succeeds();
+    let program = program.ldflags(&["main.o"]);
+    let events = program
+        .trace(&["--via", "patch", "--trace", "pick"])
+        .run()
+        .events();
+    assert_eq!(events[0]["args"], json!([null, {"a": 7, "b": 1}]));
 }

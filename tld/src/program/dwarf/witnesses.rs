@@ -4,13 +4,13 @@
 //! has, no caller reads the register after the call, since it then holds nothing. It cannot change
 //! a function that is called through a pointer.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use object::{Object, ObjectSection, SectionKind};
 
 use super::definitions::{Described, Entry, code_of};
 use super::locations::Body;
-use crate::arch::{Conditions, Operand, Register, Step};
+use crate::arch::Register;
 use crate::error::Result;
 use crate::program::Program;
 
@@ -134,35 +134,6 @@ impl Callers<'_> {
             size,
             &self.code,
         );
-        let mut alive: BTreeSet<Register> = registers.iter().copied().collect();
-        let mut is_read = false;
-        body.walk(place, Conditions::Either, |_, steps| {
-            for step in steps {
-                let (reads, written) = uses(step);
-                is_read |= reads
-                    .iter()
-                    .flatten()
-                    .any(|register| alive.contains(register));
-                alive.retain(|&register| Some(register) != written);
-            }
-            !is_read && !alive.is_empty()
-        });
-        is_read
-    }
-}
-
-/// The registers that a step reads, and the one that it writes.
-fn uses(step: &Step) -> ([Option<Register>; 2], Option<Register>) {
-    let register = |operand| match operand {
-        Operand::Register(register) => Some(register),
-        Operand::Number(_) => None,
-    };
-    match *step {
-        Step::Compute {
-            to, left, right, ..
-        } => ([left, right].map(register), Some(to)),
-        Step::Load { to, base, .. } => ([register(base), None], Some(to)),
-        Step::Store { from, base, .. } => ([from, base].map(register), None),
-        Step::Call => ([None; 2], None),
+        body.reads(registers)
     }
 }

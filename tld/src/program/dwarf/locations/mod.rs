@@ -14,7 +14,7 @@ mod rust_results;
 mod vetting;
 
 use self::expressions::{Claim, Locator};
-use self::machine::{Machine, Origin};
+use self::machine::{Machine, Origin, Word};
 use self::pieces::Role;
 pub use self::prologue::Body;
 use self::vetting::{Candidate, Trust};
@@ -144,8 +144,30 @@ pub(super) fn locate(
         witnesses: Vec::new(),
         is_result_usual: true,
     };
+    for (value, candidate) in located.arguments.iter_mut().zip(&candidates) {
+        if may_be_unfilled(&candidate.claim, &locator) {
+            value.clear();
+        }
+    }
     results::add(&mut located, &lineage, (entry, &making), &locator, reader)?;
     Some(located)
+}
+
+/// Where all structs are passed as the address of a copy, LLVM's callers do not fill one that is never read.
+fn may_be_unfilled(claim: &Claim, locator: &Locator<'_, '_>) -> bool {
+    let Locator { body, machine, .. } = locator;
+    let is_unread = |origin| match origin {
+        Origin::Memory(word @ Word::Register(register), _) if word != machine.stack() => {
+            !body.reads(&[register])
+        }
+        _ => false,
+    };
+    locator.is_llvm
+        && matches!(
+            body.cpu.convention().aggregates,
+            Aggregates::ByAddress { .. }
+        )
+        && (claim.bytes.iter().flatten().next()).is_some_and(|byte| is_unread(byte.origin))
 }
 
 /// Where the address of a copy is passed on the stack, LLVM says that the value itself lies there.

@@ -1,5 +1,7 @@
 //! Runs a function's first instructions, to learn where they put what it was given.
 
+use std::collections::BTreeSet;
+
 use object::ObjectSection;
 
 use super::machine::{Base, Byte, Content, Machine, Origin, State, Word};
@@ -42,6 +44,24 @@ impl<'a> Body<'a> {
         (self.bytes).get(usize::try_from(address.checked_sub(self.start())?).ok()?..)
     }
 
+    /// Whether the straight path from its start reads what one of the registers holds there.
+    pub fn reads(&self, registers: &[Register]) -> bool {
+        let mut alive: BTreeSet<Register> = registers.iter().copied().collect();
+        let mut is_read = false;
+        self.walk(self.start(), Conditions::Either, |_, steps| {
+            for step in steps {
+                let (reads, written) = uses(step);
+                is_read |= reads
+                    .iter()
+                    .flatten()
+                    .any(|register| alive.contains(register));
+                alive.retain(|&register| Some(register) != written);
+            }
+            !is_read && !alive.is_empty()
+        });
+        is_read
+    }
+
     /// Gives `visit` the address and steps of each instruction on the straight path from `address`,
     /// until it says to stop.
     pub fn walk(
@@ -63,6 +83,22 @@ impl<'a> Body<'a> {
                 _ => return,
             }
         }
+    }
+}
+
+/// The registers that a step reads, and the one that it writes.
+fn uses(step: &Step) -> ([Option<Register>; 2], Option<Register>) {
+    let register = |operand| match operand {
+        Operand::Register(register) => Some(register),
+        Operand::Number(_) => None,
+    };
+    match *step {
+        Step::Compute {
+            to, left, right, ..
+        } => ([left, right].map(register), Some(to)),
+        Step::Load { to, base, .. } => ([register(base), None], Some(to)),
+        Step::Store { from, base, .. } => ([from, base].map(register), None),
+        Step::Call => ([None; 2], None),
     }
 }
 
