@@ -1,10 +1,12 @@
-//! Real RTEMS 6 under QEMU, mostly on sparc/leon3. A test is ignored unless `ci/test` finds what it needs:
+//! Real RTEMS under QEMU, mostly version 6 on sparc/leon3. A test is ignored unless `ci/test` finds what it needs:
 //!
 //! - `TLD_RTEMS_PREFIX`: the tools, and the BSPs built for one processor.
 //! - `TLD_RTEMS_SMP_PREFIX`: the BSPs built with `RTEMS_SMP`.
+//! - `TLD_RTEMS_5_PREFIX`, `TLD_RTEMS_7_PREFIX`: those versions' tools, and their sparc/leon3.
 //! - `TLD_RTEMS_SOURCE`: RTEMS's source, for its fileio sample and its `waf`.
 //! - `TLD_RTEMS_EXAMPLES`: rtems-examples, with its `rtems_waf`.
 
+mod bsp;
 mod check;
 mod examples;
 mod faults;
@@ -14,6 +16,7 @@ mod other_cpus;
 mod port;
 mod providers;
 mod script;
+mod versions;
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};

@@ -4,7 +4,8 @@
 #include <sys/sdt.h>
 #include <tld.h>
 
-extern unsigned short app_guarded_semaphore;
+/* As `dtrace -h` declares it. */
+extern unsigned short app_guarded_semaphore __attribute__((section(".probes")));
 
 static void Init(rtems_task_argument unused) {
   TLD_PROBE(app, started, INFO, 7);

@@ -7,6 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifndef IDLE_SECONDS
+#define IDLE_SECONDS 5
+#endif
+
 enum place { EARLY, INIT, INTEGER_TASK, INTERRUPT, RAISED, UNRECORDED, LATE };
 
 void stamp(enum place place, uint64_t uptime_ns);
@@ -62,7 +66,7 @@ static rtems_task Init(rtems_task_argument unused) {
          rtems_trace_buffering_buffer_in() > 0 &&
              rtems_trace_buffering_buffer_in() < rtems_trace_buffering_buffer_size());
 
-  rtems_task_wake_after(5 * rtems_clock_get_ticks_per_second());
+  rtems_task_wake_after(IDLE_SECONDS * rtems_clock_get_ticks_per_second());
   mark(LATE);
   rtems_shell_init_environment();
   rtrace("stop");

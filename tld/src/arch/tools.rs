@@ -25,6 +25,8 @@ pub struct CFlags {
     pub clang_triple: Option<&'static str>,
     /// When `-ffixed-f0` and so on keep GCC's code out of the floating-point registers.
     pub reserves_floats: Reserving,
+    /// Keeps GCC from reaching our variables by a base register, as they lie in plain `.bss`.
+    pub no_small_data: Option<&'static str>,
     /// A relocation that not every linker knows, and the flag for a program that has none.
     pub relaxation: Option<(RelocationType, &'static str)>,
 }

@@ -21,6 +21,7 @@ pub fn for_program(
         float_abi,
         clang_triple,
         relaxation,
+        no_small_data,
         ..
     } = target.cpu.c_flags();
     let names_cpu = |flag: &str| flag.starts_with("-mcpu=") || flag.starts_with("-march=");
@@ -59,10 +60,31 @@ pub fn for_program(
     }
     // Both the link and `-f` may name a specs file, and GCC refuses to read one twice.
     let mut specs = std::collections::HashSet::new();
-    let given = given.into_iter().filter(|flag| {
+    let given = with_joined_specs(given).into_iter().filter(|flag| {
         let flag = flag.to_string_lossy();
         let file = flag.trim_start_matches('-').strip_prefix("specs=");
         file.is_none_or(|file| specs.insert(file.to_owned()))
     });
-    flags.into_iter().map(OsString::from).chain(given).collect()
+    flags
+        .into_iter()
+        .map(OsString::from)
+        .chain(given)
+        .chain(
+            no_small_data
+                .filter(|_| !compiler.is_clang())
+                .map(OsString::from),
+        )
+        .collect()
+}
+
+/// RTEMS 5 writes `--specs FILE` as two words.
+fn with_joined_specs(flags: Vec<OsString>) -> Vec<OsString> {
+    let mut joined: Vec<OsString> = Vec::new();
+    for flag in flags {
+        match joined.last_mut() {
+            Some(last) if last == "-specs" || last == "--specs" => last.extend(["=".into(), flag]),
+            _ => joined.push(flag),
+        }
+    }
+    joined
 }

@@ -13,6 +13,7 @@ impl Tools for AArch64 {
             clang_triple: Some("aarch64-none-elf"),
             // The shims have a pragma.
             reserves_floats: Reserving::Never,
+            no_small_data: None,
             relaxation: None,
         }
     }

@@ -32,6 +32,7 @@ impl Tools for Arm {
             clang_triple: Some("arm-none-eabi"),
             // GCC ignores the flags, so the shims have a pragma.
             reserves_floats: Reserving::Never,
+            no_small_data: None,
             relaxation: None,
         }
     }

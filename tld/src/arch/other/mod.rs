@@ -108,6 +108,7 @@ impl Tools for Other {
             float_abi: Vec::new(),
             clang_triple: None,
             reserves_floats: Reserving::Never,
+            no_small_data: None,
             relaxation: None,
         }
     }

@@ -22,7 +22,7 @@ impl Ports for PowerPc {
     fn rtems_timer(&self) -> Option<RtemsTimer> {
         Some(RtemsTimer {
             // Only the QorIQ's rate for the time base has been held against its uptime.
-            symbol: "qoriq_clock_frequency",
+            symbol: "qoriq_mmu_config",
             counts_down: false,
             is_by_hand: false,
         })

@@ -13,6 +13,7 @@ impl Tools for PowerPc {
             float_abi: Vec::from_iter(is_soft.then(|| "-msoft-float".into())),
             clang_triple: Some("powerpc-unknown-eabi"),
             reserves_floats: Reserving::Always { prefix: "fr" },
+            no_small_data: Some("-G0"),
             relaxation: None,
         }
     }

@@ -22,6 +22,7 @@ impl Tools for RiscV {
             float_abi: Vec::new(),
             clang_triple: Some(clang_triple),
             reserves_floats: Reserving::Always { prefix: "f" },
+            no_small_data: None,
             relaxation: Some((object::elf::R_RISCV_RELAX, "-mno-relax")),
         }
     }

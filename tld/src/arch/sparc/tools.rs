@@ -12,6 +12,7 @@ impl Tools for Sparc {
             float_abi: Vec::new(),
             clang_triple: Some("sparc-unknown-elf"),
             reserves_floats: Reserving::WithoutFloats,
+            no_small_data: None,
             relaxation: None,
         }
     }

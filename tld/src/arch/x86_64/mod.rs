@@ -49,6 +49,7 @@ impl Tools for X86_64 {
             float_abi: Vec::new(),
             clang_triple: None,
             reserves_floats: Reserving::Never,
+            no_small_data: None,
             relaxation: None,
         }
     }
