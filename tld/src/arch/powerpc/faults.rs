@@ -33,20 +33,11 @@ impl Faults for PowerPc {
         target.register("pc").map(|_| None)
     }
 
-    /// RTEMS gives the exceptions of all cores one set of numbers, as far as they are named here.
+    /// BSPs number their vectors in different ways, so none is given a name.
     fn saved_fault(&self, frame: SavedFrame<'_>) -> Option<Fault> {
         let number = frame("_EXC_number")?;
-        let name = match number {
-            2 => "machine check",
-            3 => "data access fault",
-            4 => "instruction access fault",
-            6 => "misaligned access",
-            7 => "program exception",
-            8 => "floating point while it is disabled",
-            _ => "exception",
-        };
         Some(Fault {
-            name,
+            name: "exception",
             cause: Some(format!("RTEMS's vector {number:#x}")),
             address: frame("EXC_SRR0"),
         })
