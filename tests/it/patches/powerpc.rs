@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::oracle::{Registers, compare_on, with_clang, with_gcc};
 use crate::support::{Program, Running, Target};
@@ -68,20 +68,33 @@ fn conditions_floats_and_special_registers_come_through() {
     }
 }
 
+/// The arguments with which `main` calls `pick`.
+fn arguments_from_clang(code: &str) -> Value {
+    let program = Program::new(E500).file("main.c", code);
+    let mut clang = Command::new("clang");
+    clang.args("--target=powerpc-linux-gnu -mcpu=e500mc -fno-pic -Os -g -c main.c".split(' '));
+    clang.current_dir(program.directory()).succeeds();
+    let program = program.ldflags(&["main.o"]);
+    let run = program.trace(&["--via", "patch", "--trace", "pick"]).run();
+    run.events()[0]["args"].take()
+}
+
 #[test]
 fn a_struct_that_clangs_caller_leaves_unfilled_is_unknown() {
     let code = "struct pair { int a, b; };
         volatile int seven = 7;
         __attribute__((noinline)) int pick(struct pair unread, struct pair read) { return read.a + seven; }
         int main(void) { return pick((struct pair){seven, seven}, (struct pair){seven, 1}) != 14; }";
-    let program = Program::new(E500).file("main.c", code);
-    let mut clang = Command::new("clang");
-    clang.args("--target=powerpc-linux-gnu -mcpu=e500mc -fno-pic -Os -g -c main.c".split(' '));
-    clang.current_dir(program.directory()).succeeds();
-    let program = program.ldflags(&["main.o"]);
-    let events = program
-        .trace(&["--via", "patch", "--trace", "pick"])
-        .run()
-        .events();
-    assert_eq!(events[0]["args"], json!([null, {"a": 7, "b": 1}]));
+    assert_eq!(arguments_from_clang(code), json!([null, {"a": 7, "b": 1}]));
+}
+
+#[test]
+fn a_bool_on_the_stack_is_not_taken_from_its_neighbour() {
+    let code = "volatile int n, all = -1;
+        __attribute__((noinline)) void pick(int a, int b, int c, int d, int e, int f, int g, int h, _Bool flag, int last) {
+            n = a; n = b; n = c; n = d; n = e; n = f; n = g; n = h; n = flag; n = last;
+        }
+        int main(void) { pick(n, n, n, n, n, n, n, n, n, all); return 0; }";
+    let flag = &arguments_from_clang(code)[8];
+    assert!(flag.is_null() || flag == false, "{flag}");
 }

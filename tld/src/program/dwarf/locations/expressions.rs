@@ -333,6 +333,12 @@ impl<'a, 'd> Locator<'a, 'd> {
                 }
                 plus(content, offset)
             }
+            // LLVM reads a whole word from the address of a byte, which suits only little-endian CPUs.
+            Op::Deref { size, .. }
+                if self.is_llvm && machine.big_endian && usize::from(size) > claim.bytes.len() =>
+            {
+                return None;
+            }
             Op::Deref { size, .. } => {
                 let address = stack.pop()?;
                 claim.is_traced_back = true;
