@@ -5,7 +5,7 @@ mod programs;
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use crate::support::{Program, Running, Target, repository, tld};
 
@@ -68,7 +68,10 @@ fn mistakes_are_named() {
 fn filters_that_leave_nothing_say_so() {
     for verb in ["report", "stats"] {
         let notes = read(verb, &["--task", "5"]).succeeds().stderr;
-        assert_eq!(notes, "note: no record passes the filters\n");
+        assert!(
+            notes.ends_with("note: no record passes the filters\n"),
+            "{notes}"
+        );
     }
 }
 
@@ -104,7 +107,12 @@ fn a_closed_pipe_is_no_error_but_a_full_disk_is() {
         ("export", &["--format", "perfetto", "-o", "-"]),
     ] {
         let (_, writer) = io::pipe().unwrap();
-        assert_eq!(read(verb, arguments).stdout(writer).succeeds().stderr, "");
+        let usual_notes = read(verb, arguments)
+            .stdout(Stdio::null())
+            .succeeds()
+            .stderr;
+        let said = read(verb, arguments).stdout(writer).succeeds().stderr;
+        assert!(said.is_empty() || said == usual_notes, "{said}");
         let error = read(verb, arguments)
             .stdout(File::create("/dev/full").unwrap())
             .fails();

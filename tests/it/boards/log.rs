@@ -105,7 +105,8 @@ fn damage_to_a_log_stays_local_and_is_counted() {
     let mut lines: Vec<_> = console(&image).lines().map(str::to_owned).collect();
     for at in (100..2000).step_by(301) {
         lines[at].replace_range(20..22, "/+");
-        lines.remove(at + 150);
+        // Lines of records and of totals take turns, so one of the two has records.
+        lines.remove(at + 152);
     }
     let Outcome { stderr, .. } = dump(&image, lines.join("\n")).succeeds();
     assert!(stderr.contains("7 damaged"), "{stderr}");

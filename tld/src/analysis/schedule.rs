@@ -61,6 +61,8 @@ pub struct Schedule<'t> {
     has_start: bool,
     tasks: BTreeMap<Task, Standing>,
     running: BTreeMap<u16, Task>,
+    /// By id, the latest task that has ended. It may yet run again, to finish dying.
+    exited: BTreeMap<u32, Task>,
     /// Since when every record is there, if it is now.
     whole_since_ns: Option<u64>,
     follows_gap: bool,
@@ -84,6 +86,7 @@ impl<'t> Schedule<'t> {
             roles,
             tasks: BTreeMap::new(),
             running: BTreeMap::new(),
+            exited: BTreeMap::new(),
             whole_since_ns: None,
             follows_gap: false,
             has_started: false,
@@ -210,8 +213,13 @@ impl<'t> Schedule<'t> {
 
     fn change(&mut self, task: Task, change: Change, record: u64) {
         let state = self.of(task).map(|span| span.state);
+        match change {
+            Change::Exit => _ = self.exited.insert(task.id, task),
+            Change::Create => _ = self.exited.remove(&task.id),
+            _ => {}
+        }
         let next = match change {
-            Change::Exit => Next::Gone,
+            _ if self.has_exited(task) => Next::Gone,
             Change::Create if self.has_start => Next::Becomes(State::Blocked),
             Change::Block if self.preempted == State::Ready => Next::Becomes(State::Blocked),
             _ => Next::Becomes(self.preempted),
@@ -219,9 +227,9 @@ impl<'t> Schedule<'t> {
         match (state, next) {
             (Some(State::Running { .. }), _) => {
                 let standing = self.tasks.get_mut(&task);
-                // A task that ends itself blocks on the way.
-                let alive = standing.filter(|standing| !matches!(standing.next, Next::Gone));
-                alive.into_iter().for_each(|standing| standing.next = next);
+                standing
+                    .into_iter()
+                    .for_each(|standing| standing.next = next);
             }
             (_, Next::Gone) => _ = self.end_span(task),
             (_, Next::Becomes(new)) if state != Some(new) => {
@@ -231,6 +239,10 @@ impl<'t> Schedule<'t> {
             }
             _ => {}
         }
+    }
+
+    fn has_exited(&self, task: Task) -> bool {
+        self.exited.get(&task.id) == Some(&task)
     }
 
     fn enter(&mut self, task: Task, state: State) -> &mut Standing {
@@ -243,7 +255,10 @@ impl<'t> Schedule<'t> {
             is_switched_in: false,
             priorities: self.end_span(task).and_then(|span| span.priorities),
         };
-        let next = Next::Becomes(self.preempted);
+        let next = match self.has_exited(task) {
+            true => Next::Gone,
+            false => Next::Becomes(self.preempted),
+        };
         self.tasks.entry(task).or_insert(Standing { span, next })
     }
 
@@ -259,6 +274,7 @@ impl<'t> Schedule<'t> {
             self.end_span(task);
         }
         self.running.clear();
+        self.exited.clear();
         (self.whole_since_ns, self.follows_gap) = (None, true);
     }
 }

@@ -86,7 +86,10 @@ fn symbols<'a>(elf: &object::File<'a>) -> BTreeMap<u64, Symbol<'a>> {
             (SymbolKind::Data | SymbolKind::Unknown, LOWEST_VARIABLE..) => symbol.size(),
             _ => 0,
         };
-        if let (Ok(name), 1..) = (symbol.name(), size) {
+        // A compiler's own label, as for a literal, tells the reader nothing.
+        if let (Ok(name), 1..) = (symbol.name(), size)
+            && !name.starts_with(".L")
+        {
             let known = symbols.entry(symbol.address()).or_default();
             known.size = known.size.max(size);
             // The program's pointer to a traced function is one to its shim.

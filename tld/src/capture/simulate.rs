@@ -28,7 +28,7 @@ pub fn run(
     let Some(simulator) = &board.simulator else {
         return Err(
             Error::new(format!("the board `{}` has no simulator", board.name)).help(
-                "run the firmware on the board and use `tld dump`, or add a `[simulator]` table",
+                "run the firmware on the board and use `tld dump`, or give --board a file with `extends` and a `[simulator]` table",
             ),
         );
     };

@@ -108,6 +108,9 @@ impl<'a> Findings<'a> {
         let report = &self.report;
         let unmet = |need: Need| Some(format!("{} were not checked: {}", need.bug, need.lack?));
         let mut notes: Vec<_> = self.needs().into_iter().filter_map(unmet).collect();
+        if notes.iter().any(|note| note.contains("link with --trace")) {
+            notes.push("if the link had those flags, the program calls no such function or has no kernel that tld knows".into());
+        }
         if report.lacks_start {
             notes.push("the run's start is gone, and with it any bug that happened then; to keep it, link with --mode stop or a larger --buffer-size".into());
         }

@@ -81,7 +81,7 @@ impl CCompiler<'_> {
                 .collect();
             return Err(Error::new(format!("`{}` could not compile the shims", self.tool.program.display()))
                 .note(said.join("\n"))
-                .help("check the compiler (-c), its flags (-f) and any C in the board's file; -W keeps the source"));
+                .help("check the compiler (-c), its flags (-f) and any C in the board's file or a kernel's description; -W keeps the source"));
         }
         Elf::parse(scratch::read(&object)?, "the shim")
     }

@@ -103,7 +103,7 @@ impl<'a> Patches<'a> {
             let name = &plan.schema.probes[*probe].name;
             let warning = Warning::new(format!("`{name}` is not traced: {doubt}"));
             plan.warnings
-                .push(warning.help("leave it out with --exclude"));
+                .push(warning.help("trace its callers; --exclude silences this"));
         }
         Ok(None)
     }

@@ -133,7 +133,7 @@ impl Account {
         let more = if is_detailed {
             ""
         } else {
-            "; -w gives each with its remedy"
+            "; -w, or the key `warn`, gives each with its remedy"
         };
         let line = format!(
             "tracing {traced} function{plural}, but not all can be seen: {}{more}",

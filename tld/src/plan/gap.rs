@@ -172,7 +172,7 @@ impl Gap {
             ),
             DroppedArgument(_) | UnknownArgument(_) | UnknownResult => (
                 "with unknown values",
-                "optimise it less, or make it a global C function, which can have a shim",
+                "optimise it less; or, in C, make it global, so that it can have a shim",
             ),
             OddSymbol | NoThunk => ("unsupported", NEIGHBOURS),
             Clones(_) | OnlyCloned => ("cloned", "mark it `__attribute__((noipa))`"),

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::kernel::Op::{Give, Sleep, Take, Work};
 use super::kernel::{IDLE, TICK_NS, run};
-use super::recording::{Gap, Recording};
+use super::recording::{BLOCK, EXIT, Gap, Recording, SWITCH};
 use super::{check, short};
 use crate::analysis::check::Limit;
 use crate::analysis::usage::{Times, Usage, User};
@@ -114,5 +114,29 @@ fn a_limit_holds_calls_that_return_and_those_that_never_do() {
     assert_eq!(
         over(&stuck, Some(&Gap::Lost(length - 1..length)), 1000),
         (String::new(), 1)
+    );
+}
+
+#[test]
+fn a_task_that_has_exited_is_not_blocked_even_if_it_runs_again_to_finish() {
+    let mut recording = Recording::default();
+    let steps: [(u32, usize, &[i64]); 7] = [
+        (1, SWITCH, &[2, 1]),
+        (1, EXIT, &[1]),
+        (2, SWITCH, &[1, 2]),
+        (1, SWITCH, &[2, 1]),
+        (2, BLOCK, &[1]),
+        (2, SWITCH, &[1, 2]),
+        (2, EXIT, &[2]),
+    ];
+    for (task, probe, values) in steps {
+        recording.now_ns += 100;
+        recording.context.task = task;
+        recording.entry(probe, values);
+    }
+    let (id, first) = times(&recording.trace(None), 0..=u64::MAX)[0];
+    assert_eq!(
+        (id, first.running_ns, first.ready_ns, first.blocked_ns),
+        (1, 300, 0, 0)
     );
 }
