@@ -94,7 +94,12 @@ impl Output {
         self.put_chunks(frame::SCHEMA_ADDRESS, &address.to_le_bytes(), &mut 0)?;
         let constants = platform.constants();
         if platform.shows_constants && (1..=MAX_CONSTANT_BYTES).contains(&constants.len()) {
-            self.put_chunks(frame::READ_ONLY, constants, &mut 0)?;
+            // The schema lies among them, and is often most of them.
+            let before = (address as usize).wrapping_sub(constants.as_ptr().addr());
+            let after = before.wrapping_add(platform.schema().len());
+            for part in [constants.get(..before)?, constants.get(after..)?] {
+                self.put_chunks(frame::READ_ONLY, part, &mut 0)?;
+            }
         }
         Some(())
     }
