@@ -73,26 +73,39 @@ fn check(trace: &Path) {
     assert_eq!(viewed.stdout.lines().count(), records);
 }
 
-#[test]
-fn every_verb_reads_every_saved_trace() {
-    let entries = fs::read_dir(repository("tests/traces")).unwrap();
+fn check_all(folder: &str, version: u8, targets: &[Target]) {
+    let entries = fs::read_dir(repository(folder)).unwrap();
     let is_trace = |path: &PathBuf| {
         path.extension()
             .is_some_and(|end| end == "tld" || end == "bin")
     };
-    let traces: Vec<_> = entries
-        .map(|entry| entry.unwrap().path())
-        .filter(is_trace)
-        .collect();
-    for target in Target::FEW {
-        assert!(
-            traces
-                .iter()
-                .any(|trace| trace.ends_with(format!("{target}.tld")))
-        );
+    let traces = entries.map(|entry| entry.unwrap().path()).filter(is_trace);
+    for target in targets {
+        let bytes = fs::read(repository(&format!("{folder}/{target}.tld"))).unwrap();
+        assert_eq!(bytes[8..10], [version, 0], "{target}");
     }
     for trace in traces {
         println!("{}", trace.display());
         check(&trace);
     }
+}
+
+#[test]
+fn every_verb_reads_every_saved_trace_of_format_1() {
+    check_all("tests/traces", 1, &Target::FEW);
+}
+
+#[test]
+fn every_verb_reads_every_saved_trace_of_format_2() {
+    check_all("tests/traces/format-2", 2, &Target::ALL);
+}
+
+#[test]
+fn a_saved_trace_keeps_its_tasks_and_its_bugs() {
+    let trace = repository("tests/traces/format-2/freertos.tld");
+    let tasks = tld().arg("tasks").arg(&trace).succeeds().stdout;
+    assert!(tasks.contains("housekeeping"), "{tasks}");
+    let findings = tld().arg("check").arg(&trace).outcome().stdout;
+    let inversion = "for adc_lock, while compress kept housekeeping from running";
+    assert!(findings.contains(inversion), "{findings}");
 }
