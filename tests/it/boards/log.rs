@@ -106,7 +106,7 @@ fn damage_to_a_log_stays_local_and_is_counted() {
     for at in (100..2000).step_by(301) {
         lines[at].replace_range(20..22, "/+");
         // Lines of records and of totals take turns, so one of the two has records.
-        lines.remove(at + 152);
+        lines.remove(at + 151);
     }
     let Outcome { stderr, .. } = dump(&image, lines.join("\n")).succeeds();
     assert!(stderr.contains("7 damaged"), "{stderr}");

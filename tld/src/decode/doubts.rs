@@ -66,7 +66,7 @@ impl Doubts {
             ),
             (
                 doubt::CLOCK_LACKS_TICKS,
-                "the clock is the periodic timer, SysTick on a Cortex-M, so gaps longer than its period are too short; start it, and call tld_tick() first in its handler",
+                "the clock is the timer of the system tick, such as SysTick, so gaps longer than its period are too short; start it, and call tld_tick() first in its handler",
             ),
             (
                 TOO_COARSE,
