@@ -49,9 +49,11 @@ fn check(rtems: Rtems, (cpus, real_cpus): (u32, u32), also_traced: &str) -> Vec<
     };
     let (listed, reported): (Vec<_>, Vec<_>) = (listing(&console), calls(&report.stdout).collect());
     assert_eq!(listed.len(), reported.len());
+    // It also knows a task's name from an earlier block.
+    let unnamed = |line: &str| line.replace(" <UI1>", "");
     for (listed, reported) in listed.iter().zip(reported) {
         assert!(
-            listed.starts_with(reported.trim_end()),
+            unnamed(listed).starts_with(unnamed(reported).trim_end()),
             "{listed}\n{reported}"
         );
     }
