@@ -8,6 +8,8 @@ use crate::support::{Program, Running, Target, tld};
 use crate::{heading, row};
 
 const CALLS: u64 = 1_000_000;
+/// Enough calls that the milliseconds of starting and ending do not count.
+const LONG_RUN: u64 = 10_000_000;
 const QUERY: &str = ":f:entry if arg0 & 1 { @sum[arg1] = sum(arg0) }";
 
 fn caller(calls: u64) -> Program {
@@ -38,23 +40,27 @@ fn count_lines(command: &mut Command, mark: &str) -> u64 {
 }
 
 pub fn run() {
-    let ours = program(CALLS, &[]);
-    let (image, folder) = (ours.trace(&["--trace", "f"]), ours.directory());
-    let command = |name: &str, arguments: &[&str]| {
-        let mut command = if name == "tld" {
-            tld()
-        } else {
-            Command::new(name)
-        };
-        command.current_dir(folder).args(arguments);
-        command
-    };
+    record();
+    read();
+}
 
+/// The command that records the calls of a program that was built with `-pg`, in its folder.
+fn uftrace(program: &Program) -> Command {
+    let mut command = Command::new("uftrace");
+    command.current_dir(program.directory());
+    command.args(["record", "--no-libcall", "--no-event"]);
+    command.args(["-A", "^f$@arg1/i32,arg2/i32", "-R", "^f$@retval/i32"]);
+    command.arg(program.plain().path);
+    command
+}
+
+fn record() {
     heading("linux: CPU time to record, whole process");
+    let ours = program(LONG_RUN, &[]);
     let plain = measure(&mut Command::new(ours.plain().path)).cpu_seconds;
     let added_ns =
-        |command: &mut Command| (measure(command).cpu_seconds - plain) * 1e9 / CALLS as f64;
-    let timed = caller(CALLS).source("cost/timed-callee.c");
+        |command: &mut Command| (measure(command).cpu_seconds - plain) * 1e9 / LONG_RUN as f64;
+    let timed = caller(LONG_RUN).source("cost/timed-callee.c");
     let floor = added_ns(&mut Command::new(timed.plain().path));
     row("two bare rdtsc", floor, "ns a call");
     let recording = |what, command: &mut Command| {
@@ -65,42 +71,47 @@ pub fn run() {
             &format!("ns a call, {:.2} times that", ns / floor),
         )
     };
-    let overwriting = ours.trace(&["--trace", "f", "--mode", "overwrite"]);
-    recording(
-        "tld --mode overwrite",
-        Command::new(&overwriting.path).env("TLD_OUTPUT", folder.join("last.tld")),
-    );
-    recording(
-        "tld, with TLD_OUTPUT",
-        Command::new(&image.path).env("TLD_OUTPUT", folder.join("own.tld")),
-    );
-    recording(
-        "tld run",
-        command("tld", &["run", "-o", "run.tld"]).arg(&image.path),
-    );
-    let small = ours.trace(&["--trace", "f", "--via", "patch"]);
-    recording(
-        "tld --via patch",
-        Command::new(&small.path).env("TLD_OUTPUT", folder.join("small.tld")),
-    );
-    assert_eq!(
-        count_lines(&mut command("tld", &["report", "small.tld"]), "< f => "),
-        CALLS
-    );
+    for (what, flags, kept) in [
+        (
+            "tld --mode overwrite",
+            ["--mode", "overwrite"],
+            1000..=LONG_RUN / 10,
+        ),
+        (
+            "tld, into a file",
+            ["--mode", "stream"],
+            LONG_RUN..=LONG_RUN,
+        ),
+        (
+            "tld --via patch, into a file",
+            ["--via", "patch"],
+            LONG_RUN..=LONG_RUN,
+        ),
+    ] {
+        let image = ours.trace(&[&["--trace", "f"], &flags[..]].concat());
+        let trace = image.trace_path();
+        recording(what, Command::new(&image.path).env("TLD_OUTPUT", &trace));
+        let calls = count_lines(tld().arg("report").arg(trace), "< f => ");
+        assert!(kept.contains(&calls), "{what} has {calls} calls");
+    }
+    recording("uftrace record", &mut uftrace(&program(LONG_RUN, &["-pg"])));
+}
+
+fn read() {
     let peer = program(CALLS, &["-pg"]);
-    let mut uftrace = command(
-        "uftrace",
-        &[
-            "record",
-            "--no-libcall",
-            "--no-event",
-            "-A",
-            "^f$@arg1/i32,arg2/i32",
-            "-R",
-            "^f$@retval/i32",
-        ],
-    );
-    recording("uftrace record", uftrace.arg(peer.plain().path));
+    uftrace(&peer).succeeds();
+    let command = |name: &str, arguments: &[&str]| {
+        let mut command = if name == "tld" {
+            tld()
+        } else {
+            Command::new(name)
+        };
+        command.current_dir(peer.directory()).args(arguments);
+        command
+    };
+    let ours = program(CALLS, &[]);
+    let mut run = command("tld", &["run", "-o", "run.tld"]);
+    run.arg(ours.trace(&["--trace", "f"]).path).succeeds();
 
     heading("linux: reading 2 million records");
     command(
@@ -108,10 +119,6 @@ pub fn run() {
         &["export", "run.tld", "--format", "ctf", "-o", "ctf"],
     )
     .succeeds();
-    assert_eq!(
-        count_lines(&mut command("tld", &["report", "own.tld"]), "< f => "),
-        CALLS
-    );
     for (what, mut reader, mark) in [
         (
             "tld report",
@@ -149,9 +156,9 @@ pub fn run() {
         "million records a second",
     );
 
-    let long = program(10 * CALLS, &[]);
+    let long = program(LONG_RUN, &[]);
     let mut report = long.trace(&["--trace", "f"]).run().read("report");
-    assert_eq!(count_lines(&mut report, "< f => "), 10 * CALLS);
+    assert_eq!(count_lines(&mut report, "< f => "), LONG_RUN);
     row(
         "tld report on 20 million records",
         measure(&mut report).peak_mib,

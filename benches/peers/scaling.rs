@@ -34,10 +34,10 @@ pub fn run() {
             ("shims", program.trace_command(&shims, "timed")),
         ] {
             let cost = once(&mut link);
-            let unit = format!("s of CPU time, {:.0} MiB", cost.peak_mib);
+            let unit = format!("ms of CPU time, {:.0} MiB", cost.peak_mib);
             row(
                 &format!("{count} functions, {name}"),
-                cost.cpu_seconds,
+                cost.cpu_seconds * 1e3,
                 &unit,
             );
         }
