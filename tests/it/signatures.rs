@@ -6,11 +6,16 @@ use std::process::Command;
 use crate::support::{Program, RandomProgram, Running, Target, Variant};
 
 const FUNCTIONS: usize = 30;
+/// Seeds that have shown a fault: GCC's shifted structs, and clang's union on SPARC's stack.
+const ONCE_WRONG: [u64; 2] = [103, 312];
 
 /// `TLD_TEST_SEEDS=50` tries more programs than the one.
 fn seeds(first: u64) -> impl Iterator<Item = u64> {
     let count = std::env::var("TLD_TEST_SEEDS").map_or(1, |count| count.parse().unwrap());
-    (0..count).map(move |round| first + 100 * round)
+    let only = std::env::var("TLD_TEST_ONLY").ok();
+    let all = (0..count.max(4)).map(move |round| first + 100 * round);
+    let all = all.filter(move |seed| seed / 100 < count || ONCE_WRONG.contains(seed));
+    all.filter(move |seed| only.as_ref().is_none_or(|only| *only == seed.to_string()))
 }
 
 fn check(random: &RandomProgram, program: &Program, board: &[&str], context: &str) {

@@ -29,7 +29,12 @@ impl Program {
         let include = format!("-I{}", repository("targets").display());
         Self {
             target,
-            directory: Rc::new(tempfile::tempdir().unwrap()),
+            directory: Rc::new(
+                tempfile::Builder::new()
+                    .disable_cleanup(std::env::var_os("TLD_TEST_KEEP").is_some())
+                    .tempdir()
+                    .unwrap(),
+            ),
             compiler: target.compiler(),
             cflags: vec!["-O2".into(), "-g".into(), include],
             inputs: Vec::new(),

@@ -128,6 +128,13 @@ impl RandomProgram {
     pub fn assert_recorded(&self, events: &[Value], context: &str) {
         // A function whose packing is in doubt gets a patch, which may lack values but has no wrong one.
         let mut patched = BTreeSet::new();
+        // A patch also records the exit of a variadic function.
+        let is_expected = |event: &&Value| {
+            let is_alike =
+                |other: &Value| ["kind", "name"].iter().all(|key| event[key] == other[key]);
+            event["kind"] != "exit" || self.expected.iter().any(is_alike)
+        };
+        let events: Vec<_> = events.iter().filter(is_expected).collect();
         for (event, expected) in events.iter().zip(&self.expected) {
             let mut expected = expected.clone();
             let arguments = (0..event["args"].as_array().map_or(0, Vec::len))

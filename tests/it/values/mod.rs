@@ -151,6 +151,10 @@ fn check(functions: &[Function], run: &Run, context: &str) -> [Share; 2] {
     [arguments, results]
 }
 
+/// Seeds that have shown a wrong value: a register of SPARC's window that is used anew, swapped
+/// arguments, and a copy that the caller does not fill.
+const ONCE_WRONG: [usize; 3] = [201, 316, 320];
+
 /// Each usual CPU and two others meet one level. `TLD_TEST_SEEDS=6` has all CPUs meet all levels, with
 /// and without LTO. `TLD_TEST_ONLY` then picks one seed.
 fn compare(compiler: Compiler, least_arguments: usize) {
@@ -165,10 +169,14 @@ fn compare(compiler: Compiler, least_arguments: usize) {
         .filter(|cpu| compiler != Compiler::Rustc || cpu.rust.is_some())
         .collect();
     let [mut arguments, mut results] = [Share::default(); 2];
-    for round in 0..rounds {
+    for round in 0..rounds.max(4) {
         for (index, cpu) in cpus.iter().enumerate() {
             let seed = 100 * round + 10 * compiler as usize + index;
-            if std::env::var("TLD_TEST_ONLY").is_ok_and(|only| only != seed.to_string()) {
+            let is_wanted = match std::env::var("TLD_TEST_ONLY") {
+                Ok(only) => only == seed.to_string(),
+                Err(_) => round < rounds || ONCE_WRONG.contains(&seed),
+            };
+            if !is_wanted {
                 continue;
             }
             let level = LEVELS[(round + compiler as usize + index) % 3];

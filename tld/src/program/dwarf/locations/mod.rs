@@ -14,7 +14,7 @@ mod rust_results;
 mod vetting;
 
 use self::expressions::{Claim, Locator};
-use self::machine::{Machine, Origin, Word};
+use self::machine::{Base, Machine, Origin, Word};
 use self::pieces::Role;
 pub use self::prologue::Body;
 use self::vetting::{Candidate, Trust};
@@ -153,21 +153,24 @@ pub(super) fn locate(
     Some(located)
 }
 
-/// Where all structs are passed as the address of a copy, LLVM's callers do not fill one that is never read.
+/// LLVM's callers do not fill a copy that the function overwrites. Where all structs are passed as
+/// the address of a copy, they do not fill one that is never read either.
 fn may_be_unfilled(claim: &Claim, locator: &Locator<'_, '_>) -> bool {
     let Locator { body, machine, .. } = locator;
-    let is_unread = |origin| match origin {
-        Origin::Memory(word @ Word::Register(register), _) if word != machine.stack() => {
-            !body.reads(&[register])
-        }
-        _ => false,
+    let first = claim.bytes.iter().flatten().next();
+    let Some(Origin::Memory(word, _)) = first.map(|byte| byte.origin) else {
+        return false;
     };
-    locator.is_llvm
-        && matches!(
-            body.cpu.convention().aggregates,
-            Aggregates::ByAddress { .. }
-        )
-        && (claim.bytes.iter().flatten().next()).is_some_and(|byte| is_unread(byte.origin))
+    if !locator.is_llvm || word == machine.stack() {
+        return false;
+    }
+    let mut stores = locator.run().now.memory.keys();
+    let all_go_by_address = matches!(
+        body.cpu.convention().aggregates,
+        Aggregates::ByAddress { .. }
+    );
+    stores.any(|&(base, _)| base == Base::Given(word))
+        || all_go_by_address && matches!(word, Word::Register(register) if !body.reads(&[register]))
 }
 
 /// Where the address of a copy is passed on the stack, LLVM says that the value itself lies there.

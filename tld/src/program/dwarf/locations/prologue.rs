@@ -117,6 +117,8 @@ pub struct Run<'a> {
     pub now: State,
     /// What was first written to each place, saved registers aside.
     pub first: State,
+    /// The registers whose first content has not been read, as after a register window has turned.
+    unread: BTreeSet<Register>,
     frame: Frame,
 }
 
@@ -133,6 +135,7 @@ impl<'a> Run<'a> {
             body,
             now: State::default(),
             first: State::default(),
+            unread: BTreeSet::new(),
             frame: Frame::Growing,
         };
         let mut has_arrived = false;
@@ -186,6 +189,9 @@ impl<'a> Run<'a> {
         // To make room, compilers push argument registers along with those that they save.
         let is_spill = !is_push || !saves && !places.pushes_arguments;
         for step in steps {
+            for read in uses(step).0.iter().flatten() {
+                self.unread.remove(read);
+            }
             let uses_frame = match *step {
                 Step::Compute {
                     to,
@@ -222,8 +228,16 @@ impl<'a> Run<'a> {
 
     fn write(&mut self, register: Register, content: Content) {
         self.now.registers.insert(register, content);
-        if register != SCRATCH && !self.is_saved(&content) {
-            self.first.registers.entry(register).or_insert(content);
+        if register == SCRATCH || self.is_saved(&content) {
+            return;
+        }
+        // What is overwritten by an argument before it is read was no variable's value.
+        let is_argument = matches!(self.machine.as_address(&content), Some((Base::Given(_), 0)));
+        if !self.first.registers.contains_key(&register)
+            || is_argument && self.unread.contains(&register)
+        {
+            self.first.registers.insert(register, content);
+            self.unread.insert(register);
         }
     }
 

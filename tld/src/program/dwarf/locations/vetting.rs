@@ -167,12 +167,16 @@ impl Vetting<'_> {
     /// Whether it lies further on than the integers before it can have pushed it.
     fn skips_a_register(&self, index: usize) -> bool {
         let (word, before) = (self.machine.word as i64, &self.candidates[..index]);
-        self.trust.starts_at_first_register
-            && self.candidates[index].is_integer_word
+        let furthest = index + usize::from(!self.trust.starts_at_first_register);
+        self.candidates[index].is_integer_word
             && before
                 .iter()
                 .all(|each| each.is_integer && each.is_integer_word)
-            && matches!(self.slots[index][..], [(Bank::Integers, byte), ..] if byte / word > index as i64)
+            && match self.slots[index][..] {
+                [(Bank::Integers, byte), ..] => byte / word > furthest as i64,
+                [(Bank::Stack, _), ..] => furthest < self.machine.places.integer_arguments.len(),
+                _ => false,
+            }
     }
 
     /// Whether it has the register that is left once each word before it has taken one.
