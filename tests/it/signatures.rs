@@ -6,14 +6,15 @@ use std::process::Command;
 use crate::support::{Program, RandomProgram, Running, Target, Variant};
 
 const FUNCTIONS: usize = 30;
-/// Seeds that have shown a fault: GCC's shifted structs, and clang's union on SPARC's stack.
-const ONCE_WRONG: [u64; 2] = [103, 312];
+/// Seeds that have shown a fault: two of GCC's shifted structs, clang's union on SPARC's stack, and
+/// its packed bit-field on Arm.
+const ONCE_WRONG: [u64; 4] = [103, 431, 312, 513];
 
 /// `TLD_TEST_SEEDS=50` tries more programs than the one.
 fn seeds(first: u64) -> impl Iterator<Item = u64> {
     let count = std::env::var("TLD_TEST_SEEDS").map_or(1, |count| count.parse().unwrap());
     let only = std::env::var("TLD_TEST_ONLY").ok();
-    let all = (0..count.max(4)).map(move |round| first + 100 * round);
+    let all = (0..count.max(6)).map(move |round| first + 100 * round);
     let all = all.filter(move |seed| seed / 100 < count || ONCE_WRONG.contains(seed));
     all.filter(move |seed| only.as_ref().is_none_or(|only| *only == seed.to_string()))
 }

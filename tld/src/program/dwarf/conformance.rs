@@ -109,8 +109,7 @@ fn arrivals(function: &Die<'_>, (entry, body): (Entry<'_>, Body<'_>)) -> Option<
     reader.is_lenient = true;
     let located = locations::locate(function, &entry, body, &mut reader)?;
     // LLVM marks its conventions, and sometimes misplaces an argument that is assigned at once.
-    let producer = function.root().ok()?.text(gimli::DW_AT_producer)?;
-    let values = match producer.starts_with("GNU ") {
+    let values = match function.is_from_gcc() {
         true => located.claimed,
         false => located.arguments,
     };

@@ -326,6 +326,14 @@ impl<'a> Die<'a> {
         self.text(gimli::DW_AT_name)
     }
 
+    pub fn is_from_gcc(&self) -> bool {
+        let producer = self
+            .root()
+            .ok()
+            .and_then(|root| root.text(gimli::DW_AT_producer));
+        producer.is_some_and(|producer| producer.starts_with("GNU "))
+    }
+
     pub fn language(&self) -> Language {
         let root = self.root().ok();
         let code = root.and_then(|root| root.number(gimli::DW_AT_language));

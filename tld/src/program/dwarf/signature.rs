@@ -317,8 +317,7 @@ fn arrives_by_address(parameter: &Die<'_>, argument_area: i64) -> Option<bool> {
         // The caller's frame, where arguments lie or are stored as they came. LLVM says the same
         // of a value whose address lies there.
         (Operation::FrameOffset { offset }, None) if offset >= argument_area => {
-            let producer = parameter.root().ok()?.text(gimli::DW_AT_producer)?;
-            producer.starts_with("GNU ").then_some(false)
+            parameter.is_from_gcc().then_some(false)
         }
         _ => None,
     }

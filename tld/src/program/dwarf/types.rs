@@ -84,8 +84,23 @@ impl<'a> TypeReader<'a> {
             _ if self.padding_may_matter(id) => {
                 refuse("whose unnamed members may decide which registers hold it")
             }
+            _ if self.packs_a_wide_bit_field(id) && !ty.is_from_gcc() => {
+                refuse("whose packed bit-field GCC and clang align differently")
+            }
             _ => Ok(id),
         }
+    }
+
+    /// Where arguments of eight bytes skip a register, GCC has such a struct skip one too.
+    fn packs_a_wide_bit_field(&self, id: TypeId) -> bool {
+        let (TypeKind::Struct(aggregate) | TypeKind::Union(aggregate)) = &self.table[id].kind
+        else {
+            return false;
+        };
+        self.cpu.convention().aggregates == Aggregates::ReturnedInOneWord
+            && self.table.layout(id).packed
+            && (aggregate.members.iter())
+                .any(|member| member.bits.is_some() && self.table[member.ty].size == 8)
     }
 
     /// Whether what fills a gap in this type could change the registers in which it is passed.

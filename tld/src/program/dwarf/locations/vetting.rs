@@ -114,8 +114,12 @@ impl Vetting<'_> {
     }
 
     /// An argument whose place is unknown may be the one that is split between registers and stack.
+    /// A struct whose slot the prologue never fills shows that all are shifted.
     fn doubt_structs_behind_a_split(&self, values: &mut [Value]) {
-        let mut may_be_shifted = false;
+        let mut all = self.candidates.iter().zip(&*values);
+        let mut may_be_shifted = all.any(|(candidate, value)| {
+            !candidate.is_scalar && candidate.claim.is_traced_back && value.is_empty()
+        });
         for ((candidate, slots), value) in self.candidates.iter().zip(&self.slots).zip(values) {
             let is_on_stack = slots.iter().any(|slot| slot.0 == Bank::Stack);
             // A shifted offset may lie where the function has stored a register.
