@@ -31,7 +31,9 @@ fn package(name: &'static str, rest: &str) -> Package {
         format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n{rest}")
     };
     let dependencies = "[dependencies]\nsum-sys.path = \"sys\"\ntwice.path = \"twice\"\n";
-    let package = Package::new(name, &format!("{dependencies}{rest}"));
+    let mut package = Package::new(name, &format!("{dependencies}{rest}"));
+    // Another linker for the host would make the other tests' build-dependencies stale, and theirs these.
+    package.target_folder.set_file_name("cargo-with-tld");
     let sys = manifest("sum-sys", "[build-dependencies]\ncc = \"1\"");
     package
         .write(".cargo/config.toml", &from_manual(HOST))

@@ -1,4 +1,4 @@
-//! Tracing from `cargo build`, in packages outside the checkout. All share one target folder.
+//! Tracing from `cargo build`, in packages outside the checkout. Most share one target folder.
 
 mod build_script;
 mod firmware;
@@ -21,6 +21,7 @@ const CORTEX_M: &str = "thumbv7m-none-eabi";
 struct Package {
     name: &'static str,
     folder: TempDir,
+    target_folder: PathBuf,
 }
 
 impl Package {
@@ -30,7 +31,11 @@ impl Package {
         let folder = folder.unwrap();
         // The versions that are known to work, and are downloaded already.
         fs::copy(repository("Cargo.lock"), folder.path().join("Cargo.lock")).unwrap();
-        let package = Self { name, folder };
+        let package = Self {
+            name,
+            folder,
+            target_folder: target_folder(),
+        };
         package.manifest(rest);
         package
     }
@@ -71,12 +76,13 @@ impl Package {
         let mut command = Command::new(env!("CARGO"));
         command.current_dir(&self.folder).args(arguments.split(' '));
         share_builds(command.env("PATH", path_with_tld()));
+        command.env("CARGO_TARGET_DIR", &self.target_folder);
         command
     }
 
     /// The program of the last debug build for the host.
     fn program(&self) -> PathBuf {
-        target_folder().join("debug").join(self.name)
+        self.target_folder.join("debug").join(self.name)
     }
 
     /// Runs [`Self::program`], and gives its output and its calls.
