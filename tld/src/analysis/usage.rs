@@ -53,9 +53,11 @@ struct Totals {
 impl<'t> Usage<'t> {
     /// `None` unless the trace has `sched:switch`.
     pub fn new(trace: &'t Trace, window: RangeInclusive<u64>) -> Option<Self> {
+        let roles = Roles::new(trace);
         Some(Self {
             schedule: Schedule::new(trace)?,
-            roles: Roles::new(trace),
+            has_polls: roles.has(|role| role == Role::Poll),
+            roles,
             calls: Calls::new(trace),
             handlers: BTreeMap::new(),
             totals: Totals {
@@ -63,7 +65,6 @@ impl<'t> Usage<'t> {
                 rows: BTreeMap::new(),
             },
             has_switched: false,
-            has_polls: Roles::new(trace).has(|role| role == Role::Poll),
             between_polls: BTreeMap::new(),
         })
     }

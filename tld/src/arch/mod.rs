@@ -74,6 +74,14 @@ enum Family {
 }
 
 impl Cpu {
+    /// Fills `place` with the low bytes of `number`, in this CPU's order.
+    pub fn put_number(&self, place: &mut [u8], number: u64) {
+        place.copy_from_slice(&number.to_le_bytes()[..place.len()]);
+        if self.big_endian {
+            place.reverse();
+        }
+    }
+
     pub fn of(file: &object::File<'_>) -> Self {
         Self::of_link(file, std::iter::empty())
     }

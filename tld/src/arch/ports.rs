@@ -25,7 +25,7 @@ pub struct RtemsTimer {
     /// A BSP has it if the program defines this. Any other is timed by its uptime.
     pub symbol: &'static str,
     pub counts_down: bool,
-    /// Whether `fast.c.j2` is written for RTEMS.
+    /// Whether its folder has `rtems-fast.c.j2`.
     pub is_by_hand: bool,
 }
 

@@ -19,11 +19,7 @@ pub fn fill_table(bytes: &mut [u8], target: &Target) -> Option<()> {
         .flat_map(|range| [range.start, range.end - range.start]);
     let table = bytes.get_mut(start as usize..)?.get_mut(..size)?;
     for place in table.chunks_exact_mut(target.cpu.pointer_size() as usize) {
-        let width = place.len();
-        place.copy_from_slice(&numbers.next().unwrap_or(0).to_le_bytes()[..width]);
-        if target.cpu.big_endian {
-            place.reverse();
-        }
+        target.cpu.put_number(place, numbers.next().unwrap_or(0));
     }
     Some(())
 }

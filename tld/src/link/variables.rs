@@ -33,11 +33,7 @@ pub fn fill_table(plan: &mut Plan, linked: &[u8], output: &mut [u8], cpu: &Cpu) 
             plan.warnings.push(warning.help("its value will be null"));
             continue;
         };
-        let width = place.len();
-        place.copy_from_slice(&address.wrapping_sub(table).to_le_bytes()[..width]);
-        if cpu.big_endian {
-            place.reverse();
-        }
+        cpu.put_number(place, address.wrapping_sub(table));
     }
     Some(())
 }

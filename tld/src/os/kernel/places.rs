@@ -100,12 +100,7 @@ impl Kernel {
             let address = symbols
                 .address(place)
                 .or((index >= needed).then_some(table));
-            slot.copy_from_slice(
-                &address.ok_or_else(|| lost(&place.symbol))?.to_le_bytes()[..width],
-            );
-            if cpu.big_endian {
-                slot.reverse();
-            }
+            cpu.put_number(slot, address.ok_or_else(|| lost(&place.symbol))?);
         }
         Ok(())
     }

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use gimli::AttributeValue;
 use object::{Object, ObjectSection, SectionKind};
 
-use super::entries::{Debug, DebugSections, Die};
+use super::entries::{Debug, Die};
 use super::locations::{self, Body};
+use super::sections::DebugSections;
 use super::subprograms::symbol_of;
 use super::types::TypeReader;
 use super::units::units_holding;

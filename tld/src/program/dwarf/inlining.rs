@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use gimli::AttributeValue;
 use object::{Object, ObjectKind};
 
-use super::entries::{Debug, DebugSections, Die};
+use super::entries::{Debug, Die};
+use super::sections::DebugSections;
 use super::subprograms::symbol_of;
 use crate::mangling::demangle;
 use crate::program::{ObjectFile, Program};

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::aggregates::byte_offset;
-use super::entries::{DEEPEST, Debug, DebugSections, Die};
+use super::entries::{DEEPEST, Debug, Die};
+use super::sections::DebugSections;
 use super::type_names::dimensions;
 use super::variables::{address, size};
 use crate::program::Program;

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use gimli::UnitOffset;
 
-use super::entries::{Debug, DebugSections, Die};
+use super::entries::{Debug, Die};
+use super::sections::DebugSections;
 use super::shapes::Shapes;
 use super::subprograms::symbol_of;
 use super::types::{TypeReader, constant};

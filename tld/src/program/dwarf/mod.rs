@@ -12,6 +12,7 @@ mod lookup;
 mod refusal;
 mod rust_types;
 mod search;
+mod sections;
 mod shapes;
 mod signature;
 mod source_names;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::entries::{Debug, DebugSections, Die};
+use super::entries::{Debug, Die};
+use super::sections::DebugSections;
 use super::subprograms::{self, Evidence};
 use super::types::TypeReader;
 use super::{Refusal, Signatures, signature};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::entries::{Debug, DebugSections};
+use super::entries::Debug;
+use super::sections::DebugSections;
 use crate::program::Program;
 
 impl Program {

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use object::{Object, ObjectSymbol, SymbolKind};
 
-use super::entries::{Addresses, DEEPEST, Debug, DebugSections, Die, Language, Unit};
+use super::entries::{DEEPEST, Debug, Die, Language, Unit};
+use super::sections::{Addresses, DebugSections};
 use super::subprograms::symbol_of;
 use super::units::units_holding;
 use crate::mangling::{Mangled, demangle};

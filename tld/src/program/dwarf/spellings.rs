@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use gimli::{AttributeValue, MacroEntry};
 
-use super::entries::{Debug, DebugSections};
+use super::entries::Debug;
+use super::sections::DebugSections;
 use super::subprograms::symbol_of;
 use crate::program::Program;
 

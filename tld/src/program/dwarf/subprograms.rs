@@ -6,8 +6,9 @@ use object::{Object, ObjectKind, ObjectSection, ObjectSymbol};
 
 use super::conformance::conforming;
 use super::definitions::Entry;
-use super::entries::{Addresses, Debug, DebugSections, Die};
+use super::entries::{Debug, Die};
 use super::locations::Body;
+use super::sections::{Addresses, DebugSections};
 use super::types::TypeReader;
 use super::units::units_holding;
 use super::{Refusal, Signatures, signature};

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::entries::{Debug, DebugSections, Die};
+use super::entries::{Debug, Die};
+use super::sections::DebugSections;
 
 /// `DW_AT_producer` of the first `most` C or C++ units.
 pub fn producers(file: &object::File<'_>, most: usize) -> Vec<String> {

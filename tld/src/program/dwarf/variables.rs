@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use gimli::{AttributeValue, Operation};
 
 use super::aggregates::byte_offset;
-use super::entries::{DEEPEST, Debug, DebugSections, Die};
+use super::entries::{DEEPEST, Debug, Die};
+use super::sections::DebugSections;
 use super::type_names::dimensions;
 
 /// A place in a variable: the variable's address, and an offset from it.

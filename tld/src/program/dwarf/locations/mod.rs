@@ -35,15 +35,12 @@ const LARGEST: u32 = 512;
 /// The compiler of a function, and what it did to it.
 struct Making {
     producer: String,
+    is_gcc: bool,
     language: Language,
     clone: Option<String>,
 }
 
 impl Making {
-    fn is_gcc(&self) -> bool {
-        self.producer.starts_with("GNU ")
-    }
-
     fn is_clone(&self, kind: &str) -> bool {
         (self.clone.as_ref()).is_some_and(|suffix| suffix.split('.').any(|part| part == kind))
     }
@@ -61,6 +58,7 @@ pub(super) fn locate(
     let has = |name| lineage.iter().any(|entry| entry.has(name));
     let making = Making {
         producer: function.root().ok()?.text(gimli::DW_AT_producer)?,
+        is_gcc: function.is_from_gcc(),
         language: source.language(),
         clone: Mangled::new(entry.symbol).clone,
     };
@@ -81,7 +79,7 @@ pub(super) fn locate(
         machine,
         body,
         function,
-        is_llvm: !making.is_gcc(),
+        is_llvm: !making.is_gcc,
         run: Default::default(),
     };
     let (formals, variadic) = formals(&lineage).ok()?;
@@ -122,7 +120,7 @@ pub(super) fn locate(
     });
     let trust = Trust {
         starts_at_first_register: returns_a_word,
-        entry_locations: making.is_gcc(),
+        entry_locations: making.is_gcc,
         // The part that GCC splits off starts later than its function.
         constants: making.is_clone("constprop")
             && !making.is_clone("part")
@@ -181,7 +179,7 @@ fn may_be_its_address(id: TypeId, making: &Making, reader: &TypeReader<'_>) -> b
         TypeKind::Integer { .. } | TypeKind::Float
     );
     let has_members = is_aggregate(reader.table, id) || size > word && !is_number;
-    !making.is_gcc()
+    !making.is_gcc
         && match reader.cpu.convention().aggregates {
             _ if making.language == Language::Rust && has_members && size > word => true,
             Aggregates::ByAddress { .. } => has_members || size > 2 * word,

@@ -71,7 +71,7 @@ pub(super) fn add(
     } else {
         Value::new()
     };
-    if entry.is_private && !making.is_gcc() || !located.is_result_usual {
+    if entry.is_private && !making.is_gcc || !located.is_result_usual {
         let is_one_number =
             matches!(scalars(reader.table, ty).as_deref(), Some([only]) if only.ty == ty);
         match witnesses(&located.result, is_one_number, machine) {
